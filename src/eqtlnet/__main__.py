@@ -1,0 +1,3 @@
+from eqtlnet.cli.app import main
+
+main()

@@ -1,0 +1,27 @@
+"""Numba's options, set once."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that releases the GIL, and keep the machine code on disk.
+
+    Numba uses the user's cache folder where the install folder is read-only.
+    """
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder at all can be written, as in some containers
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into the kernels that call it."""
+    return numba.njit(inline="always", **_OPTIONS)(function)

@@ -1,0 +1,65 @@
+"""How the memory cap is shared out."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from eqtlnet.errors import InputError
+from eqtlnet.settings import parse_size
+
+_MIB = 1 << 20
+_LIBRARIES = 450 * _MIB  # Python, its libraries, and Numba while it compiles
+_PER_THREAD = 120 * _MIB  # one thread's blocks and unwritten rows
+_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+
+
+@dataclass(frozen=True)
+class MemoryPlan:
+    """A cap in bytes, and the number of threads that fit under it."""
+
+    cap: int
+    threads: int
+
+    @classmethod
+    def under(cls, cap: str | None, threads: int) -> "MemoryPlan":
+        size = parse_size(cap) if cap is not None else _machine_memory() * 3 // 4
+        plan = cls(size, max(1, min(threads, (size - _LIBRARIES) // (3 * _PER_THREAD))))
+        plan.require(64 * _MIB, "the program itself")
+        return plan
+
+    @property
+    def _free(self) -> int:
+        return self.cap - _LIBRARIES - self.threads * _PER_THREAD
+
+    @property
+    def cells(self) -> int:
+        """Bytes of expression that stay in memory; the rest goes to disk."""
+        return self._free // 4
+
+    @property
+    def genotypes(self) -> int:
+        return self._free // 10
+
+    @property
+    def trans_rows(self) -> int:
+        return self._free // 10
+
+    @property
+    def working(self) -> int:
+        """Bytes for the arrays of the step at hand."""
+        return self._free * 6 // 10
+
+    def require(self, size: int, purpose: str) -> None:
+        """Refuse a step whose arrays would break the cap."""
+        if size > self.working:
+            needed = (self.cap - self._free + size * 10 // 6) / (1 << 30)
+            raise InputError(
+                f"--memory: the cap of {self.cap / (1 << 30):.1f}G is too small for {purpose}; "
+                f"it takes about {needed + 0.05:.1f}G"
+            )
+
+
+def _machine_memory() -> int:
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else ""
+    return min(physical, int(limit)) if limit.isdigit() else physical

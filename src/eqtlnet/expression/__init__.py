@@ -1,0 +1,1 @@
+"""Normalisation: from sparse cells to sums per donor."""

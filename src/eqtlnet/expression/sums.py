@@ -1,0 +1,193 @@
+"""Compiled passes over the non-zero values. ``CellMatrix`` describes how they are called."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from eqtlnet.arrays import Array, Floats, Indices
+from eqtlnet.compiled import inlined, kernel
+
+TileArrays = tuple[Indices, Indices, Indices, Array]
+AS_IS, LOG1P, HARMONIC = range(3)
+
+_TABULATED = 256
+_HARMONIC = special.digamma(1.0 + np.arange(_TABULATED)) + np.euler_gamma
+_EXP_HARMONIC = np.expm1(_HARMONIC)
+
+
+@inlined
+def _harmonic(count: float) -> float:
+    """Return ψ(1 + count) - ψ(1)."""
+    if count < _TABULATED:
+        return _HARMONIC[np.uint64(count)]
+    inverse = 1.0 / count
+    return math.log(float(count)) + np.euler_gamma + inverse * (0.5 - inverse / 12)
+
+
+@inlined
+def _row(starts: Indices, row: int) -> range:
+    # Unsigned positions spare the check for negative indices.
+    return range(np.uint64(starts[row]), np.uint64(starts[row + 1]))
+
+
+@inlined
+def _row_within(starts: Indices, genes: Indices, row: int, low: int, high: int) -> range:
+    start = starts[row]
+    own = genes[start : starts[row + 1]]
+    first, last = np.searchsorted(own, low), np.searchsorted(own, high)
+    return range(np.uint64(start + first), np.uint64(start + last))
+
+
+@kernel
+def cell_totals(tile: TileArrays, index: Indices, low: int, high: int, out: Floats) -> None:
+    """Add each cell's detected genes and its sum to ``out`` (2, cells)."""
+    cells, starts, genes, values = tile
+    for row in range(low, high):
+        if cells[row] < 0:
+            continue
+        detected, total = 0, 0.0
+        for i in _row(starts, row):
+            if index[genes[i]] >= 0 and abs(values[i]) > 0:
+                detected += 1
+                total += values[i]
+        out[0, cells[row]] += detected
+        out[1, cells[row]] += total
+
+
+@kernel
+def detections(
+    tile: TileArrays, index: Indices, low: int, high: int, donor: Indices, out: Indices
+) -> None:
+    """Count in ``out`` (donors, genes) the cells with a value that is neither 0 nor missing."""
+    cells, starts, genes, values = tile
+    for row in range(len(cells)):
+        if cells[row] < 0:
+            continue
+        own = out[donor[cells[row]]]
+        for i in _row_within(starts, genes, row, low, high):
+            gene = index[genes[i]]
+            if gene >= 0 and abs(values[i]) > 0:
+                own[gene] += 1
+
+
+@kernel
+def gene_sums(
+    tile: TileArrays,
+    index: Indices,
+    low: int,
+    high: int,
+    transform: int,
+    scale: Floats,
+    donor: Indices,
+    covariates: Floats,
+    by_donor: Floats,
+    squares: Floats,
+    cross: Floats,
+) -> None:
+    """Add Zᵀy (donors, genes), yᵀy and yᵀC for y = transform(value · the cell's scale)."""
+    cells, starts, genes, values = tile
+    for row in range(len(cells)):
+        cell = cells[row]
+        if cell < 0:
+            continue
+        own, own_covariates = by_donor[donor[cell]], covariates[cell]
+        for i in _row_within(starts, genes, row, low, high):
+            gene = index[genes[i]]
+            if gene < 0:
+                continue
+            if transform == HARMONIC:
+                y = _harmonic(values[i])
+            elif transform == LOG1P:
+                y = math.log1p(values[i] * scale[cell])
+            else:
+                y = float(values[i])
+            own[gene] += y
+            squares[gene] += y * y
+            for k in range(len(own_covariates)):
+                cross[gene, k] += y * own_covariates[k]
+
+
+@kernel
+def cell_exponentials(tile: TileArrays, index: Indices, low: int, high: int, out: Floats) -> None:
+    """Add each cell's Σ (exp S - 1), with S the harmonic number of a count."""
+    cells, starts, genes, values = tile
+    for row in range(low, high):
+        if cells[row] < 0:
+            continue
+        total = 0.0
+        for i in _row(starts, row):
+            if index[genes[i]] < 0:
+                continue
+            if values[i] < _TABULATED:
+                total += _EXP_HARMONIC[np.uint64(values[i])]
+            else:
+                total += math.expm1(_harmonic(values[i]))
+        out[cells[row]] += total
+
+
+@kernel
+def cell_residual_squares(
+    tile: TileArrays,
+    index: Indices,
+    low: int,
+    high: int,
+    basis: Floats,
+    loadings: Floats,
+    precision: Floats,
+    out: Floats,
+) -> None:
+    """Add each cell's Σ precision·S·(S + 2f), where f = basis[cell] · loadings[gene]."""
+    cells, starts, genes, values = tile
+    for row in range(low, high):
+        cell = cells[row]
+        if cell < 0:
+            continue
+        total = 0.0
+        for i in _row(starts, row):
+            gene = index[genes[i]]
+            if gene < 0:
+                continue
+            dense = 0.0
+            for k in range(basis.shape[1]):
+                dense += basis[cell, k] * loadings[gene, k]
+            s = _harmonic(values[i])
+            total += precision[gene] * s * (s + 2 * dense)
+        out[cell] += total
+
+
+@kernel
+def weighted_gene_sums(
+    tile: TileArrays,
+    index: Indices,
+    low: int,
+    high: int,
+    log_weight: Floats,
+    power: Floats,
+    donor: Indices,
+    basis: Floats,
+    covariates: Floats,
+    by_donor: Floats,
+    squares: Floats,
+    basis_cross: Floats,
+    cross: Floats,
+) -> None:
+    """With W = weight[cell] ** power[gene] and y = W·S, add Zᵀy, yᵀy, (W·y)ᵀbasis and yᵀC."""
+    cells, starts, genes, values = tile
+    for row in range(len(cells)):
+        cell = cells[row]
+        if cell < 0:
+            continue
+        own, own_basis, own_covariates = by_donor[donor[cell]], basis[cell], covariates[cell]
+        for i in _row_within(starts, genes, row, low, high):
+            gene = index[genes[i]]
+            if gene < 0:
+                continue
+            weight = math.exp(power[gene] * log_weight[cell])
+            y = weight * _harmonic(values[i])
+            own[gene] += y
+            squares[gene] += y * y
+            for k in range(len(own_basis)):
+                basis_cross[gene, k] += weight * y * own_basis[k]
+            for k in range(len(own_covariates)):
+                cross[gene, k] += y * own_covariates[k]

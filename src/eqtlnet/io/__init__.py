@@ -1,0 +1,1 @@
+"""Readers of users' files and objects. Input is checked here, once, and trusted afterwards."""

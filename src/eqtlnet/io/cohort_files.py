@@ -1,0 +1,63 @@
+"""Writes a simulated cohort in the formats that users bring."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Array, round_up, slices
+from eqtlnet.simulation.cohort import Cohort
+
+_BED_HEADER = bytes([0x6C, 0x1B, 0x01])
+_BED_CODES = np.array([0b11, 0b10, 0b00, 0b01], np.uint8)  # 0, 1 and 2 copies of alt, and missing
+
+
+def write_cohort(cohort: Cohort, folder: Path) -> dict[str, Any]:
+    """Write the inputs and the truth, and return the inputs as arguments of `map`."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = {
+        "expression": folder / "cells.h5ad",
+        "genotypes": folder / "genotypes.bed",
+        "genes": folder / "genes.tsv",
+    }
+    _write_cells(cohort, paths["expression"])
+    write_plink(paths["genotypes"], cohort.variants, cohort.dosages, donors=cohort.donors)
+    for name, table in (
+        ("genes", cohort.genes),
+        ("true_eqtls", cohort.true_eqtls),
+        ("true_edges", cohort.true_edges),
+    ):
+        table.to_csv(folder / f"{name}.tsv", sep="\t", index=False)
+    return paths
+
+
+def write_plink(bed: Path, variants: pd.DataFrame, dosages: Array, *, donors: pd.Index) -> None:
+    """Write calls (variants, donors), in which a negative one is missing."""
+    bim = variants.assign(cm=0)[["chrom", "variant_id", "cm", "pos", "alt", "ref"]]
+    bim.to_csv(bed.with_suffix(".bim"), sep="\t", header=False, index=False)
+    bed.with_suffix(".fam").write_text("".join(f"0\t{donor}\t0\t0\t0\t-9\n" for donor in donors))
+    padding = round_up(len(donors), 4) - len(donors)
+    with bed.open("wb") as file:
+        file.write(_BED_HEADER)
+        for part in slices(len(dosages), 4_000_000 // len(donors)):
+            codes = np.pad(_BED_CODES[np.maximum(dosages[part], -1)], [(0, 0), (0, padding)])
+            file.write(
+                (
+                    codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+                ).tobytes()
+            )
+
+
+def _write_cells(cohort: Cohort, path: Path) -> None:
+    import anndata
+    import h5py
+
+    genes = pd.DataFrame(index=pd.Index(cohort.genes["gene_id"].tolist(), dtype=object))
+    anndata.AnnData(obs=cohort.cells, var=genes).write_h5ad(path)
+    counts = cohort.counts()
+    with h5py.File(path, "a") as file:
+        anndata.io.write_elem(file, "X", next(counts), dataset_kwargs={"indptr_dtype": np.int64})
+        stored = anndata.io.sparse_dataset(file["X"])
+        for rows in counts:
+            stored.append(rows)

@@ -1,0 +1,88 @@
+"""Finds columns by the names that people give them, and reads ids and positions from them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Indices
+from eqtlnet.errors import InputError, examples
+from eqtlnet.io.text import MISSING, TextTable
+
+TableLike: TypeAlias = str | Path | pd.DataFrame
+LARGEST_POSITION = 10**11
+
+_SPELLINGS = {
+    "gene_id": ("geneid", "phenotypeid", "featureid", "gene", "id", "pid", "ensemblgeneid"),
+    "gene_name": ("genename", "symbol", "genesymbol", "name", "description"),
+    "variant_id": ("variantid", "id", "snp", "snpid", "rsid", "variant", "marker"),
+    "chrom": ("chrom", "chr", "chromosome", "seqname", "seqnames", "contig"),
+    "start": ("start", "genestart", "tss"),
+    "end": ("end", "geneend", "stop"),
+    "pos": ("pos", "position", "bp"),
+}
+
+
+def find_column(columns: Sequence[str], name: str) -> int | None:
+    """Return the place of a column, whatever its case, spacing or usual other spelling."""
+    plain = [re.sub(r"[^a-z0-9]", "", str(column).lower()) for column in columns]
+    spellings = _SPELLINGS.get(name, (name,))
+    return next((plain.index(spelling) for spelling in spellings if spelling in plain), None)
+
+
+def require_column(columns: Sequence[str], name: str, source: str) -> int:
+    place = find_column(columns, name)
+    if place is None:
+        raise InputError(f"{source}: has no column {name!r}; it has {examples(columns, 6)}")
+    return place
+
+
+def read_frame(table: TableLike, role: str) -> tuple[str, pd.DataFrame]:
+    """Return a name for messages, and a small table. A file's cells stay text."""
+    if isinstance(table, pd.DataFrame):
+        named_rows = table.index.name is not None or not pd.api.types.is_integer_dtype(table.index)
+        if named_rows and table.index.name not in table.columns:
+            table = table.reset_index(names=table.index.name or "id", allow_duplicates=True)
+        return role, table.reset_index(drop=True).set_axis(as_ids(table.columns), axis=1)
+    text = TextTable(table)
+    return str(text.path), text.read().to_pandas().set_axis(text.columns, axis=1)
+
+
+def as_ids(values: Any) -> pd.Index:
+    """Return labels as trimmed text, with "" for a missing one and no ".0" on whole numbers."""
+    codes, distinct = pd.factorize(pd.Series(values))
+    labels = [
+        str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+        for value in distinct.tolist()
+    ]
+    return pd.Index(np.array([*labels, ""], dtype=object)[codes], dtype=object)
+
+
+def require_unique(ids: pd.Index, kind: str, source: str) -> None:
+    if ids.has_duplicates:
+        repeated = examples(ids[ids.duplicated()].unique())
+        raise InputError(f"{source}: names {kind} {repeated} more than once")
+
+
+def is_missing(values: pd.Series) -> pd.Series:
+    return values.isna() | values.isin(MISSING)
+
+
+def positions(values: pd.Series, source: str) -> Indices:
+    """Return whole base positions, with -1 for a missing one."""
+    missing = is_missing(values)
+    numbers = pd.to_numeric(values.where(~missing, -1), errors="coerce").to_numpy(float)
+    with np.errstate(invalid="ignore"):
+        valid = (numbers % 1 == 0) & (numbers >= 0) & (numbers <= LARGEST_POSITION)
+    if not pd.api.types.is_numeric_dtype(values):
+        # In much of Europe, 12.000 is twelve thousand.
+        valid &= ~values.astype(str).str.endswith(".000").to_numpy(bool)
+    if not (valid | missing).all():
+        wrong = examples(values[~(valid | missing)], 1)
+        raise InputError(
+            f"{source}: {wrong} in column {values.name!r} is not a whole base position"
+        )
+    return numbers.astype(np.int64)

@@ -1,0 +1,113 @@
+"""Covariates and kinship: tables labelled by donor or sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Floats
+from eqtlnet.errors import InputError, examples
+from eqtlnet.io.columns import TableLike, as_ids, is_missing, read_frame, require_unique
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """A column per covariate, numeric or categorical, indexed by the ids that ``level`` names."""
+
+    source: str
+    table: pd.DataFrame
+    level: str
+
+
+def read_covariates(
+    covariates: TableLike, ids: dict[str, pd.Index], categorical: list[str]
+) -> Covariates:
+    """Read a table whose rows or columns are labelled by one of the kinds of ``ids``."""
+    source, frame = read_frame(covariates, "covariates")
+    if [name.lstrip("#").upper() for name in frame.columns[:2]] == ["FID", "IID"]:
+        frame = frame.iloc[:, 1:]
+    # Spreadsheets and data frames often put row numbers before the ids.
+    if (
+        frame.shape[1] > 2
+        and frame.columns[0] == ""
+        and _matches(frame.iloc[:, 1], ids) > _matches(frame.iloc[:, 0], ids)
+    ):
+        frame = frame.iloc[:, 1:]
+    rows, columns = as_ids(frame.iloc[:, 0]), frame.columns[1:]
+    table = frame.iloc[:, 1:].set_axis(rows)
+    down, across = _matches(rows, ids), _matches(columns, ids)
+    if max(down, across) == 0:
+        raise InputError(
+            f"{source}: neither its first column ({examples(rows)}) nor its header "
+            f"({examples(columns)}) has the expression's ids ({examples(ids['donor'])})"
+        )
+    if across > down:
+        table = table.T
+    elif _matches(frame.columns[:1], ids) and frame.columns[0] not in rows:
+        raise InputError(f"{source}: has no header; its first line is {frame.columns[0]!r}'s row")
+    level = max(ids, key=lambda kind: table.index.isin(ids[kind]).sum())
+    table = table[table.index.isin(ids[level])]
+    require_unique(table.index, level, source)
+    require_unique(table.columns, "covariate", source)
+    typed = {name: typed_covariate(table[name], name in categorical, source) for name in table}
+    return Covariates(source, pd.DataFrame(typed, index=table.index), level)
+
+
+def _matches(labels: pd.Series | pd.Index, ids: dict[str, pd.Index]) -> int:
+    distinct = as_ids(labels).unique()
+    return max(int(distinct.isin(known).sum()) for known in ids.values())
+
+
+def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series:
+    """Return a column as numbers, or as categories if it holds labels; missing values are NaN."""
+    missing = is_missing(values)
+    if not is_label and not isinstance(values.dtype, pd.CategoricalDtype):
+        numbers = pd.to_numeric(values.where(~missing), errors="coerce").astype(float)
+        if np.isinf(numbers).any():
+            raise InputError(f"{source}: covariate {values.name!r} has an infinite value")
+        words = numbers.isna() & ~missing
+        if not words.any():
+            return numbers
+        if 2 * words.sum() < (~missing).sum():
+            raise InputError(
+                f"{source}: covariate {values.name!r} mixes numbers with "
+                f"{examples(values[words].unique())}; write NA for a missing value, or name it in "
+                "--categorical"
+            )
+        if numbers.isna().all() and values[words].astype(str).str.contains(r"^\W*\d+[.,]\d").all():
+            raise InputError(
+                f"{source}: covariate {values.name!r} has values such as "
+                f"{examples(values[words], 1)}; write plain numbers, or name it in --categorical"
+            )
+    labels = pd.Series(as_ids(values), values.index, name=values.name)
+    return labels.where(~missing).astype("category")
+
+
+def read_kinship(kinship: TableLike, donors: pd.Index) -> tuple[pd.Index, Floats]:
+    """Return the ``donors`` that a labelled square matrix covers, and their part of it."""
+    source, frame = read_frame(kinship, "kinship")
+    rows, columns = as_ids(frame.iloc[:, 0]), frame.columns[1:]
+    require_unique(rows, "donor", source)
+    require_unique(columns, "donor", source)
+    if set(rows) != set(columns):
+        raise InputError(f"{source}: must have the same donor ids in its header and first column")
+    present = donors[donors.isin(rows)]
+    if len(present) == 0:
+        raise InputError(
+            f"{source}: its ids ({examples(rows)}) match no donor ({examples(donors)})"
+        )
+    cells = frame.iloc[rows.get_indexer(present), 1 + columns.get_indexer(present)].to_numpy()
+    matrix = pd.to_numeric(cells.ravel(), errors="coerce").astype(float).reshape(cells.shape)
+    if not np.isfinite(matrix).all():
+        raise InputError(f"{source}: {examples(cells[~np.isfinite(matrix)], 1)} is not a number")
+    if not np.allclose(matrix, matrix.T, atol=1e-4 * np.abs(matrix).max()):
+        raise InputError(f"{source}: the kinship matrix is not symmetric")
+    matrix = (matrix + matrix.T) / 2
+    # Rounded entries and pairwise estimates leave slightly negative eigenvalues; those count as 0.
+    smallest, scale = np.linalg.eigvalsh(matrix)[0], np.diag(matrix).mean()
+    if scale <= 0 or smallest < -0.05 * scale:
+        raise InputError(
+            f"{source}: the kinship matrix is not positive semidefinite "
+            f"(its smallest eigenvalue is {smallest:.3g})"
+        )
+    return present, matrix / scale

@@ -1,0 +1,159 @@
+"""Expression in any format, opened as labels plus a stream of sparse blocks."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.errors import InputError, examples
+from eqtlnet.io.blocks import Block, blocks_of
+from eqtlnet.io.columns import as_ids, find_column, read_frame, require_unique
+from eqtlnet.io.genes import bed_genes
+from eqtlnet.io.text import TextTable, existing_file, numeric_matrix
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+ExpressionLike: TypeAlias = "str | Path | AnnData | pd.DataFrame"
+_UNSUPPORTED = (".h5", ".h5mu", ".loom", ".mtx", ".parquet", ".rds", ".xls", ".xlsx", ".zarr")
+
+
+@dataclass(frozen=True)
+class Expression:
+    """An opened cells × genes matrix.
+
+    Attributes
+    ----------
+    cells
+        A row per cell or sample, indexed by its id.
+    samples_are_donors
+        Whether those ids are the donors', as in a table with no cell columns.
+    positions
+        The genes' positions, where the file has them.
+    layers
+        Other matrices that the file holds, for messages.
+    """
+
+    source: str
+    cells: pd.DataFrame
+    gene_ids: pd.Index
+    blocks: Callable[[], Iterator[Block]]
+    samples_are_donors: bool = False
+    positions: pd.DataFrame | None = None
+    layers: tuple[str, ...] = ()
+
+
+def open_expression(expression: ExpressionLike, layer: str | None, donors: pd.Index) -> Expression:
+    """Open a file or object. ``donors`` tell which way round a table is."""
+    if not isinstance(expression, str | Path | pd.DataFrame):
+        return _from_anndata(expression, layer)
+    if not isinstance(expression, pd.DataFrame):
+        path = existing_file(expression)
+        if path.suffix.lower() == ".h5ad":
+            return _from_h5ad(path, layer)
+        if path.suffix.lower() in _UNSUPPORTED:
+            raise InputError(
+                f"{path}: expression must be an .h5ad, a phenotype BED or a text table"
+            )
+    if layer is not None:
+        raise InputError("--layer applies to .h5ad files only")
+    return _from_table(expression, donors)
+
+
+def _choose_layer(layer: str | None, layers: list[str], source: str) -> str:
+    if (layer or "X") not in layers:
+        raise InputError(f"{source}: has no {layer or 'X'!r}; --layer can be {examples(layers, 9)}")
+    return layer or "X"
+
+
+def _from_anndata(data: Any, layer: str | None) -> Expression:
+    if not hasattr(data, "obs"):
+        raise InputError("expression: must be a path, an AnnData object or a data frame")
+    layers = ["X"] * (data.X is not None) + ["raw"] * (data.raw is not None)
+    layers += [name for name in data.layers if name is not None]
+    layer = _choose_layer(layer, layers, "expression")
+    holder = data.raw if layer == "raw" and layer not in data.layers else data
+    matrix = data.layers[layer] if layer != "X" and layer in data.layers else holder.X
+    return Expression(
+        "expression",
+        data.obs,
+        as_ids(holder.var_names),
+        lambda: blocks_of(matrix, "expression"),
+        layers=tuple(name for name in layers if name != layer),
+    )
+
+
+def _from_h5ad(path: Path, layer: str | None) -> Expression:
+    import h5py
+    from anndata.io import read_elem
+
+    def unreadable(error: Exception) -> InputError:
+        return InputError(f"{path}: is not a whole .h5ad file ({str(error).splitlines()[0]})")
+
+    try:
+        with h5py.File(path, "r") as file:
+            places = {"X": "X", "raw": "raw/X"} | {n: f"layers/{n}" for n in file.get("layers", ())}
+            layers = [name for name, place in places.items() if place in file]
+            cells = read_elem(file["obs"])
+            layer = _choose_layer(layer, layers, str(path))
+            place = places[layer]
+            genes = read_elem(file["raw/var" if place == "raw/X" else "var"])
+            shape = tuple(file[place].attrs.get("shape", getattr(file[place], "shape", ())))
+    except (OSError, KeyError, RuntimeError) as error:
+        raise unreadable(error) from error
+    if not isinstance(cells, pd.DataFrame) or shape != (len(cells), len(genes)):
+        raise InputError(f"{path}: its obs, var and matrix do not fit; save it again with anndata")
+
+    def blocks() -> Iterator[Block]:
+        try:
+            with h5py.File(path, "r") as file:
+                yield from blocks_of(file[place], str(path))
+        except (OSError, KeyError) as error:
+            raise unreadable(error) from error
+
+    others = tuple(name for name in layers if name != layer)
+    return Expression(str(path), cells, as_ids(genes.index), blocks, layers=others)
+
+
+def _from_table(table: str | Path | pd.DataFrame, donors: pd.Index) -> Expression:
+    """Read a phenotype BED, or gene ids followed by a column per sample."""
+    if isinstance(table, pd.DataFrame):
+        source, frame = read_frame(table, "expression")
+        columns, n_labels = frame.columns, _count_label_columns(frame.columns, frame.head().values)
+        labels = frame.iloc[:, :n_labels]
+        try:
+            values = frame.iloc[:, n_labels:].to_numpy(float, na_value=np.nan)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{source}: {error}") from error
+    else:
+        text = TextTable(table)
+        source, columns = str(text.path), pd.Index(text.columns, dtype=object)
+        n_labels = _count_label_columns(columns, text.first_rows)
+        rows = text.read(numeric=range(n_labels, len(columns)))
+        labels, values = rows.select(range(n_labels)).to_pandas(), numeric_matrix(rows, n_labels)
+    is_bed = n_labels >= 4
+    genes, samples = as_ids(labels.iloc[:, 3 if is_bed else 0]), columns[n_labels:]
+    if not is_bed and genes.isin(donors).sum() > samples.isin(donors).sum():
+        genes, samples, values = samples, genes, values.T
+    require_unique(samples, "sample", source)
+    return Expression(
+        source,
+        pd.DataFrame(index=samples),
+        genes,
+        lambda: blocks_of(values.T, source),
+        samples_are_donors=True,
+        positions=bed_genes(labels, source) if is_bed else None,
+    )
+
+
+def _count_label_columns(columns: pd.Index, first_rows: Any) -> int:
+    if find_column(columns[:1], "chrom") is None and not str(columns[0]).lower().startswith("#chr"):
+        return 1 if find_column(columns[1:2], "gene_name") is None else 2
+    # QTLtools adds a group and a strand to FastQTL's four columns.
+    has_strand = len(columns) > 6 and all(
+        row[5] in ("+", "-", ".") for row in first_rows if len(row) > 5
+    )
+    return 6 if has_strand and (len(first_rows) or find_column(columns[5:6], "strand") == 0) else 4

@@ -1,0 +1,1 @@
+"""Null models: each reduces a gene to one score per donor, and knows nothing of variants."""

@@ -1,0 +1,165 @@
+"""The covariance of donor scores: M = diag(w) - B Bᵀ, for a family of genes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.compiled import kernel
+from eqtlnet.execute.workers import Workers
+
+Rows = Indices | int
+
+
+@dataclass(frozen=True)
+class ScoreCovariance:
+    """A table of covariances; genes that share one point to the same row.
+
+    Row r is ``diag(w) - B Bᵀ`` with ``w = weights[r]`` and ``B = diag(w) @ design @ mixing[r]``,
+    so B is never stored. With kinship, all of this holds for vectors times ``rotation``.
+
+    Attributes
+    ----------
+    weights
+        (rows, donors)
+    design
+        (donors, covariates): the covariates' means in each donor.
+    mixing
+        (rows, covariates, covariates), chosen so that the columns of B/√w are orthogonal.
+    within_share
+        (rows, covariates): one less the squared length of each of those columns. It is the share
+        of that covariate's information that lies within donors, and 0 for a donor's own.
+    rotation
+        (donors, donors) or None: an orthogonal matrix whose rows are scaled, one per donor.
+    """
+
+    weights: Floats
+    design: Floats
+    mixing: Floats
+    within_share: Floats
+    rotation: Floats | None
+
+    @classmethod
+    def from_weights(
+        cls,
+        weights: Floats,
+        design: Floats,
+        within: Floats,
+        *,
+        rotation: Floats | None,
+        workers: Workers,
+    ) -> "ScoreCovariance":
+        """Build the rows, given the covariates' cross-products ``within`` donors."""
+        width = design.shape[1]
+        mixing, share = np.empty((len(weights), width, width)), np.empty((len(weights), width))
+        products = (design[:, :, None] * design[:, None, :]) if len(weights) > 1 else None
+
+        def diagonalise(part: slice) -> None:
+            if products is None:
+                between = (design.T * weights) @ design
+            else:
+                between = np.tensordot(weights[part], products, 1)
+            root = np.linalg.inv(np.linalg.cholesky(within + between.reshape(-1, width, width)))
+            share[part], axes = np.linalg.eigh(root @ within @ root.mT)
+            mixing[part] = root.mT @ axes
+
+        workers.run(diagonalise, slices(len(weights), 512))
+        # Eigenvalues ascend, and a donor's own covariates have none of their spread within donors.
+        share[:, : width - np.linalg.matrix_rank(within, hermitian=True)] = 0
+        return cls(weights, design, mixing, share.clip(0, 1), rotation)
+
+    @cached_property
+    def rank(self) -> int:
+        """ν: donors, less the covariates that are constant within donors."""
+        return len(self.design) - int((self.within_share[0] == 0).sum())
+
+    def rotate(self, vectors: Floats) -> Floats:
+        """Take dosages or phenotypes (n, donors) to the basis in which the weights apply."""
+        return vectors if self.rotation is None else vectors @ self.rotation
+
+    def to_donors(self, scores: Floats) -> Floats:
+        """Take scores from that basis to the one in which they multiply plain dosages."""
+        return scores if self.rotation is None else scores @ self.rotation.T
+
+    def variances(self, rotated: Floats, variants: Indices, rows: Indices) -> Floats:
+        """Return xᵀMx for pairs of a rotated dosage vector and a row."""
+        return _pair_variances(rotated, variants, rows, self.weights, self.design, self.mixing)
+
+    def row_variances(self, rotated: Floats, row: int) -> Floats:
+        """Return xᵀMx of every rotated dosage vector under one row."""
+        count = len(rotated)
+        return self.variances(
+            rotated, np.arange(count, dtype=np.int32), np.full(count, row, np.int32)
+        )
+
+    def typical_weight(self, row: int) -> float:
+        """Return roughly xᵀMx / xᵀx for a variant that covariates do not explain."""
+        scale = 1 if self.rotation is None else self.rotation[0] @ self.rotation[0]
+        return float(np.median(self.weights[row]) * scale)
+
+    def whiten(self, scores: Floats, rows: Rows) -> Floats:
+        """Turn rotated scores into residuals of equal variance, one per donor.
+
+        The squared length of the result is uᵀM⁺u.
+        """
+        root = np.sqrt(self.within_share[rows])
+        gain = np.divide(1, root * (1 + root), out=np.zeros_like(root), where=root > 0)
+        white = self._stretch(scores / np.sqrt(self.weights[rows]), rows, gain)
+        return white if self._axes is None else white @ self._axes.T
+
+    def project(self, residuals: Floats, rows: Rows) -> Floats:
+        """Remove from white residuals what donor-level covariates explain."""
+        gain = -1.0 * (self.within_share[rows] == 0)
+        if self._axes is None:
+            return self._stretch(residuals, rows, gain)
+        return self._stretch(residuals @ self._axes, rows, gain) @ self._axes.T
+
+    def colour(self, residuals: Floats, rows: Rows) -> Floats:
+        """Undo ``whiten``."""
+        white = residuals if self._axes is None else residuals @ self._axes
+        gain = -1 / (1 + np.sqrt(self.within_share[rows]))
+        return self._stretch(white, rows, gain) * np.sqrt(self.weights[rows])
+
+    @cached_property
+    def _axes(self) -> Floats | None:
+        if self.rotation is None:
+            return None
+        return self.rotation / np.linalg.norm(self.rotation, axis=1, keepdims=True)
+
+    def _stretch(self, vectors: Floats, rows: Rows, gain: Floats) -> Floats:
+        """Apply I + F diag(gain) Fᵀ to each vector, with F = B/√w."""
+        root, mixing = np.sqrt(self.weights[rows]), self.mixing[rows]
+        if isinstance(rows, int):
+            columns = root[:, None] * (self.design @ mixing)
+            return vectors + (vectors @ columns * gain) @ columns.T
+        along = np.einsum("gc,gck->gk", (vectors * root) @ self.design, mixing)
+        return vectors + root * (np.einsum("gck,gk->gc", mixing, along * gain) @ self.design.T)
+
+
+@kernel
+def _pair_variances(
+    x: Floats, variants: Indices, rows: Indices, weights: Floats, design: Floats, mixing: Floats
+) -> Floats:
+    n_donors, width = design.shape
+    batch = 32
+    weighted, along = np.zeros((batch, n_donors)), np.empty((batch, width))
+    out = np.empty(len(variants))
+    for start in range(0, len(variants), batch):
+        count = min(batch, len(variants) - start)
+        for i in range(count):
+            variant, row = variants[start + i], rows[start + i]
+            total = 0.0
+            for d in range(n_donors):
+                weighted[i, d] = x[variant, d] * weights[row, d]
+                total += x[variant, d] * weighted[i, d]
+            out[start + i] = total
+        np.dot(weighted, design, along)
+        for i in range(count):
+            row = rows[start + i]
+            for k in range(width):
+                component = 0.0
+                for c in range(width):
+                    component += along[i, c] * mixing[row, c, k]
+                out[start + i] -= component * component
+    return out

@@ -1,0 +1,98 @@
+"""A group's fitted null model: the little that is stored, and the scores that it rebuilds."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from eqtlnet.arrays import Array, Floats, Indices, positions_by_label
+from eqtlnet.execute.workers import Workers
+from eqtlnet.expression.moments import DonorMoments
+from eqtlnet.models.linear import LinearModel
+from eqtlnet.models.scores import DonorScores
+
+FEWEST_DF = 5
+
+
+@dataclass(frozen=True)
+class ScoreSet:
+    """The scores of those of a fit's ``genes`` that were measured in the same ``donors``."""
+
+    genes: Indices
+    donors: Indices
+    scores: DonorScores
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    """Donor-level phenotypes and covariates, neither rotated nor adjusted, and each gene's λ."""
+
+    moments: DonorMoments
+    kinship: Floats | None
+    ratio: Floats
+
+    @classmethod
+    def estimate(
+        cls, moments: DonorMoments, kinship: Floats | None, *, fewest_donors: int, workers: Workers
+    ) -> tuple["LinearFit", Array]:
+        """Return the fit of the genes that can be fitted, and every gene's status."""
+        status = np.full(len(moments.means), "too_few_donors", object)
+        ratio = np.zeros(len(status))
+        for genes, donors in _patterns(moments):
+            if len(donors) < fewest_donors:
+                continue
+            model = _model(moments, kinship, genes, donors, workers)
+            if model.df >= FEWEST_DF:
+                fit = model.fit()
+                status[genes], ratio[genes] = np.where(fit.varies, "ok", "constant"), fit.ratio
+        fitted = np.flatnonzero(status == "ok")
+        return cls(moments.select(fitted), kinship, ratio[fitted]), status
+
+    def score_sets(self, workers: Workers) -> list[ScoreSet]:
+        return [
+            ScoreSet(
+                genes,
+                donors,
+                _model(self.moments, self.kinship, genes, donors, workers).scores(
+                    self.ratio[genes]
+                ),
+            )
+            for genes, donors in _patterns(self.moments)
+        ]
+
+    @property
+    def scores_nbytes(self) -> int:
+        """Roughly the memory that the score sets take."""
+        n_genes, (n_donors, width) = len(self.ratio), self.moments.covariate_means.shape
+        own_rows = n_genes * (n_donors + width**2) if self.ratio.any() else 0
+        per_set = n_donors * (width + (0 if self.kinship is None else 2 * n_donors))
+        return 8 * (
+            3 * n_genes * n_donors + own_rows + per_set * len(list(_patterns(self.moments)))
+        )
+
+    def to_arrays(self) -> dict[str, Array]:
+        arrays = {field.name: getattr(self.moments, field.name) for field in fields(DonorMoments)}
+        arrays["variance_ratio"] = self.ratio
+        return arrays if self.kinship is None else arrays | {"kinship": self.kinship}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> "LinearFit":
+        moments = DonorMoments(*(arrays[field.name] for field in fields(DonorMoments)))
+        return cls(moments, arrays.get("kinship"), arrays["variance_ratio"])
+
+
+def _patterns(moments: DonorMoments) -> Iterator[tuple[Indices, Indices]]:
+    """Yield genes that lack the same donors, with the donors that they have."""
+    missing, numbers = np.isnan(moments.means), dict[bytes, int]()
+    pattern = np.zeros(len(missing), int)
+    for gene in np.flatnonzero(missing.any(axis=1)):
+        pattern[gene] = numbers.setdefault(missing[gene].tobytes(), len(numbers) + 1)
+    for genes in positions_by_label(pattern).values():
+        yield genes, np.flatnonzero(~missing[genes[0]])
+
+
+def _model(
+    moments: DonorMoments, kinship: Floats | None, genes: Indices, donors: Indices, workers: Workers
+) -> LinearModel:
+    own_kinship = None if kinship is None else kinship[np.ix_(donors, donors)]
+    return LinearModel(moments.select(genes, donors), own_kinship, workers)

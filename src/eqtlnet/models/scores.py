@@ -1,0 +1,92 @@
+"""The record to which every model reduces its genes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.execute.workers import Workers
+from eqtlnet.models.covariance import Rows, ScoreCovariance
+from eqtlnet.models.robust import rank_normalise
+
+
+@dataclass(frozen=True)
+class VarianceFloor:
+    """A promise that xᵀM x ≥ ratio[g] · xᵀM₀x for gene g, where M₀ is row ``rows[band[g]]``.
+
+    It lets the screen bound every gene's variance from a few evaluations per variant.
+    """
+
+    rows: Indices
+    band: Indices
+    ratio: Floats
+
+
+@dataclass(frozen=True)
+class DonorScores:
+    """Genes fitted without any variant, on one set of donors.
+
+    For dosages x, ``beta = xᵀu / xᵀMx`` and ``r² = (xᵀu)² / (xᵀMx · uᵀM⁺u)``, which under the
+    null is Beta(1/2, df/2). Every model has an intercept, so scores sum to zero and M·1 = 0.
+
+    Attributes
+    ----------
+    score, norm
+        u (genes, donors) on the scale of expression, and uᵀM⁺u. They give effects.
+    robust_score
+        The same from rank-normalised residuals, scaled so that uᵀM⁺u = 1. It gives p-values.
+    covariance, row
+        The table of M, and each gene's row in it.
+    """
+
+    score: Floats
+    norm: Floats
+    robust_score: Floats
+    covariance: ScoreCovariance
+    row: Indices
+    floor: VarianceFloor
+
+    @classmethod
+    def from_rotated(
+        cls,
+        scores: Floats,
+        covariance: ScoreCovariance,
+        *,
+        floor: VarianceFloor,
+        workers: Workers,
+    ) -> "DonorScores":
+        """Complete scores that are in the covariance's basis, reusing their array."""
+        n_genes, n_donors = scores.shape
+        shared = len(covariance.weights) == 1
+        row = np.zeros(n_genes, np.int32) if shared else np.arange(n_genes, dtype=np.int32)
+        norm, robust = np.empty(n_genes), np.empty_like(scores)
+
+        def complete(part: slice) -> None:
+            rows: Rows = 0 if shared else row[part]
+            residuals = covariance.whiten(scores[part], rows)
+            norm[part] = np.einsum("gd,gd->g", residuals, residuals)
+            robust[part] = unit_scores(
+                rank_normalise(residuals, covariance, rows), covariance, rows
+            )
+            scores[part] = covariance.to_donors(scores[part])
+
+        workers.run(complete, slices(n_genes, max(64, 100_000 // n_donors)))
+        return cls(scores, norm, robust, covariance, row, floor)
+
+    @property
+    def df(self) -> int:
+        return self.covariance.rank - 1
+
+    def residuals(self, genes: Indices) -> Floats:
+        """Return the genes' white residuals (genes, donors), each of length 1."""
+        rotation, scores = self.covariance.rotation, self.score[genes]
+        if rotation is not None:
+            scores = scores / np.einsum("dk,dk->d", rotation, rotation) @ rotation
+        rows: Rows = 0 if len(self.covariance.weights) == 1 else self.row[genes]
+        return self.covariance.whiten(scores, rows) / np.sqrt(self.norm[genes, None])
+
+
+def unit_scores(residuals: Floats, covariance: ScoreCovariance, rows: Rows) -> Floats:
+    """Turn projected white residuals into scores with uᵀM⁺u = 1."""
+    length = np.sqrt(np.einsum("gd,gd->g", residuals, residuals))[:, None]
+    return covariance.to_donors(covariance.colour(residuals / np.maximum(length, 1e-12), rows))

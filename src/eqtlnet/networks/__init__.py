@@ -1,0 +1,1 @@
+"""Causal gene networks from donor scores and cis instruments."""

@@ -1,0 +1,90 @@
+"""A group's rows of ``genes.parquet``, from what its scan has tallied."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Array, slices
+from eqtlnet.execute.workers import Workers
+from eqtlnet.io.genotypes.source import MISSING_CALL
+from eqtlnet.pipeline.fitting import FittedGroup
+from eqtlnet.pipeline.inputs import Genome
+from eqtlnet.pipeline.scanning import Target
+from eqtlnet.results.summary import REPORTED_FDR
+from eqtlnet.scan.gene_level import gene_pvalues
+from eqtlnet.scan.pairs import associate
+from eqtlnet.scan.variants import VERDICTS
+from eqtlnet.stats.fdr import benjamini_hochberg, null_share
+
+_LEAD_COLUMNS = {"af": "af", "beta": "beta", "se": "se", "pvalue": "pvalue_nominal"}
+
+
+def summarise_genes(
+    group: FittedGroup, targets: list[Target], genome: Genome, workers: Workers
+) -> Array:
+    """Add to the group's columns and record, and return its fitted genes' lead dosages."""
+    n_genes, fitted = len(group.status), np.flatnonzero(group.status == "ok")
+    lead, n_variants = np.full(n_genes, -1), np.zeros(n_genes, int)
+    for target in targets:
+        lead[target.genes], n_variants[target.genes] = (
+            target.tally.genes.lead,
+            target.tally.genes.n_variants,
+        )
+    has_lead = lead >= 0
+    variants = np.unique(lead[has_lead])
+    place = np.searchsorted(variants, lead)
+    dosages = genome.genotypes.dosages(variants)
+    columns: dict[str, Array] = defaultdict(lambda: np.full(n_genes, np.nan))
+    for target in targets:
+        tested = np.flatnonzero(has_lead[target.genes])
+        for part in slices(len(tested), 2048):
+            own, genes = tested[part].astype(np.int32), target.genes[tested[part]]
+            leads = target.scanner.prepare(dosages[place[genes]])
+            pairs = associate(
+                target.scanner.scores, leads, np.arange(len(own), dtype=np.int32), own
+            )
+            values = {new: pairs.columns[old] for old, new in _LEAD_COLUMNS.items()}
+            values |= gene_pvalues(target.tally, own, target.scanner.scores.df, workers)
+            for name, column in values.items():
+                columns[name][genes] = column
+    share = null_share(columns["pvalue"])
+    columns["qvalue"] = benjamini_hochberg(columns["pvalue"])
+    columns["qvalue_storey"] = share * columns["qvalue"]
+    labels = genome.genotypes.labels(variants)
+    for name in ("variant_id", "pos", "ref", "alt"):
+        columns[name] = np.full(n_genes, None, object)
+        columns[name][has_lead] = labels[name].take(place[has_lead]).to_pylist()
+    group.columns |= {**columns, "n_variants": n_variants}
+    _record(group, targets, share)
+    lead_dosages = np.full((len(fitted), len(group.donors)), MISSING_CALL, dosages.dtype)
+    lead_dosages[has_lead[fitted]] = dosages[np.ix_(place[has_lead], genome.columns[group.donors])]
+    return lead_dosages
+
+
+def _record(group: FittedGroup, targets: list[Target], share: float) -> None:
+    # Genes with missing samples filter variants on their own donors; the counts are for most genes.
+    largest = max(targets, key=lambda target: len(target.genes))
+    tested, *verdicts = zip(VERDICTS, largest.tally.verdicts.tolist(), strict=True)
+    statuses = Counter(group.status)
+    group.record |= {
+        "n_genes": statuses.pop("ok"),
+        "n_variants": tested[1],
+        "df": largest.scanner.scores.df,
+        "n_batch_suspects": int(group.columns["batch_suspect"].sum()),
+        "n_cis_genes": int((group.columns["n_variants"] > 0).sum()),
+        "n_cis_tests": int(group.columns["n_variants"].sum()),
+        "n_egenes": int((group.columns["qvalue"] <= REPORTED_FDR).sum()),
+        "null_share": share,
+        "n_trans_tests": sum(target.tally.n_trans_tests for target in targets),
+    }
+    group.record["removed"] |= {
+        "genes": dict(statuses),
+        "variants": {k: n for k, n in verdicts if n},
+    }
+
+
+def gene_frame(genes: pd.DataFrame, group: FittedGroup, names: list[str]) -> pd.DataFrame:
+    defaults = {"n_donors": len(group.donors), "n_variants": 0, "batch_suspect": False}
+    frame = genes.assign(group=group.name, status=group.status, **(defaults | group.columns))
+    return frame.assign(**{name: None for name in names if name not in frame})[names]

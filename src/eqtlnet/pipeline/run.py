@@ -1,0 +1,26 @@
+"""``eqtlnet run``: every step in one go."""
+
+from typing import Any
+
+from eqtlnet.io.columns import TableLike
+from eqtlnet.io.expression import ExpressionLike
+from eqtlnet.pipeline.map import map
+from eqtlnet.pipeline.network import check_network_options, network
+from eqtlnet.results.results import Results
+from eqtlnet.settings import NetworkMethod
+
+
+def run(
+    expression: ExpressionLike,
+    genotypes: TableLike,
+    genes: TableLike | None = None,
+    *,
+    method: NetworkMethod = "iv",
+    fdr: float = 0.05,
+    **options: Any,
+) -> Results:
+    """Run `map` and then `network`, with the arguments of both."""
+    check_network_options(method, fdr)
+    results = map(expression, genotypes, genes, **options)
+    shared = {name: options[name] for name in ("threads", "memory", "quiet") if name in options}
+    return network(results, method=method, fdr=fdr, **shared)

@@ -1,0 +1,158 @@
+"""One pass over the genotypes for several groups: independent parts, each with its own files."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from eqtlnet.arrays import Floats, Indices, offsets_of, round_up, slices, slices_by_weight
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.pipeline.inputs import Genome
+from eqtlnet.pipeline.job import Job
+from eqtlnet.results import folder
+from eqtlnet.results.columns import pair_schema
+from eqtlnet.results.pair_writer import PairLabels, PairWriter
+from eqtlnet.results.summary import REPORTED_FDR
+from eqtlnet.scan.pairs import Associations
+from eqtlnet.scan.scanner import Scanner, Tally
+from eqtlnet.stats.fdr import benjamini_hochberg
+
+_DOSAGES_PER_BLOCK = 1 << 19
+_TRANS_ROWS_PER_BLOCK = 100_000
+_PARTS, _LARGEST_PART = 128, 1 << 17
+_BYTES_PER_TRANS_ROW = 48  # while q-values are made
+
+
+@dataclass(frozen=True)
+class Target:
+    """A scanner, its group, its genes' places among the input genes, and its running tally."""
+
+    group: str
+    genes: Indices
+    scanner: Scanner
+    tally: Tally
+
+    def labelled(self, pairs: Associations) -> Associations:
+        df = np.full(len(pairs), self.scanner.scores.df, np.int32)
+        return Associations(pairs.variant, self.genes[pairs.gene], pairs.columns | {"df": df})
+
+
+Held = dict[str, list[Callable[[], Associations]]]  # a part's trans rows, by group
+
+
+class GenomePass:
+    """Writes ``cis.parquet`` as it goes, and ``trans.parquet`` once its q-values are known."""
+
+    def __init__(
+        self,
+        targets: list[Target],
+        genome: Genome,
+        gene_ids: "pa.Array",
+        *,
+        out: Path,
+        name: str,
+        job: Job,
+    ) -> None:
+        self._targets, self._genome, self._out, self._name, self._job = (
+            targets,
+            genome,
+            out,
+            name,
+            job,
+        )
+        genotypes = genome.genotypes
+        self._labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels)
+        self._block = self._block_size()
+        size = np.clip(
+            genotypes.n_variants // _PARTS, 2 * self._block, max(_LARGEST_PART, 2 * self._block)
+        )
+        self._parts = slices(genotypes.n_variants, round_up(int(size), self._block))
+
+    def run(self) -> dict[str, tuple[int, int]]:
+        """Fill the tallies, and return each group's trans rows: all kept, and the significant."""
+        job, held = self._job, []
+        with Scratch(job.memory.trans_rows, self._out) as scratch:
+            with job.progress.step("Testing variants", len(self._parts)) as advance:
+                work = partial(self._scan_part, scratch=scratch)
+                for tallies, trans in job.workers.stream(work, range(len(self._parts))):
+                    for target, tally in zip(self._targets, tallies, strict=True):
+                        target.tally.merge(tally)
+                    held.append(trans)
+                    advance(1)
+            with job.progress.step("Writing trans pairs"):
+                groups = dict.fromkeys(target.group for target in self._targets)
+                return {name: self._write_trans(n, name, held) for n, name in enumerate(groups)}
+
+    def _block_size(self) -> int:
+        settings, n_variants = self._job.settings, self._genome.genotypes.n_variants
+        # Permuted scores are made anew for each block that a window touches.
+        size = _DOSAGES_PER_BLOCK * (3 if settings.permutations else 1) // len(self._genome.columns)
+        if not settings.cis_only:
+            n_genes = max(len(target.genes) for target in self._targets)
+            size = min(size, int(_TRANS_ROWS_PER_BLOCK / max(n_genes * settings.trans_p, 1)))
+        return max(8, min(size, max(256, n_variants // 32)))
+
+    def _scan_part(self, number: int, scratch: Scratch) -> tuple[list[Tally], Held]:
+        part, genome = self._parts[number], self._genome
+        variants = np.arange(part.start, part.stop)
+        loci, tallies = genome.loci(variants), [t.scanner.new_tally() for t in self._targets]
+        cis, held = self._writer(folder.CIS, f"{number:06}"), defaultdict(list)
+
+        def on_cis(target: Target, pairs: Associations) -> None:
+            cis.add(target.group, target.labelled(pairs))
+
+        def on_trans(target: Target, pairs: Associations) -> None:
+            if len(pairs):
+                pairs = target.labelled(pairs)
+                held[target.group].append(scratch.keep(pairs, pairs.nbytes))
+
+        for block in slices(len(variants), self._block):
+            dosages = genome.genotypes.dosages(variants[block])
+            for target, tally in zip(self._targets, tallies, strict=True):
+                target.scanner.scan(
+                    dosages,
+                    variants[block],
+                    loci[block],
+                    tally=tally,
+                    on_cis=partial(on_cis, target),
+                    on_trans=partial(on_trans, target),
+                )
+        cis.close()
+        return tallies, held
+
+    def _write_trans(self, number: int, group: str, held: list[Held]) -> tuple[int, int]:
+        fetchers = [fetch for part in held for fetch in part[group]]
+        pvalues = [fetch().columns["pvalue"].copy() for fetch in fetchers]
+        offsets = offsets_of(np.array([len(each) for each in pvalues]))
+        n_tests = sum(t.tally.n_trans_tests for t in self._targets if t.group == group)
+        qvalues: Floats = benjamini_hochberg(np.concatenate([[], *pvalues]), n_tests)
+        del pvalues
+
+        def write(run: slice) -> None:
+            writer = self._writer(folder.TRANS, f"{number:03}-{run.start:07}")
+            for i in range(run.start, run.stop):
+                pairs, own = fetchers[i](), qvalues[offsets[i] : offsets[i + 1]]
+                writer.add(
+                    group, Associations(pairs.variant, pairs.gene, pairs.columns | {"qvalue": own})
+                )
+            writer.close()
+
+        self._job.workers.run(
+            write, slices_by_weight(offsets, max(100_000, len(qvalues) // _PARTS))
+        )
+        return len(qvalues), int((qvalues <= REPORTED_FDR).sum())
+
+    def _writer(self, table: str, part: str) -> PairWriter:
+        schema = pair_schema(self._job.settings, trans=table == folder.TRANS)
+        return PairWriter(
+            self._out / table / f"part-{self._name}-{part}.parquet", schema, self._labels
+        )
+
+
+def trans_nbytes(n_genes: int, n_variants: int, trans_p: float) -> int:
+    """Return the memory that one group's trans q-values take, if few pairs are true."""
+    return int(n_genes * n_variants * trans_p * _BYTES_PER_TRANS_ROW)

@@ -1,0 +1,63 @@
+"""The individual-level part of the results: what rebuilds each group's donor scores."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from eqtlnet.arrays import Array, Indices
+from eqtlnet.errors import InputError
+from eqtlnet.models.fit import LinearFit
+from eqtlnet.results.folder import INDIVIDUAL
+
+
+@dataclass(frozen=True)
+class GroupFit:
+    """A group's null model, with the labels of its axes.
+
+    ``genes`` are the fitted genes' places among the input genes, and ``tss`` their loci.
+    """
+
+    donor_ids: Array
+    genes: Indices
+    tss: Indices
+    model: LinearFit
+
+
+class IndividualData:
+    """Groups are numbered as in ``run.json``. Files are plain arrays, never pickles."""
+
+    def __init__(self, results: Path) -> None:
+        self._folder = results / INDIVIDUAL
+
+    def save_fit(self, group: int, fit: GroupFit) -> None:
+        labels = {"donor_ids": fit.donor_ids.astype(str), "genes": fit.genes, "tss": fit.tss}
+        self._save(f"fit-{group}", labels | fit.model.to_arrays())
+
+    def fit(self, group: int) -> GroupFit:
+        arrays = self._load(f"fit-{group}")
+        return GroupFit(
+            arrays["donor_ids"], arrays["genes"], arrays["tss"], LinearFit.from_arrays(arrays)
+        )
+
+    def save_lead_dosages(self, group: int, dosages: Array) -> None:
+        self._save(f"leads-{group}", {"dosages": dosages})
+
+    def lead_dosages(self, group: int) -> Array:
+        """Return (fitted genes, donors); a missing call, or a gene with no lead, is negative."""
+        return self._load(f"leads-{group}")["dosages"]
+
+    def _save(self, name: str, arrays: dict[str, Array]) -> None:
+        self._folder.mkdir(exist_ok=True)
+        np.savez(self._folder / f"{name}.npz", allow_pickle=False, **arrays)
+
+    def _load(self, name: str) -> dict[str, Array]:
+        path = self._folder / f"{name}.npz"
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                return dict(file)
+        except (OSError, ValueError, EOFError, BadZipFile) as error:
+            raise InputError(
+                f"{path}: is missing or damaged, and this step needs the individual-level data"
+            ) from error

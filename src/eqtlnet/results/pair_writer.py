@@ -1,0 +1,102 @@
+"""Writes tested pairs to Parquet. Ids stay integers until they are written."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eqtlnet.arrays import Indices
+from eqtlnet.scan.pairs import Associations
+
+_ROWS_AT_ONCE = 200_000
+
+
+@dataclass(frozen=True)
+class PairLabels:
+    """What the numbers of genes and variants stand for."""
+
+    gene_ids: "pa.Array"
+    chromosomes: "pa.Array"
+    variants: Callable[[Indices], "pa.Table"]
+
+
+class PairWriter:
+    """One part of a table of pairs. The file is made only if there are rows."""
+
+    def __init__(self, path: Path, schema: "pa.Schema", labels: PairLabels) -> None:
+        self._path, self._schema, self._labels = path, schema, labels
+        self._waiting: dict[str, list[Associations]] = defaultdict(list)
+        self._n_waiting = 0
+        self._file: pq.ParquetWriter | None = None
+
+    def add(self, group: str, pairs: Associations) -> None:
+        if len(pairs):
+            self._waiting[group].append(pairs)
+            self._n_waiting += len(pairs)
+        if self._n_waiting >= _ROWS_AT_ONCE:
+            self._flush()
+
+    def close(self) -> None:
+        self._flush()
+        if self._file is not None:
+            self._file.close()
+
+    def _flush(self) -> None:
+        for group in list(self._waiting):
+            table = self._table(group, Associations.concatenate(self._waiting.pop(group)))
+            self._file = self._file or _open(self._path, self._schema)
+            self._file.write_table(table)
+        self._n_waiting = 0
+
+    def _table(self, group: str, pairs: Associations) -> "pa.Table":
+        genes, gene = _renumber(pairs.gene)
+        numbers, variant = _renumber(pairs.variant)
+        labels = self._labels.variants(numbers).combine_chunks()
+        columns = {
+            "group": _coded(np.zeros(len(pairs), np.int32), pa.array([group])),
+            "gene_id": _coded(gene, self._labels.gene_ids.take(genes)),
+            "variant_id": _coded(variant, labels["variant_id"].chunk(0)),
+            "chrom": _coded(labels["chrom"].to_numpy()[variant], self._labels.chromosomes),
+            "pos": labels["pos"].to_numpy()[variant],
+            "ref": labels["ref"].take(variant),
+            "alt": labels["alt"].take(variant),
+        }
+        return pa.table(columns | pairs.columns, self._schema)
+
+
+def ensure_readable(folder: Path, schema: "pa.Schema") -> None:
+    """Give a table with no rows one empty part, so that it opens with its columns."""
+    if not any(folder.iterdir()):
+        _open(folder / "part-empty.parquet", schema).close()
+
+
+def _open(path: Path, schema: "pa.Schema") -> "pq.ParquetWriter":
+    # Floats do not compress, and Arrow's own schema would make readers build huge categoricals.
+    coded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    return pq.ParquetWriter(
+        path,
+        schema,
+        compression="none",
+        use_dictionary=coded,
+        column_encoding=dict.fromkeys(["pos", "df"], "DELTA_BINARY_PACKED"),
+        write_statistics=["pos"],
+        write_batch_size=1 << 15,
+        store_schema=False,
+    )
+
+
+def _coded(codes: Indices, values: "pa.Array") -> "pa.Array":
+    return pa.DictionaryArray.from_arrays(codes, values, safe=False)
+
+
+def _renumber(numbers: Indices) -> tuple[Indices, Indices]:
+    """Return the distinct numbers and each one's place among them, without sorting."""
+    lowest = numbers.min()
+    shifted = numbers - lowest
+    present = np.zeros(shifted.max() + 1, bool)
+    present[shifted] = True
+    return lowest + np.flatnonzero(present), (np.cumsum(present, dtype=np.int32) - 1)[shifted]

@@ -1,0 +1,1 @@
+"""Tests of variants against donor scores. Nothing here knows of cells or of a model."""

@@ -1,0 +1,99 @@
+"""The scan of one set of donor scores, a block of variants at a time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from eqtlnet.arrays import Array, Floats, Indices, offsets_of, slices_by_weight
+from eqtlnet.models.scores import DonorScores
+from eqtlnet.scan.pairs import Associations, Variants, associate, with_dominance
+from eqtlnet.scan.permutations import Permutations
+from eqtlnet.scan.screen import Screen
+from eqtlnet.scan.tiles.tile import Tile
+from eqtlnet.scan.totals import GeneTotals
+from eqtlnet.scan.variants import VERDICTS, VariantFilter
+from eqtlnet.scan.windows import CisWindows
+from eqtlnet.settings import Settings
+
+_PAIRS_AT_ONCE = 100_000
+
+
+@dataclass
+class Tally:
+    """What a scan has counted so far. Tallies of separate parts merge."""
+
+    genes: GeneTotals
+    verdicts: Indices = field(default_factory=lambda: np.zeros(len(VERDICTS), np.int64))
+    n_trans_tests: int = 0
+    null_maxima: dict[int, Floats] = field(default_factory=dict)
+
+    def merge(self, other: "Tally") -> None:
+        self.genes.merge(other.genes)
+        self.verdicts += other.verdicts
+        self.n_trans_tests += other.n_trans_tests
+        for gene, maxima in other.null_maxima.items():
+            self.raise_null(gene, maxima)
+
+    def raise_null(self, gene: int, maxima: Floats) -> None:
+        self.null_maxima[gene] = np.maximum(maxima, self.null_maxima.get(gene, 0))
+
+
+class Scanner:
+    """Tests variants against genes at loci ``tss``. ``donors`` are columns of the dosages."""
+
+    def __init__(
+        self, scores: DonorScores, donors: Indices, tss: Indices, *, settings: Settings, tile: Tile
+    ) -> None:
+        self.scores, self.donors = scores, donors
+        self._settings = settings
+        self._filter = VariantFilter(settings.maf, settings.max_missing)
+        self._windows = CisWindows(tss, settings.window)
+        self._screen = None if settings.cis_only else Screen(scores, tile)
+        self._permutations = None
+        if settings.permutations:
+            self._permutations = Permutations(
+                scores, self._windows, tile, count=settings.permutations, seed=settings.seed
+            )
+
+    def new_tally(self) -> Tally:
+        return Tally(GeneTotals(len(self._windows.tss)))
+
+    def prepare(self, dosages: Array) -> Variants:
+        return Variants.prepare(dosages, self.donors, scores=self.scores, keep=self._filter)
+
+    def scan(
+        self,
+        dosages: Array,
+        numbers: Indices,
+        loci: Indices,
+        *,
+        tally: Tally,
+        on_cis: Callable[[Associations], None],
+        on_trans: Callable[[Associations], None],
+    ) -> None:
+        """Scan a block, and hand over its pairs with variants named by their ``numbers``."""
+        variants = self.prepare(dosages)
+        tally.verdicts += np.bincount(variants.verdicts, minlength=len(VERDICTS))
+        if len(variants.places) == 0:
+            return
+        numbers, loci, windows = numbers[variants.places], loci[variants.places], self._windows
+
+        def reported(pairs: Associations) -> Associations:
+            if self._settings.dominance:
+                pairs = with_dominance(self.scores, variants, pairs)
+            columns = {name: v for name, v in pairs.columns.items() if not name.endswith("r2")}
+            return replace(pairs, variant=numbers[pairs.variant], columns=columns)
+
+        first, counts = windows.ranges(loci)
+        for part in slices_by_weight(offsets_of(counts), _PAIRS_AT_ONCE):
+            pairs = associate(self.scores, variants, *windows.pairs(first, counts, part))
+            tally.genes.add(pairs, numbers, loci, windows.tss)
+            on_cis(reported(pairs))
+        if self._permutations is not None and counts.any():
+            for gene, maxima in zip(*self._permutations.maxima(variants, loci), strict=True):
+                tally.raise_null(int(gene), maxima)
+        if self._screen is not None:
+            tally.n_trans_tests += len(loci) * len(windows.tss) - int(counts.sum())
+            pairs = self._screen.significant(variants, self._settings.trans_p)
+            on_trans(reported(pairs.take(~windows.contain(loci[pairs.variant], pairs.gene))))

@@ -1,0 +1,1 @@
+"""Fast, rounded products of dosages and scores. Only this differs between processors."""

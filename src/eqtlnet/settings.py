@@ -1,0 +1,167 @@
+"""Every option of a scan, declared once for Python and the command line."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from eqtlnet.errors import InputError
+
+Model = Literal["auto", "linear"]
+Normalization = Literal["auto", "normalisr", "log1p", "tmm", "rank", "none"]
+NetworkMethod = Literal["iv"]
+
+MOST_PERMUTATIONS = 100_000
+_RANGES = {
+    "window": (0, 10**11),
+    "maf": (0, 0.5),
+    "max_missing": (0, 1),
+    "min_genes": (0, 10**9),
+    "min_reads": (0, 10**12),
+    "min_cells": (0, 10**9),
+    "min_gene_cells": (0, 10**9),
+    "min_gene_cell_share": (0, 1),
+    "min_gene_donor_share": (0, 1),
+    "factors": (0, 10**4),
+    "trans_p": (0, 1),
+    "permutations": (0, MOST_PERMUTATIONS),
+    "threads": (1, 4096),
+    "seed": (0, 2**64),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of ``map`` and ``run``.
+
+    Parameters
+    ----------
+    layer
+        The layer of an .h5ad to use instead of X; "raw" is its .raw.
+    donor
+        The cell column that holds donor ids.
+    by
+        Cell columns, comma-separated, whose groups are analysed apart.
+    adjust
+        Cell columns, comma-separated, to use as covariates.
+    categorical
+        Covariates, comma-separated, whose numbers are labels.
+    model
+        The null model; auto is linear.
+    normalize
+        Auto is normalisr for cells' counts, tmm for samples' counts, and otherwise none.
+    depth
+        A cell column of library sizes, or "none" for counts already corrected. Default: row sums.
+    window
+        Variants up to this many bases from a gene's TSS are cis.
+    maf
+        Lowest minor allele frequency, among the analysed donors.
+    max_missing
+        Largest share of missing calls in a variant; those that remain get its mean.
+    no_qc
+        Keep all cells, genes and donors.
+    min_genes
+        Fewest detected genes in a cell.
+    min_reads
+        Fewest reads in a cell.
+    min_cells
+        Fewest cells from a donor.
+    min_gene_cells
+        Fewest cells in which a gene is detected.
+    min_gene_cell_share
+        Lowest share of cells in which a gene is detected.
+    min_gene_donor_share
+        Lowest share of donors in which a gene is detected.
+    genotype_pcs
+        Genotype PCs to adjust for; auto takes as many as remove the correlation between
+        chromosomes.
+    factors
+        Hidden expression factors to adjust for.
+    cis_only
+        Skip the trans scan.
+    trans_p
+        Keep the trans pairs with a p-value under this.
+    permutations
+        Take gene-level p-values from this many permutations, not from the Cauchy combination.
+    dominance
+        Also test each reported pair for a departure from additivity.
+    threads
+        Default: every core that the process may use.
+    memory
+        A cap such as 6G. Default: three quarters of the machine's memory.
+    seed
+        Seed of the permutations.
+    overwrite
+        Replace results that were made from other inputs or settings.
+    quiet
+        Show no progress bars.
+    """
+
+    layer: str | None = None
+    donor: str = "donor"
+    by: str | None = None
+    adjust: str | None = None
+    categorical: str | None = None
+    model: Model = "auto"
+    normalize: Normalization = "auto"
+    depth: str | None = None
+    window: int = 1_000_000
+    maf: float = 0.05
+    max_missing: float = 0.1
+    no_qc: bool = False
+    min_genes: int = 100
+    min_reads: int = 500
+    min_cells: int = 6
+    min_gene_cells: int = 100
+    min_gene_cell_share: float = 0.02
+    min_gene_donor_share: float = 0.1
+    genotype_pcs: int | Literal["auto"] = "auto"
+    factors: int = 0
+    cis_only: bool = False
+    trans_p: float = 1e-4
+    permutations: int = 0
+    dominance: bool = False
+    threads: int | None = None
+    memory: str | None = None
+    seed: int = 0
+    overwrite: bool = False
+    quiet: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("model", self.model, get_args(Model))
+        require_choice("normalize", self.normalize, get_args(Normalization))
+        for name, (low, high) in _RANGES.items():
+            if getattr(self, name) is not None:
+                require_range(name, getattr(self, name), low, high)
+        if self.genotype_pcs != "auto":
+            require_range("genotype_pcs", self.genotype_pcs, 0, 10**4)
+        if 0 < self.permutations < 100:
+            raise InputError("--permutations must be 0, or at least 100 for the Beta fit")
+        if self.memory is not None:
+            parse_size(self.memory)
+
+
+# These change how a run goes, not what it finds.
+RESOURCE_SETTINGS = ("threads", "memory", "overwrite", "quiet")
+
+
+def flag(name: str) -> str:
+    """Return the command-line spelling of a setting."""
+    return "--" + name.replace("_", "-")
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_range(name: str, value: float, low: float, high: float) -> None:
+    if isinstance(value, str) or not low <= value <= high:
+        raise InputError(f"{flag(name)} must be a number from {low} to {high}, not {value!r}")
+
+
+def parse_size(text: str) -> int:
+    """Return the bytes in a size such as ``6G`` or ``512MiB``; units are powers of 1,024."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*([KMGT])(I?B)?\s*", str(text).upper())
+    if not match:
+        raise InputError(f"--memory must be a size with a unit, such as 6G or 800M, not {text!r}")
+    return int(float(match[1]) * 1024 ** (1 + "KMGT".index(match[2])))

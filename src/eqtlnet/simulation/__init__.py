@@ -1,0 +1,1 @@
+"""Cohorts with known cis effects and a known network."""
