@@ -3,7 +3,8 @@
 import numpy as np
 
 from eqtlnet.arrays import Floats
-from eqtlnet.expression.moments import DonorMoments, orthonormalising_basis
+from eqtlnet.expression.moments import DonorMoments
+from eqtlnet.stats.basis import orthonormal
 
 
 def hidden_factors(moments: DonorMoments, own: Floats, count: int) -> Floats:
@@ -14,7 +15,7 @@ def hidden_factors(moments: DonorMoments, own: Floats, count: int) -> Floats:
     """
     means = moments.means - np.nanmean(moments.means, axis=1, keepdims=True)
     np.nan_to_num(means, copy=False)
-    axes = own @ orthonormalising_basis(own.T @ own)
+    axes = orthonormal(own)
     before = np.linalg.norm(means, axis=1, keepdims=True)
     means -= means @ axes @ axes.T
     length = np.linalg.norm(means, axis=1, keepdims=True)

@@ -6,8 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from eqtlnet.arrays import Floats, Indices, Mask
-
-_COLLINEAR = 1e-10  # a share of a column's sum of squares
+from eqtlnet.stats.basis import orthonormalising_basis
 
 
 @dataclass(frozen=True)
@@ -52,11 +51,6 @@ class DonorMoments:
     @property
     def one_row_per_donor(self) -> bool:
         return bool((self.n_cells == 1).all())
-
-    @property
-    def donor_covariates(self) -> Floats:
-        """The columns that are constant within donors, (donors, k)."""
-        return self.covariate_means[:, np.diag(self.within_covariates) == 0]
 
     def select(self, genes: Indices, donors: Indices | None = None) -> "DonorMoments":
         """Keep some genes and, where each donor has one row, some donors; both ascending."""
@@ -148,22 +142,3 @@ def varies_within_donors(covariates: Floats, donor: Indices) -> Mask:
     a_cell = np.zeros(donor.max() + 1, int)
     a_cell[donor] = np.arange(len(donor))
     return np.array([(column != column[a_cell][donor]).any() for column in covariates.T], bool)
-
-
-def independent_columns(cross_products: Floats) -> Mask:
-    """Mark each column that the columns before it do not explain, given all cross-products."""
-    remaining = cross_products.copy()
-    keep = np.zeros(len(remaining), bool)
-    for j in range(len(remaining)):
-        keep[j] = remaining[j, j] > _COLLINEAR * cross_products[j, j]
-        if keep[j]:
-            remaining -= np.outer(remaining[j], remaining[j] / remaining[j, j])
-    return keep
-
-
-def orthonormalising_basis(cross_products: Floats) -> Floats:
-    """Return T such that C @ T is orthonormal and spans what C spans, given CᵀC."""
-    keep = independent_columns(cross_products)
-    basis = np.zeros((len(keep), keep.sum()))
-    basis[keep] = np.linalg.inv(np.linalg.cholesky(cross_products[np.ix_(keep, keep)])).T
-    return basis

@@ -18,11 +18,11 @@ from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.moments import (
     DonorMoments,
     SplitCovariates,
-    orthonormalising_basis,
     standardised,
     sums_by_donor,
 )
 from eqtlnet.expression.totals import gene_sums
+from eqtlnet.stats.basis import orthonormal
 
 _CELLS_AT_ONCE = 16_384
 
@@ -91,8 +91,7 @@ def _offset(matrix: CellMatrix, library: Library, workers: Workers) -> Floats:
 
 def _basis(design: Floats, offset: Floats) -> tuple[Floats, Floats]:
     """Return the basis (cells, k + 1), and the loadings that give a from it."""
-    axes = design @ orthonormalising_basis(design.T @ design)
-    axes = axes @ orthonormalising_basis(axes.T @ axes)  # a second round restores lost digits
+    axes = orthonormal(orthonormal(design))  # a second round restores lost digits
     fitted = offset @ axes
     return np.column_stack([axes, offset - axes @ fitted]), np.append(fitted, 1)
 

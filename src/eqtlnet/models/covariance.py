@@ -32,6 +32,10 @@ class ScoreCovariance:
         of that covariate's information that lies within donors, and 0 for a donor's own.
     rotation
         (donors, donors) or None: an orthogonal matrix whose rows are scaled, one per donor.
+    dosage_variance
+        (donors,): the relative variances of a random variant's rotated dosages.
+    mean_variance
+        (rows,): the mean of xᵀMx over such variants.
     """
 
     weights: Floats
@@ -39,6 +43,8 @@ class ScoreCovariance:
     mixing: Floats
     within_share: Floats
     rotation: Floats | None
+    dosage_variance: Floats
+    mean_variance: Floats
 
     @classmethod
     def from_weights(
@@ -48,6 +54,7 @@ class ScoreCovariance:
         within: Floats,
         *,
         rotation: Floats | None,
+        dosage_variance: Floats,
         workers: Workers,
     ) -> "ScoreCovariance":
         """Build the rows, given the covariates' cross-products ``within`` donors."""
@@ -55,19 +62,26 @@ class ScoreCovariance:
         mixing, share = np.empty((len(weights), width, width)), np.empty((len(weights), width))
         products = (design[:, :, None] * design[:, None, :]) if len(weights) > 1 else None
 
-        def diagonalise(part: slice) -> None:
+        mean_variance = weights @ dosage_variance
+
+        def between(weights: Floats) -> Floats:
             if products is None:
-                between = (design.T * weights) @ design
-            else:
-                between = np.tensordot(weights[part], products, 1)
-            root = np.linalg.inv(np.linalg.cholesky(within + between.reshape(-1, width, width)))
+                return ((design.T * weights) @ design)[None]
+            return np.tensordot(weights, products, 1)
+
+        def diagonalise(part: slice) -> None:
+            root = np.linalg.inv(np.linalg.cholesky(within + between(weights[part])))
             share[part], axes = np.linalg.eigh(root @ within @ root.mT)
             mixing[part] = root.mT @ axes
+            explained = between(weights[part] ** 2 * dosage_variance) @ mixing[part]
+            mean_variance[part] -= np.einsum("rck,rck->r", explained, mixing[part])
 
         workers.run(diagonalise, slices(len(weights), 512))
         # Eigenvalues ascend, and a donor's own covariates have none of their spread within donors.
         share[:, : width - np.linalg.matrix_rank(within, hermitian=True)] = 0
-        return cls(weights, design, mixing, share.clip(0, 1), rotation)
+        return cls(
+            weights, design, mixing, share.clip(0, 1), rotation, dosage_variance, mean_variance
+        )
 
     @cached_property
     def rank(self) -> int:

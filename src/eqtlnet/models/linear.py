@@ -49,6 +49,7 @@ class LinearModel:
             np.ascontiguousarray(design),
             moments.within_covariates,
             rotation=rotation,
+            dosage_variance=self._spread / self._precision,
             workers=workers,
         )
 
@@ -90,6 +91,7 @@ class LinearModel:
                 covariance.design,
                 self._moments.within_covariates,
                 rotation=covariance.rotation,
+                dosage_variance=covariance.dosage_variance,
                 workers=self._workers,
             )
         genes, scores = np.arange(len(ratios)), np.empty_like(self._moments.means)
@@ -99,8 +101,13 @@ class LinearModel:
             scores[part] = self._rotated_scores(genes[part], covariance, rows)
 
         self._workers.run(score_part, self._parts(*scores.shape))
-        floor = self._floor(ratios)
-        return DonorScores.from_rotated(scores, covariance, floor=floor, workers=self._workers)
+        return DonorScores.from_rotated(
+            scores,
+            covariance,
+            floor=self._floor(ratios),
+            n_cells=self._moments.n_cells,
+            workers=self._workers,
+        )
 
     @staticmethod
     def _parts(n_genes: int, n_donors: int) -> list[slice]:
@@ -122,7 +129,7 @@ class LinearModel:
     def _contrasts(self) -> tuple[Floats, Floats]:
         """Return the variances κ and directions in which white residuals are independent."""
         root = self._unmixed.colour(np.eye(len(self._precision)), 0)
-        spectrum, contrasts = np.linalg.eigh((root * (self._spread / self._precision)) @ root.T)
+        spectrum, contrasts = np.linalg.eigh((root * self._unmixed.dosage_variance) @ root.T)
         return np.where(spectrum > 1e-12 * spectrum.max(), spectrum, 0), contrasts
 
     def _floor(self, ratios: Floats) -> VarianceFloor:

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import special
 
-from eqtlnet.arrays import Floats, Mask
+from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.models.covariance import Rows, ScoreCovariance
+from eqtlnet.stats.basis import orthonormal
 
 _MOST_ROUNDS = 10
 _SKEW_LIMIT = 0.3
@@ -16,21 +17,50 @@ def normal_scores(count: int) -> Floats:
     return special.ndtri((np.arange(count) + 0.5) / count)
 
 
-def rank_normalise(residuals: Floats, covariance: ScoreCovariance, rows: Rows) -> Floats:
+def rank_normalise(
+    residuals: Floats, covariance: ScoreCovariance, rows: Rows, *, n_cells: Indices
+) -> Floats:
     """Replace white residuals (genes, donors) by normal scores, and remove covariates again.
 
     A far outlier bends the covariates' fit, which then dictates the other donors' ranks, so that
     removing covariates brings the outlier back. Such genes are ranked again until they look normal.
     """
-    result = covariance.project(_ranked(residuals), rows)
-    pending = np.flatnonzero(_far_from_normal(result))
-    for _ in range(_MOST_ROUNDS - 1):
+    result, pending = residuals.copy(), np.arange(len(residuals))
+    trend = _trend_axes(n_cells)
+    for _ in range(_MOST_ROUNDS):
+        before = result[pending]
+        ranked = _ranked(before)
+        # Donors with no read of a rare gene rank by their number of cells. Left in, that trend
+        # would make an eQTL of any variant that changes how common the cell type is.
+        before /= np.sqrt((before * before).mean(axis=1, keepdims=True)).clip(1e-300)
+        ranked -= (ranked - before) @ trend @ trend.T
+        result[pending] = covariance.project(
+            ranked, rows if isinstance(rows, int) else rows[pending]
+        )
+        pending = pending[_far_from_normal(result[pending])]
         if len(pending) == 0:
             break
-        their_rows = rows if isinstance(rows, int) else rows[pending]
-        result[pending] = covariance.project(_ranked(result[pending]), their_rows)
-        pending = pending[_far_from_normal(result[pending])]
     return result
+
+
+def robust_scores(ranks: Floats, covariance: ScoreCovariance, rows: Rows) -> Floats:
+    """Turn projected normal scores into scores u for which r² is (xᵀu)² / xᵀMx.
+
+    If the extreme ranks fall on the donors with most weight, as they do for rare genes, xᵀu varies
+    more over random variants than M says. Then u is shrunk until it does not.
+    """
+    scores = covariance.colour(ranks, rows)
+    over_variants = scores**2 @ covariance.dosage_variance * covariance.rank
+    over_variants /= np.maximum(covariance.mean_variance[rows], 1e-300)
+    norm = np.maximum(np.einsum("gd,gd->g", ranks, ranks), over_variants)
+    return covariance.to_donors(scores / np.sqrt(norm.clip(1e-24))[:, None])
+
+
+def _trend_axes(n_cells: Indices) -> Floats:
+    """Return orthonormal linear and quadratic trends in log cell number; none if it is constant."""
+    logs = np.log(n_cells / n_cells[0])
+    powers = np.vander(logs - logs.mean(), 3, increasing=True)
+    return orthonormal(powers)[:, 1:]
 
 
 def _ranked(values: Floats) -> Floats:

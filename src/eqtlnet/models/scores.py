@@ -7,7 +7,7 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices, slices
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.covariance import Rows, ScoreCovariance
-from eqtlnet.models.robust import rank_normalise
+from eqtlnet.models.robust import rank_normalise, robust_scores
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class DonorScores:
     score, norm
         u (genes, donors) on the scale of expression, and uᵀM⁺u. They give effects.
     robust_score
-        The same from rank-normalised residuals, scaled so that uᵀM⁺u = 1. It gives p-values.
+        The same from rank-normalised residuals, scaled so that uᵀM⁺u ≤ 1 and r² = (xᵀu)² / xᵀMx.
+        It gives p-values.
     covariance, row
         The table of M, and each gene's row in it.
     """
@@ -53,6 +54,7 @@ class DonorScores:
         covariance: ScoreCovariance,
         *,
         floor: VarianceFloor,
+        n_cells: Indices,
         workers: Workers,
     ) -> "DonorScores":
         """Complete scores that are in the covariance's basis, reusing their array."""
@@ -65,9 +67,8 @@ class DonorScores:
             rows: Rows = 0 if shared else row[part]
             residuals = covariance.whiten(scores[part], rows)
             norm[part] = np.einsum("gd,gd->g", residuals, residuals)
-            robust[part] = unit_scores(
-                rank_normalise(residuals, covariance, rows), covariance, rows
-            )
+            ranks = rank_normalise(residuals, covariance, rows, n_cells=n_cells)
+            robust[part] = robust_scores(ranks, covariance, rows)
             scores[part] = covariance.to_donors(scores[part])
 
         workers.run(complete, slices(n_genes, max(64, 100_000 // n_donors)))
@@ -84,9 +85,3 @@ class DonorScores:
             scores = scores / np.einsum("dk,dk->d", rotation, rotation) @ rotation
         rows: Rows = 0 if len(self.covariance.weights) == 1 else self.row[genes]
         return self.covariance.whiten(scores, rows) / np.sqrt(self.norm[genes, None])
-
-
-def unit_scores(residuals: Floats, covariance: ScoreCovariance, rows: Rows) -> Floats:
-    """Turn projected white residuals into scores with uᵀM⁺u = 1."""
-    length = np.sqrt(np.einsum("gd,gd->g", residuals, residuals))[:, None]
-    return covariance.to_donors(covariance.colour(residuals / np.maximum(length, 1e-12), rows))

@@ -11,8 +11,8 @@ import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, positions_by_label, slices
 from eqtlnet.compiled import kernel
-from eqtlnet.models.robust import normal_scores
-from eqtlnet.models.scores import DonorScores, unit_scores
+from eqtlnet.models.robust import normal_scores, robust_scores
+from eqtlnet.models.scores import DonorScores
 from eqtlnet.scan.pairs import Variants, pair_products
 from eqtlnet.scan.screen import rounding_bound
 from eqtlnet.scan.tiles.tile import PackedDosages, PackedScores, Tile
@@ -69,7 +69,7 @@ class Permutations:
     def _nulls(self, row: int) -> Iterator[tuple[Floats, PackedScores]]:
         covariance = self._scores.covariance
         for batch in self._batches:
-            null = unit_scores(covariance.project(self._shuffles[batch], row), covariance, row)
+            null = robust_scores(covariance.project(self._shuffles[batch], row), covariance, row)
             yield null, self._tile.pack_scores(null)
 
     def _segment_peaks(

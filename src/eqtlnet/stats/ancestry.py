@@ -11,7 +11,7 @@ import numpy as np
 from scipy import special
 
 from eqtlnet.arrays import Floats
-from eqtlnet.expression.moments import orthonormalising_basis
+from eqtlnet.stats.basis import orthonormal
 
 MOST_AUTOMATIC_PCS = 20
 _LEVEL = 1e-3
@@ -36,7 +36,7 @@ class Ancestry:
 
 def genotype_pcs(similarity: Floats, covariates: Floats, count: int) -> Floats:
     """Return the top PCs (donors, count), given covariates that include an intercept."""
-    _, axes = np.linalg.eigh(_adjusted(similarity, _orthonormal(covariates)))
+    _, axes = np.linalg.eigh(_adjusted(similarity, orthonormal(covariates)))
     return axes[:, ::-1][:, :count] * np.sqrt(len(axes))
 
 
@@ -57,7 +57,7 @@ def find_ancestry(halves: tuple[Floats, Floats], covariates: Floats) -> Ancestry
 
 def structure_pvalue(halves: tuple[Floats, Floats], covariates: Floats) -> float:
     """Return the chance of as much correlation between the halves with shuffled donors."""
-    axes = _orthonormal(covariates)
+    axes = orthonormal(covariates)
     rank = len(axes) - axes.shape[1]
     if rank < 2:
         return 1.0
@@ -75,10 +75,6 @@ def structure_pvalue(halves: tuple[Floats, Floats], covariates: Floats) -> float
     # Long LD leaves few independent variants, and the null is then skewed like a chi-square.
     df = 1 / max(float(np.prod([np.vdot(part @ part, part) for part in parts])), 1e-3) ** 2
     return float(special.chdtrc(df, df + z * np.sqrt(2 * df)))
-
-
-def _orthonormal(columns: Floats) -> Floats:
-    return columns @ orthonormalising_basis(columns.T @ columns)
 
 
 def _adjusted(similarity: Floats, axes: Floats) -> Floats:

@@ -7,7 +7,8 @@ import pandas as pd
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.expression.moments import independent_columns, standardised
+from eqtlnet.expression.moments import standardised
+from eqtlnet.stats.basis import independent_columns
 
 MOST_LEVELS = 500
 
