@@ -143,6 +143,8 @@ def network(
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, print_error=False, exit_on_error=False, result_action="return_value")
+    except BrokenPipeError:  # the reader of the summary, such as head, has seen enough
+        sys.stdout = None
     except (InputError, CycloptsError, OSError) as error:
         print("eqtlnet: error:", *str(error).split(), file=sys.stderr)
         sys.exit(2 if isinstance(error, CycloptsError) else 1)

@@ -50,10 +50,15 @@ def robust_scores(ranks: Floats, covariance: ScoreCovariance, rows: Rows) -> Flo
     more over random variants than M says. Then u is shrunk until it does not.
     """
     scores = covariance.colour(ranks, rows)
-    over_variants = scores**2 @ covariance.dosage_variance * covariance.rank
-    over_variants /= np.maximum(covariance.mean_variance[rows], 1e-300)
-    norm = np.maximum(np.einsum("gd,gd->g", ranks, ranks), over_variants)
-    return covariance.to_donors(scores / np.sqrt(norm.clip(1e-24))[:, None])
+    norm = np.einsum("gd,gd->g", ranks, ranks).clip(1e-24)
+    excess = scores**2 @ covariance.dosage_variance / norm * covariance.rank
+    excess = np.log(np.maximum(excess / covariance.mean_variance[rows].clip(1e-300), 1 + 1e-12))
+    # Normal residuals show some excess by chance, for which the Beta null already allows. So the
+    # log excess is first shrunk, as by James and Stein, given its variance under chance.
+    loads = covariance.weights[rows] * covariance.dosage_variance
+    chance = 2 / covariance.rank * loads.var(axis=-1) / loads.mean(axis=-1) ** 2
+    norm *= np.exp(np.maximum(excess - 2 * chance / excess, 0))
+    return covariance.to_donors(scores / np.sqrt(norm)[:, None])
 
 
 def _trend_axes(n_cells: Indices) -> Floats:

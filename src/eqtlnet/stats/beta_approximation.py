@@ -31,7 +31,8 @@ def permutation_pvalues(observed: Floats, null: Floats, df: int) -> PermutationP
         smooth = np.log(special.betainc(a, b, np.exp(log_p)))
         leading_term = a * log_p - np.log(a) - special.betaln(a, b)
         smooth = np.where((log_p < -100) | (smooth < -600), leading_term, smooth)
-    fitted = converged & np.isfinite(smooth)
+    # The smallest of many p-values has a first shape near 1; one far from it is no fit to trust.
+    fitted = converged & np.isfinite(smooth) & (a > 0.2) & (a < 5)
     return PermutationPvalues(
         np.where(fitted, smooth, np.log(empirical)),
         empirical,

@@ -93,7 +93,9 @@ class _PlinkGenotypes(Genotypes):
                 "it is truncated or belongs to other files"
             )
         if self.n_variants:
-            self.dosages(np.array([self.n_variants - 1]))  # a truncated file fails now, not later
+            # This reads the last variant too, so a truncated file fails now and not later.
+            spread = np.unique(np.linspace(self.n_variants - 1, 0, 200).astype(int))
+            self.has_dosages = bool((self.dosages(spread) % 1).any())
 
     def dosages(self, rows: Indices) -> Array:
         rows = (rows if self._file_rows is None else self._file_rows[rows]).astype(np.uint32)

@@ -35,6 +35,8 @@ class Chunks(Generic[Chunk]):
 
     def holding(self, rows: Indices) -> Iterator[tuple[Chunk, Indices | slice]]:
         """Yield each chunk that has some of the ascending ``rows``, and their places in it."""
+        if len(rows) == 0:
+            yield self.fetchers[0](), slice(0, 0)
         offsets = offsets_of(np.array(self.sizes))
         cuts = np.searchsorted(rows, offsets)
         for number in np.flatnonzero(np.diff(cuts)):
@@ -69,7 +71,7 @@ class Genotypes:
             chunk[places] if isinstance(places, slice) else chunk.take(places)
             for chunk, places in self._labels.holding(rows)
         ]
-        return pa.concat_tables(parts or [self._labels.fetchers[0]()[:0]])
+        return pa.concat_tables(parts)
 
     def loci(self) -> Iterator[tuple[Indices, Indices]]:
         """Yield the chromosome numbers and positions of all variants, a run at a time."""

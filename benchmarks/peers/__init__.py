@@ -1,0 +1,1 @@
+"""One small adapter per peer: the command that runs it, and the files that it needs."""

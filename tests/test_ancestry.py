@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import bulk
+from test_statistics import tail_ratio
+
+from eqtlnet.stats.ancestry import structure_pvalue
+
+GENOME = {
+    "n_donors": 120, "n_genes": 300, "n_variants": 10_000, "n_chromosomes": 10,
+    "chromosome_length": 10**8, "egene_share": 0,
+}  # fmt: skip
+
+
+def ancestry(results):
+    return results.record["groups"][0]["ancestry"]
+
+
+def test_two_ancestries_are_found_and_removed():
+    data = bulk(fst=0.05, ancestry_sd=0.4, **GENOME)
+    results = data.map(trans_p=1e-3)
+    assert (ancestry(results)["genotype_pcs"], ancestry(results)["kinship"]) == (1, False)
+    assert 0.7 < tail_ratio(results, 1e-3) < 1.3
+    assert tail_ratio(data.map(trans_p=1e-3, genotype_pcs=0), 1e-3) > 10
+
+
+def test_ancestry_that_the_covariates_hold_needs_no_pc():
+    data = bulk(fst=0.05, **GENOME)
+    results = data.map(covariates=pd.DataFrame({"origin": data.cohort.ancestry}, data.donors))
+    assert ancestry(results)["genotype_pcs"] == 0
+
+
+@pytest.mark.parametrize("changes", [{"ld_length": 300}, {"fst": 0.05, "n_chromosomes": 1}])
+def test_no_pcs_without_structure_or_where_it_cannot_be_judged(changes):
+    found = ancestry(bulk(**GENOME | changes).map(cis_only=True))
+    assert (found["genotype_pcs"], found["kinship"]) == (0, False)
+
+
+def test_relatives_get_a_kinship_matrix():
+    data, rng = bulk(**GENOME), np.random.default_rng(0)
+    dosages = data.dosages
+    dosages[:, 1::2] = np.where(rng.random((10_000, 60)) < 0.6, dosages[:, ::2], dosages[:, 1::2])
+    data.genotypes[data.donors] = dosages
+    data.expression += rng.normal(0, 0.4, (300, 60)).repeat(2, axis=1)
+    results = data.map(trans_p=1e-3)
+    assert ancestry(results)["kinship"]
+    assert 0.7 < tail_ratio(results, 1e-3) < 1.3
+    assert tail_ratio(data.map(trans_p=1e-3, genotype_pcs=0), 1e-3) > 3
+
+
+@pytest.mark.parametrize("n_markers", [5, 200])
+def test_the_pvalue_is_that_of_donor_shuffles(n_markers):
+    rng = np.random.default_rng(n_markers)
+    first, second = (x @ x.T for x in rng.normal(size=(2, 80, n_markers)))
+    orders = [rng.permutation(80) for _ in range(1500)]
+    pvalues = np.array(
+        [structure_pvalue((first, second[np.ix_(o, o)]), np.ones((80, 1))) for o in orders]
+    )
+    assert 0.03 < (pvalues < 0.05).mean() < 0.075
+    assert (pvalues < 0.005).mean() < 0.012

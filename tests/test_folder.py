@@ -1,0 +1,114 @@
+"""The results folder never loses anything, and never mixes two runs."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import eqtlnet
+from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.results import folder
+
+
+@pytest.fixture
+def inputs(cells, tmp_path):
+    return write_cohort(cells.cohort, tmp_path / "inputs") | {
+        "out": tmp_path / "out",
+        "no_qc": True,
+    }
+
+
+def contents(path):
+    return {each: each.read_bytes() for each in path.rglob("*") if each.is_file()}
+
+
+def test_tables_have_the_promised_columns_even_when_empty(inputs):
+    results = eqtlnet.run(**inputs, cis_only=True)
+    pair = "group gene_id variant_id chrom pos ref alt af beta se stat df pvalue mlog10p"
+    promised = {
+        "cis": pair,
+        "trans": pair + " qvalue",
+        "genes": "group gene_id status n_donors n_variants variant_id pvalue qvalue qvalue_storey",
+        "edges": "group regulator target effect se pvalue qvalue probability alternatives",
+    }
+    for name, columns in promised.items():
+        assert set(columns.split()) <= set(pd.read_parquet(results.path / f"{name}.parquet"))
+    assert len(results.trans) == 0
+    assert len(results.record["inputs"]["genotypes"]) == 3
+
+
+def test_only_the_individual_level_folder_names_donors(inputs):
+    out = eqtlnet.run(**inputs).path
+    for path, content in contents(out).items():
+        named = any("donor12".encode(code) in content for code in ("utf-8", "utf-32-le"))
+        assert named == (path.name == "fit-0.npz" and path.parent.name == "individual_level")
+
+
+def test_the_same_run_replaces_its_results_and_drops_stale_edges(inputs):
+    eqtlnet.run(**inputs)
+    (inputs["out"] / "notes.txt").write_text("mine")
+    results = eqtlnet.map(**inputs, threads=1)
+    assert (inputs["out"] / "notes.txt").read_text() == "mine"
+    with pytest.raises(eqtlnet.InputError, match="eqtlnet network"):
+        _ = results.edges
+
+
+def test_other_settings_need_overwrite(inputs):
+    first = len(eqtlnet.map(**inputs).cis)
+    before = contents(inputs["out"])
+    with pytest.raises(eqtlnet.InputError, match="--overwrite"):
+        eqtlnet.map(**inputs, window=1000)
+    with pytest.raises(eqtlnet.InputError, match="too many"):
+        eqtlnet.map(**inputs, factors=39, overwrite=True)
+    with pytest.raises(eqtlnet.InputError, match="results of your own"):
+        eqtlnet.demo(inputs["out"])
+    assert contents(inputs["out"]) == before
+    assert len(eqtlnet.map(**inputs, window=100_000, overwrite=True).cis) < first / 5
+
+
+@pytest.mark.parametrize("name", ["genes.parquet", "run.json"])
+def test_files_of_others_are_never_replaced(inputs, name):
+    inputs["out"].mkdir()
+    (inputs["out"] / name).write_text("{}")
+    with pytest.raises(eqtlnet.InputError, match=name):
+        eqtlnet.map(**inputs, overwrite=True)
+    assert contents(inputs["out"]) == {inputs["out"] / name: b"{}"}
+
+
+def test_two_runs_cannot_write_one_folder(inputs):
+    eqtlnet.map(**inputs)
+    with folder.locked(inputs["out"]), pytest.raises(eqtlnet.InputError, match="another run"):
+        eqtlnet.map(**inputs)
+
+
+def test_a_run_stopped_while_moving_results_looks_unfinished_and_can_be_repeated(
+    inputs, monkeypatch
+):
+    expected, rename = eqtlnet.map(**inputs).cis, type(inputs["out"]).rename
+
+    def stop_at_cis(path, target):
+        if path.name == "cis.parquet":
+            raise KeyboardInterrupt
+        return rename(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(type(inputs["out"]), "rename", stop_at_cis)
+        eqtlnet.map(**inputs)
+    with pytest.raises(eqtlnet.InputError, match="no finished results"):
+        eqtlnet.Results(inputs["out"])
+    pd.testing.assert_frame_equal(eqtlnet.map(**inputs).cis, expected)
+
+
+def test_a_newer_format_is_refused(inputs):
+    results = eqtlnet.map(**inputs)
+    (results.path / "run.json").write_text(json.dumps(results.record | {"format_version": 99}))
+    with pytest.raises(eqtlnet.InputError, match="newer eqtlnet"):
+        eqtlnet.network(results.path)
+
+
+def test_a_temporary_folder_goes_with_its_results(samples):
+    results = samples.map()
+    path = results.path
+    assert (path / "run.json").exists()
+    del results
+    assert not path.exists()

@@ -1,0 +1,103 @@
+"""No tile loses a pair, however dosages, weights and shapes are chosen."""
+
+import numpy as np
+import pytest
+from cohorts import family_kinship
+from hypothesis import given
+from hypothesis import strategies as st
+
+from eqtlnet.execute.workers import Workers
+from eqtlnet.expression.moments import DonorMoments
+from eqtlnet.models.linear import LinearModel
+from eqtlnet.models.robust import robust_scores
+from eqtlnet.scan.pairs import Variants, associate
+from eqtlnet.scan.permutations import Permutations, permuted_scores
+from eqtlnet.scan.screen import Screen
+from eqtlnet.scan.tiles.instructions import SUPPORTED
+from eqtlnet.scan.tiles.processor import BlasTile, ByteTile
+from eqtlnet.scan.variants import VariantFilter
+from eqtlnet.scan.windows import CisWindows
+
+TILES = ["blas", *(each.name for each in SUPPORTED)]
+
+
+@pytest.fixture(params=TILES, scope="module")
+def tile(request):
+    return BlasTile() if request.param == "blas" else ByteTile(request.param)
+
+
+@st.composite
+def problems(draw):
+    """Return donor scores and variants, some of which are truly associated."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    n_donors = draw(st.sampled_from([20, 21, 37, 64, 130, 259]))
+    n_genes = draw(st.sampled_from([1, 5, 63, 64, 65, 400]))
+    n_variants = draw(st.sampled_from([1, 6, 7, 95, 500]))
+    frequency = rng.choice([0.005, 0.03, 0.3, 0.99], (n_variants, 1))
+    dosages = rng.binomial(2, frequency, (n_variants, n_donors)).astype(float)
+    dosages[0] = np.arange(n_donors) % 3
+    if draw(st.booleans()):
+        dosages += (1 - dosages) * rng.random(dosages.shape) ** 4
+    dosages[1:][rng.random(dosages[1:].shape) < 0.02] = -9
+    n_cells = np.ceil(draw(st.sampled_from([1, 30, 10**5])) ** rng.random(n_donors)).astype(int)
+    means = rng.standard_t(3, (n_genes, n_donors)) + dosages[0] * rng.exponential(1, (n_genes, 1))
+    covariates = np.column_stack([np.ones(n_donors), rng.normal(size=(n_donors, 2))])
+    within = np.diag([0, 0, float((n_cells - 1).sum())])
+    moments = DonorMoments(
+        n_cells, means, covariates, np.ones(n_genes), np.zeros((n_genes, 3)), within
+    )
+    kinship = (
+        family_kinship(n_donors + 1 & ~1)[:n_donors, :n_donors] if draw(st.booleans()) else None
+    )
+    ratios = 10 ** rng.uniform(-7, 3, n_genes) * (
+        rng.random(n_genes) < draw(st.sampled_from([0, 0.9]))
+    )
+    scores = LinearModel(moments, kinship, Workers()).scores(ratios)
+    keep = VariantFilter(maf=0, max_missing=1)
+    return scores, Variants.prepare(dosages, np.arange(n_donors), scores=scores, keep=keep)
+
+
+def unscreened(scores, variants):
+    variant, gene = np.indices((len(variants.x), len(scores.norm)), np.int32).reshape(2, -1)
+    return associate(scores, variants, variant, gene)
+
+
+@given(problem=problems(), share=st.sampled_from([0, 1e-3, 0.02, 0.5]))
+def test_the_screen_keeps_exactly_the_pairs_of_an_unscreened_scan(tile, problem, share):
+    everything = unscreened(*problem)
+    pvalues = everything.columns["pvalue"]
+    # A threshold just above some pair's own p-value leaves the bound no room.
+    threshold = np.quantile(pvalues, share, method="lower") * (1 + 1e-9)
+    expected = everything.take(pvalues < threshold)
+    found = Screen(problem[0], tile).significant(problem[1], threshold)
+    assert len(expected) > 0
+    np.testing.assert_array_equal(found.variant, expected.variant)
+    np.testing.assert_array_equal(found.gene, expected.gene)
+
+
+@given(problem=problems())
+def test_floors_lie_under_every_variance(problem):
+    scores, variants = problem
+    covariance, floor = scores.covariance, scores.floor
+    for gene in range(0, len(scores.norm), 7):
+        lowest = covariance.row_variances(variants.rotated, floor.rows[floor.band[gene]])
+        own = covariance.row_variances(variants.rotated, scores.row[gene])
+        assert (own >= floor.ratio[gene] * lowest * (1 - 1e-7)).all()
+
+
+@given(problem=problems(), count=st.sampled_from([3, 70, 1030]))
+def test_permutation_maxima_are_those_of_all_products(tile, problem, count):
+    scores, variants = problem
+    rng, covariance = np.random.default_rng(count), scores.covariance
+    tss, loci = rng.integers(1000, size=len(scores.norm)), rng.integers(1000, size=len(variants.x))
+    tss[8:] += 10**6 * (len(covariance.weights) > 1)  # genes with rows of their own are slow
+    permutations = Permutations(scores, CisWindows(tss, 150), tile, count=count, seed=1)
+    genes, maxima = permutations.maxima(variants, loci)
+    cis = np.abs(tss[:, None] - loci) <= 150
+    np.testing.assert_array_equal(genes, np.flatnonzero(cis.any(axis=1)))
+    shuffles = permuted_scores(variants.x.shape[1], count, seed=1)
+    for gene, found in list(zip(genes, maxima, strict=True))[:: len(genes) // 8 + 1]:
+        row = int(scores.row[gene])
+        null = robust_scores(covariance.project(shuffles, row), covariance, row)
+        r2 = (variants.x @ null.T) ** 2 / covariance.row_variances(variants.rotated, row)[:, None]
+        np.testing.assert_allclose(found, r2[cis[gene]].max(axis=0), rtol=1e-6, atol=1e-12)

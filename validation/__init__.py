@@ -1,0 +1,1 @@
+"""Slow statistical checks. docs/validation.md says how to run these."""
