@@ -1,6 +1,6 @@
 """Simulated cohorts on disk, made once and kept in a work folder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -29,8 +29,10 @@ class Shape:
         sizes = f"d{self.donors}-c{self.cells}-g{self.genes}-v{self.variants}"
         return f"{sizes}-r{self.reads_per_gene}-s{self.seed}" + "-dosages" * self.dosages
 
-    def with_variants(self, count: int) -> "Shape":
-        return replace(self, variants=count)
+    def __str__(self) -> str:
+        cells = f"{self.cells:,} cells, " * (self.cells > self.donors)
+        kind = "dosages" if self.dosages else "variants"
+        return f"{self.donors:,} donors, {cells}{self.genes:,} genes, {self.variants:,} {kind}"
 
     def simulate(self) -> Cohort:
         scenario = Scenario(

@@ -1,5 +1,7 @@
 """Results do not depend on order, storage, block sizes, threads or memory."""
 
+import sys
+
 import anndata
 import numpy as np
 import pandas as pd
@@ -7,6 +9,7 @@ import pytest
 from cohorts import assert_same_tables, family_kinship, single_cell
 from scipy import sparse
 
+from eqtlnet import InputError
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.scan.tiles.processor import BlasTile
 
@@ -61,6 +64,25 @@ def test_small_blocks_on_disk(data, baseline, layout, monkeypatch, tmp_path):
 def test_the_blas_tile_gives_the_same_tables(data, baseline, monkeypatch):
     monkeypatch.setattr("eqtlnet.pipeline.map.choose_tile", lambda *_: BlasTile())
     assert_same_tables(data.map(**OPTIONS), baseline, rtol=1e-12)
+
+
+def test_the_gpu_tile_gives_the_same_tables(data, baseline, monkeypatch):
+    torch = pytest.importorskip("torch")
+    from eqtlnet.scan.tiles.gpu import TorchTile
+
+    if not torch.cuda.is_available():
+        with pytest.raises(InputError, match="--device cuda: PyTorch finds no such GPU"):
+            data.map(device="cuda", **OPTIONS)
+        monkeypatch.setattr("eqtlnet.pipeline.map.choose_tile", lambda *_: TorchTile("cpu"))
+    results = data.map(device="cuda", **OPTIONS)
+    assert results.record["resources"]["tile"].startswith("torch")
+    assert_same_tables(results, baseline, rtol=1e-9)
+
+
+def test_a_gpu_without_pytorch_names_the_extra(data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match=r"\[gpu\]"):
+        data.map(device="cuda")
 
 
 @pytest.mark.parametrize("related", [False, True])

@@ -1,5 +1,7 @@
 """No tile loses a pair, however dosages, weights and shapes are chosen."""
 
+import sys
+
 import numpy as np
 import pytest
 from cohorts import family_kinship
@@ -18,11 +20,18 @@ from eqtlnet.scan.tiles.processor import BlasTile, ByteTile
 from eqtlnet.scan.variants import VariantFilter
 from eqtlnet.scan.windows import CisWindows
 
-TILES = ["blas", *(each.name for each in SUPPORTED)]
+TILES = ["blas", "torch", *(each.name for each in SUPPORTED)]
 
 
 @pytest.fixture(params=TILES, scope="module")
 def tile(request):
+    if request.param == "torch":
+        pytest.importorskip("torch")
+        from eqtlnet.scan.tiles.gpu import TorchTile
+
+        return TorchTile(
+            "cuda" if sys.modules["torch"].cuda.is_available() else "cpu", products_at_once=9000
+        )
     return BlasTile() if request.param == "blas" else ByteTile(request.param)
 
 

@@ -88,6 +88,8 @@ class Settings:
         Default: every core that the process may use.
     memory
         A cap such as 6G. Default: three quarters of the machine's memory.
+    device
+        Where products are screened: cpu, or a GPU as cuda or cuda:N, which needs the extra "gpu".
     seed
         Seed of the permutations.
     overwrite
@@ -122,6 +124,7 @@ class Settings:
     dominance: bool = False
     threads: int | None = None
     memory: str | None = None
+    device: str = "cpu"
     seed: int = 0
     overwrite: bool = False
     quiet: bool = False
@@ -136,12 +139,14 @@ class Settings:
             require_range("genotype_pcs", self.genotype_pcs, 0, 10**4)
         if 0 < self.permutations < 100:
             raise InputError("--permutations must be 0, or at least 100 for the Beta fit")
+        if not re.fullmatch(r"cpu|cuda(:\d+)?", self.device):
+            raise InputError(f"--device must be cpu, cuda or cuda:N, not {self.device!r}")
         if self.memory is not None:
             parse_size(self.memory)
 
 
 # These change how a run goes, not what it finds.
-RESOURCE_SETTINGS = ("threads", "memory", "overwrite", "quiet")
+RESOURCE_SETTINGS = ("threads", "memory", "device", "overwrite", "quiet")
 
 
 def flag(name: str) -> str:

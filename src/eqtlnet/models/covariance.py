@@ -98,14 +98,13 @@ class ScoreCovariance:
 
     def variances(self, rotated: Floats, variants: Indices, rows: Indices) -> Floats:
         """Return xᵀMx for pairs of a rotated dosage vector and a row."""
-        return _pair_variances(rotated, variants, rows, self.weights, self.design, self.mixing)
+        return _pair_variances(rotated, variants, rows, self.weights, self._columns, self.mixing)
 
     def row_variances(self, rotated: Floats, row: int) -> Floats:
         """Return xᵀMx of every rotated dosage vector under one row."""
-        count = len(rotated)
-        return self.variances(
-            rotated, np.arange(count, dtype=np.int32), np.full(count, row, np.int32)
-        )
+        weights = self.weights[row]
+        factor = weights[:, None] * (self.design @ self.mixing[row])
+        return _row_variances(rotated, weights, rotated @ factor)
 
     def typical_weight(self, row: int) -> float:
         """Return roughly xᵀMx / xᵀx for a variant that covariates do not explain."""
@@ -136,6 +135,10 @@ class ScoreCovariance:
         return self._stretch(white, rows, gain) * np.sqrt(self.weights[rows])
 
     @cached_property
+    def _columns(self) -> Floats:
+        return np.ascontiguousarray(self.design.T)
+
+    @cached_property
     def _axes(self) -> Floats | None:
         if self.rotation is None:
             return None
@@ -152,28 +155,43 @@ class ScoreCovariance:
 
 
 @kernel
+def _row_variances(x: Floats, weights: Floats, explained: Floats) -> Floats:
+    out = np.empty(len(x))
+    for variant in range(len(x)):
+        total = 0.0
+        for d in range(len(weights)):
+            total += weights[d] * x[variant, d] * x[variant, d]
+        for k in range(explained.shape[1]):
+            total -= explained[variant, k] * explained[variant, k]
+        out[variant] = total
+    return out
+
+
+@kernel
 def _pair_variances(
-    x: Floats, variants: Indices, rows: Indices, weights: Floats, design: Floats, mixing: Floats
+    x: Floats, variants: Indices, rows: Indices, weights: Floats, columns: Floats, mixing: Floats
 ) -> Floats:
-    n_donors, width = design.shape
+    width, n_donors = columns.shape
     batch = 32
     weighted, along = np.zeros((batch, n_donors)), np.empty((batch, width))
     out = np.empty(len(variants))
     for start in range(0, len(variants), batch):
         count = min(batch, len(variants) - start)
         for i in range(count):
-            variant, row = variants[start + i], rows[start + i]
+            dosages, weight, own = x[variants[start + i]], weights[rows[start + i]], weighted[i]
             total = 0.0
             for d in range(n_donors):
-                weighted[i, d] = x[variant, d] * weights[row, d]
-                total += x[variant, d] * weighted[i, d]
+                product = dosages[d] * weight[d]
+                own[d] = product
+                total += dosages[d] * product
             out[start + i] = total
-        np.dot(weighted, design, along)
+        np.dot(weighted, columns.T, along)
         for i in range(count):
-            row = rows[start + i]
+            own_mixing, total = mixing[rows[start + i]], 0.0
             for k in range(width):
                 component = 0.0
                 for c in range(width):
-                    component += along[i, c] * mixing[row, c, k]
-                out[start + i] -= component * component
+                    component += along[i, c] * own_mixing[c, k]
+                total += component * component
+            out[start + i] -= total
     return out

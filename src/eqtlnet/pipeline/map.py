@@ -106,11 +106,12 @@ def _map(
             "inputs": inputs.fingerprints,
         }
         comparable = None not in inputs.fingerprints.values()
+        tile = choose_tile(settings.device, len(inputs.roster.donors))
         with folder.staged(out, identity if comparable else None, settings.overwrite) as staging:
-            record = _analyse(inputs, staging, job)
-            resources = {"threads": job.workers.count, "memory": job.memory.cap}
+            record = _analyse(inputs, staging, tile, job)
+            resources = {"threads": job.workers.count, "memory": job.memory.cap, "tile": tile.name}
             ending = {
-                "resources": resources | record.pop("resources"),
+                "resources": resources,
                 "seconds": job.progress.seconds,
             }
             folder.write_record(staging, {"versions": versions()} | identity | record | ending)
@@ -122,9 +123,8 @@ def _map(
     return results
 
 
-def _analyse(inputs: Inputs, out: Path, job: Job) -> dict[str, Any]:
+def _analyse(inputs: Inputs, out: Path, tile: Tile, job: Job) -> dict[str, Any]:
     """Write every table into ``out``, and return what ``run.json`` says of them."""
-    tile = choose_tile(len(inputs.roster.donors))
     for table in (folder.CIS, folder.TRANS):
         (out / table).mkdir()
     with Scratch(job.memory.genotypes, out) as scratch:
@@ -160,7 +160,6 @@ def _analyse(inputs: Inputs, out: Path, job: Job) -> dict[str, Any]:
     return {
         "study": study,
         "groups": [group.record for group in groups],
-        "resources": {"tile": tile.name},
     }
 
 

@@ -86,7 +86,7 @@ def _group_edges(
         fit.model.score_sets(job.workers),
         leads,
         window=parameters["window"],
-        tile=choose_tile(len(fit.donor_ids)),
+        tile=choose_tile("cpu", len(fit.donor_ids)),
         workers=job.workers,
     )
     edges = tests.network(

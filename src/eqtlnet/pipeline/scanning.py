@@ -89,8 +89,13 @@ class GenomePass:
 
     def _block_size(self) -> int:
         settings, n_variants = self._job.settings, self._genome.genotypes.n_variants
+        scale = self._targets[0].scanner.tile.block_scale
         # Permuted scores are made anew for each block that a window touches.
-        size = _DOSAGES_PER_BLOCK * (3 if settings.permutations else 1) // len(self._genome.columns)
+        size = (
+            _DOSAGES_PER_BLOCK
+            * max(scale, 3 if settings.permutations else 1)
+            // len(self._genome.columns)
+        )
         if not settings.cis_only:
             n_genes = max(len(target.genes) for target in self._targets)
             size = min(size, int(_TRANS_ROWS_PER_BLOCK / max(n_genes * settings.trans_p, 1)))

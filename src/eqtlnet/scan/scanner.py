@@ -45,7 +45,7 @@ class Scanner:
     def __init__(
         self, scores: DonorScores, donors: Indices, tss: Indices, *, settings: Settings, tile: Tile
     ) -> None:
-        self.scores, self.donors = scores, donors
+        self.scores, self.donors, self.tile = scores, donors, tile
         self._settings = settings
         self._filter = VariantFilter(settings.maf, settings.max_missing)
         self._windows = CisWindows(tss, settings.window)

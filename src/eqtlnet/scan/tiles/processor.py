@@ -30,6 +30,7 @@ _CACHED_DOSAGE_BYTES = 200_000  # stay in the second-level cache while all panel
 class _ProcessorTile:
     """Scores are packed as (panels, a panel's data); subclasses say how."""
 
+    block_scale = 1
     _isa = -1
     _rows_at_once: int
     _panel_width: int

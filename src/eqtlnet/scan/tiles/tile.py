@@ -34,6 +34,7 @@ class Tile(Protocol):
     """Multiplies packed data, and returns only the (variant, score) pairs that matter."""
 
     name: str
+    block_scale: int  # how many times the usual block of variants keeps it busy
 
     def pack_scores(self, scores: Floats) -> PackedScores: ...
 

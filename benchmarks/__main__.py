@@ -1,0 +1,30 @@
+"""Times eqtlnet and its peers as whole processes, on the same data and threads."""
+
+import argparse
+from pathlib import Path
+
+from benchmarks.cases import CASES, Bench
+from eqtlnet.execute.workers import available_cores
+
+parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; default: all that can run")
+parser.add_argument("--work", type=Path, default=Path("build/benchmarks"), help="takes 20 GB")
+parser.add_argument("--threads", type=int, default=available_cores())
+parser.add_argument("--device", default="cpu")
+parser.add_argument("--data", type=Path, help="the folder of public data")
+parser.add_argument("--airqtl", help="the Python of an environment with airqtl")
+parser.add_argument("--tensorqtl", help="the Python of an environment with tensorQTL")
+options = vars(parser.parse_args())
+names = options.pop("cases") or [name for name, (_, needs) in CASES.items() if options[needs]]
+for name in names:
+    if name not in CASES or not options[CASES[name][1]]:
+        parser.error(f"{name} needs --{CASES[name][1]}" if name in CASES else f"no case {name}")
+bench = Bench(**options)
+bench.work.mkdir(parents=True, exist_ok=True)
+
+print("| Input | eqtlnet | Yardstick | Its time | Ratio |\n|---|---|---|---|---|")
+for name in names:
+    for data, ours, yardstick, seconds in CASES[name][0](bench):
+        speed = seconds / ours.seconds
+        ratio = f"{speed:,.1f} times as fast" if speed >= 2 else f"{1 / speed:.2f} times the time"
+        print(f"| {data} | {ours} | {yardstick} | {seconds:,.1f} s | {ratio} |", flush=True)
