@@ -74,6 +74,7 @@ EDITS = {
         ["covariates.tsv", "'age'", "'unknown'"],
     ),
     "ambiguous comma": ("covariates.tsv", "\t33", "\t1,234", ["covariates.tsv", "'1,234'"]),
+    "other minus sign": ("covariates.tsv", "\t", "\t−", ["covariates.tsv", "plain numbers"]),
     "no header": ("covariates.tsv", "id\tage\n", "", ["covariates.tsv", "no header"]),
     "ragged row": ("genes.tsv", "gene9\t", "gene9\t\t", ["genes.tsv", "gene9", "5 fields"]),
     "missing column": ("genes.tsv", "chrom", "place", ["genes.tsv", "'chrom'"]),

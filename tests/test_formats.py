@@ -219,6 +219,12 @@ SAVED_AS = {
     "empty columns": lambda text: text.replace("\n", "\t\t\n"),
     "quoted": lambda text: '"' + text.replace("\t", '"\t"').replace("\n", '"\n"')[:-1],
     "padded": lambda text: text.replace("\t", " \t "),
+    "ids last": lambda text: "".join(
+        "\t".join(line.split("\t")[::-1]) + "\n" for line in text.splitlines()
+    ),
+    "row numbers": lambda text: "".join(
+        f"{i or ''}\t{line}\n" for i, line in enumerate(text.splitlines())
+    ),
     "capitals": lambda text: text.replace("gene_id", "Gene ID").replace("chrom", "CHROM"),
 }
 

@@ -141,6 +141,7 @@ def network(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(arguments, print_error=False, exit_on_error=False, result_action="return_value")
     except BrokenPipeError:  # the reader of the summary, such as head, has seen enough

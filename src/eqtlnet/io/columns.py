@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Indices
+from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.text import MISSING, TextTable
 
@@ -19,6 +19,7 @@ _SPELLINGS = {
     "gene_id": ("geneid", "phenotypeid", "featureid", "gene", "id", "pid", "ensemblgeneid"),
     "gene_name": ("genename", "symbol", "genesymbol", "name", "description"),
     "variant_id": ("variantid", "id", "snp", "snpid", "rsid", "variant", "marker"),
+    "sample_id": ("donor", "donorid", "iid", "sampleid", "sample", "individual", "id"),
     "chrom": ("chrom", "chr", "chromosome", "seqname", "seqnames", "contig"),
     "start": ("start", "genestart", "tss"),
     "end": ("end", "geneend", "stop"),
@@ -49,6 +50,13 @@ def read_frame(table: TableLike, role: str) -> tuple[str, pd.DataFrame]:
         return role, table.reset_index(drop=True).set_axis(as_ids(table.columns), axis=1)
     text = TextTable(table)
     return str(text.path), text.read().to_pandas().set_axis(text.columns, axis=1)
+
+
+def frame_numbers(frame: pd.DataFrame, source: str) -> Floats:
+    try:
+        return frame.to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{source}: {error}") from error
 
 
 def as_ids(values: Any) -> pd.Index:

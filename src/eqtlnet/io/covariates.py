@@ -7,7 +7,16 @@ import pandas as pd
 
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import TableLike, as_ids, is_missing, read_frame, require_unique
+from eqtlnet.io.columns import (
+    TableLike,
+    as_ids,
+    find_column,
+    is_missing,
+    read_frame,
+    require_unique,
+)
+
+_NEARLY_A_NUMBER = "[-−($]?[0-9., \u00a0']+[-)%]?"
 
 
 @dataclass(frozen=True)
@@ -24,22 +33,13 @@ def read_covariates(
 ) -> Covariates:
     """Read a table whose rows or columns are labelled by one of the kinds of ``ids``."""
     source, frame = read_frame(covariates, "covariates")
-    if [name.lstrip("#").upper() for name in frame.columns[:2]] == ["FID", "IID"]:
-        frame = frame.iloc[:, 1:]
-    # Spreadsheets and data frames often put row numbers before the ids.
-    if (
-        frame.shape[1] > 2
-        and frame.columns[0] == ""
-        and _matches(frame.iloc[:, 1], ids) > _matches(frame.iloc[:, 0], ids)
-    ):
-        frame = frame.iloc[:, 1:]
-    rows, columns = as_ids(frame.iloc[:, 0]), frame.columns[1:]
-    table = frame.iloc[:, 1:].set_axis(rows)
+    rows, table = _split_ids(frame, ids)
+    columns = table.columns
     down, across = _matches(rows, ids), _matches(columns, ids)
     if max(down, across) == 0:
         raise InputError(
-            f"{source}: neither its first column ({examples(rows)}) nor its header "
-            f"({examples(columns)}) has the expression's ids ({examples(ids['donor'])})"
+            f"{source}: neither its rows ({examples(rows)}) nor its columns "
+            f"({examples(columns)}) have the expression's ids ({examples(ids['donor'])})"
         )
     if across > down:
         table = table.T
@@ -51,6 +51,23 @@ def read_covariates(
     require_unique(table.columns, "covariate", source)
     typed = {name: typed_covariate(table[name], name in categorical, source) for name in table}
     return Covariates(source, pd.DataFrame(typed, index=table.index), level)
+
+
+def _split_ids(frame: pd.DataFrame, ids: dict[str, pd.Index]) -> tuple[pd.Index, pd.DataFrame]:
+    """Return the column of ids, and the other columns indexed by it."""
+    named = find_column(frame.columns, "sample_id")
+    # Row numbers or ages can look like numeric ids, so a column's name counts first.
+    places = [*([] if named is None else [named]), *range(frame.shape[1])]
+    place = next((i for i in places if _matches(frame.iloc[:1000, i], ids)), places[0])
+    if _matches(frame.columns, ids) > _matches(frame.iloc[:, place], ids):
+        place = 0
+    others = [
+        i
+        for i, name in enumerate(frame.columns)
+        if i != place and name.lstrip("#").upper() not in ("", "FID")
+    ]
+    rows = as_ids(frame.iloc[:, place])
+    return rows, frame.iloc[:, others].set_axis(rows)
 
 
 def _matches(labels: pd.Series | pd.Index, ids: dict[str, pd.Index]) -> int:
@@ -74,7 +91,7 @@ def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series
                 f"{examples(values[words].unique())}; write NA for a missing value, or name it in "
                 "--categorical"
             )
-        if numbers.isna().all() and values[words].astype(str).str.contains(r"^\W*\d+[.,]\d").all():
+        if values[words].astype(str).str.fullmatch(_NEARLY_A_NUMBER).all():
             raise InputError(
                 f"{source}: covariate {values.name!r} has values such as "
                 f"{examples(values[words], 1)}; write plain numbers, or name it in --categorical"
@@ -86,17 +103,18 @@ def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series
 def read_kinship(kinship: TableLike, donors: pd.Index) -> tuple[pd.Index, Floats]:
     """Return the ``donors`` that a labelled square matrix covers, and their part of it."""
     source, frame = read_frame(kinship, "kinship")
-    rows, columns = as_ids(frame.iloc[:, 0]), frame.columns[1:]
+    rows, table = _split_ids(frame, {"donor": donors})
+    columns = table.columns
     require_unique(rows, "donor", source)
     require_unique(columns, "donor", source)
-    if set(rows) != set(columns):
-        raise InputError(f"{source}: must have the same donor ids in its header and first column")
+    if len(unpaired := rows.symmetric_difference(columns)):
+        raise InputError(f"{source}: {examples(unpaired)} must label both a row and a column")
     present = donors[donors.isin(rows)]
     if len(present) == 0:
         raise InputError(
             f"{source}: its ids ({examples(rows)}) match no donor ({examples(donors)})"
         )
-    cells = frame.iloc[rows.get_indexer(present), 1 + columns.get_indexer(present)].to_numpy()
+    cells = table.loc[present, present].to_numpy()
     matrix = pd.to_numeric(cells.ravel(), errors="coerce").astype(float).reshape(cells.shape)
     if not np.isfinite(matrix).all():
         raise InputError(f"{source}: {examples(cells[~np.isfinite(matrix)], 1)} is not a number")

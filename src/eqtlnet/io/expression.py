@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.blocks import Block, blocks_of
-from eqtlnet.io.columns import as_ids, find_column, read_frame, require_unique
+from eqtlnet.io.columns import as_ids, find_column, frame_numbers, read_frame, require_unique
 from eqtlnet.io.genes import bed_genes
 from eqtlnet.io.text import TextTable, existing_file, numeric_matrix
 
@@ -122,20 +121,17 @@ def _from_table(table: str | Path | pd.DataFrame, donors: pd.Index) -> Expressio
     """Read a phenotype BED, or gene ids followed by a column per sample."""
     if isinstance(table, pd.DataFrame):
         source, frame = read_frame(table, "expression")
-        columns, n_labels = frame.columns, _count_label_columns(frame.columns, frame.head().values)
-        labels = frame.iloc[:, :n_labels]
-        try:
-            values = frame.iloc[:, n_labels:].to_numpy(float, na_value=np.nan)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"{source}: {error}") from error
+        columns = frame.columns
+        places, numeric = _label_columns(columns, frame.head().to_numpy())
+        labels, values = frame.iloc[:, places], frame_numbers(frame.iloc[:, numeric], source)
     else:
         text = TextTable(table)
         source, columns = str(text.path), pd.Index(text.columns, dtype=object)
-        n_labels = _count_label_columns(columns, text.first_rows)
-        rows = text.read(numeric=range(n_labels, len(columns)))
-        labels, values = rows.select(range(n_labels)).to_pandas(), numeric_matrix(rows, n_labels)
-    is_bed = n_labels >= 4
-    genes, samples = as_ids(labels.iloc[:, 3 if is_bed else 0]), columns[n_labels:]
+        places, numeric = _label_columns(columns, text.first_rows)
+        rows = text.read(numeric)
+        labels, values = rows.select(places).to_pandas(), numeric_matrix(rows.select(numeric))
+    is_bed = len(places) >= 4
+    genes, samples = as_ids(labels.iloc[:, 3 if is_bed else 0]), columns[numeric]
     if not is_bed and genes.isin(donors).sum() > samples.isin(donors).sum():
         genes, samples, values = samples, genes, values.T
     require_unique(samples, "sample", source)
@@ -149,11 +145,15 @@ def _from_table(table: str | Path | pd.DataFrame, donors: pd.Index) -> Expressio
     )
 
 
-def _count_label_columns(columns: pd.Index, first_rows: Any) -> int:
-    if find_column(columns[:1], "chrom") is None and not str(columns[0]).lower().startswith("#chr"):
-        return 1 if find_column(columns[1:2], "gene_name") is None else 2
-    # QTLtools adds a group and a strand to FastQTL's four columns.
-    has_strand = len(columns) > 6 and all(
-        row[5] in ("+", "-", ".") for row in first_rows if len(row) > 5
-    )
-    return 6 if has_strand and (len(first_rows) or find_column(columns[5:6], "strand") == 0) else 4
+def _label_columns(columns: pd.Index, first_rows: Any) -> tuple[list[int], list[int]]:
+    """Return the places of the labels, with a plain table's gene ids first, and of the values."""
+    if find_column(columns[:1], "chrom") == 0 or columns[0].lower().startswith("#chr"):
+        # QTLtools adds a group and a strand to FastQTL's four columns.
+        has_strand = all(len(row) > 6 and row[5] in ("+", "-", ".") for row in first_rows)
+        labels = list(range(min(len(columns), 6 if has_strand else 4)))
+    else:
+        labels = [find_column(columns, "gene_id") or 0]
+        labels += [0] * (columns[0] == "" and labels[0] > 0)  # row numbers
+        if (name := find_column(columns[1:], "gene_name")) is not None:
+            labels.append(name + 1)
+    return labels, [place for place in range(len(columns)) if place not in labels]

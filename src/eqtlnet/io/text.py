@@ -227,7 +227,7 @@ def _starts_table(cells: list[str], width: int, header: bool) -> bool:
     return fits and not surplus and sum(map(bool, cells[1:])) >= max(1, (len(cells) - 1) // 3)
 
 
-def numeric_matrix(table: "pa.Table", first: int) -> Floats:
-    """Return the columns from ``first`` on as a matrix (rows, columns), with NaN where missing."""
-    columns = [column.to_numpy() for column in table.columns[first:]]
+def numeric_matrix(table: "pa.Table") -> Floats:
+    """Return numeric columns as a matrix (rows, columns), with NaN where missing."""
+    columns = [column.to_numpy() for column in table.columns]
     return np.array(columns, dtype=float).reshape(len(columns), table.num_rows).T

@@ -30,6 +30,7 @@ from eqtlnet.results.results import Results
 from eqtlnet.scan.scanner import Scanner
 from eqtlnet.scan.tiles.choice import choose_tile
 from eqtlnet.scan.tiles.tile import Tile
+from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.settings import RESOURCE_SETTINGS, Settings
 from eqtlnet.study.study import build_study
 
@@ -176,6 +177,8 @@ def _fit(
             )
         groups = GroupFitter(inputs, study, genome, store=IndividualData(out), job=job).fit_all()
     genotypes = genome.genotypes
+    placed = (inputs.genes["status"] == "ok").to_numpy()
+    on_chromosomes = np.isin(chromosome_of(genome.tss), genome.chromosome_numbers)
     sites = {"multiallelic": genotypes.n_multiallelic} if genotypes.n_multiallelic else {}
     record = {
         "model": "linear",
@@ -185,6 +188,7 @@ def _fit(
         "n_rows": len(roster.group),
         "n_genes": len(inputs.genes),
         "n_variants": genotypes.n_variants + genotypes.n_multiallelic,
+        "n_genes_off_chromosomes": int((placed & ~on_chromosomes).sum()),
         "n_genotyped": len(inputs.genotypes.samples),
         "n_donors": len(roster.donors),
         "removed": roster.removed | {"variants": sites},

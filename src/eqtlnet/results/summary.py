@@ -14,6 +14,10 @@ def summarise(record: dict[str, Any]) -> list[str]:
         f"{study['n_donors']:,} donors are in all inputs. Normalisation: {study['normalization']}.",
         *_left_out(study["removed"], unit, ""),
     ]
+    if elsewhere := study["n_genes_off_chromosomes"]:
+        lines.append(
+            f"{elsewhere:,} genes are on chromosomes with no variants, so have no cis tests."
+        )
     networks = record.get("network", {}).get("groups", {})
     for group in record["groups"]:
         lines += ["", *_group(group, unit, record["parameters"])]

@@ -1,6 +1,7 @@
 """Gives each measured gene its position, and matches chromosome labels between files."""
 
 import re
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -83,5 +84,7 @@ def is_autosome(label: str) -> bool:
 
 
 def _plain(label: str) -> str:
-    name = re.sub(r"^0+(?=\d)", "", label.upper().removeprefix("CHR"))
+    name = unicodedata.normalize("NFKC", label).upper().removeprefix("CHR")
+    if re.fullmatch(r"\d{1,9}(\.0*)?|\d(\.\d+)?E\+0\d", name):  # 01, or 1.0 from a spreadsheet
+        return f"{float(name):.0f}"
     return "MT" if name == "M" else name

@@ -8,10 +8,16 @@ import pandas as pd
 import pyarrow as pa
 
 from eqtlnet.arrays import Floats, Indices, slices
-from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.columns import as_ids, find_column, positions, read_frame, require_column
+from eqtlnet.io.columns import (
+    as_ids,
+    find_column,
+    frame_numbers,
+    positions,
+    read_frame,
+    require_column,
+)
 from eqtlnet.io.genotypes.source import DOSAGES_PER_CHUNK, Genotypes, StoredGenotypes
 from eqtlnet.io.text import TextTable, numeric_matrix
 
@@ -54,13 +60,9 @@ class GenotypeTable:
         if isinstance(self._table, TextTable):
             unused = set(self._sample_places.tolist()) - set(samples)
             for chunk in self._table.chunks(numeric=samples, unused=unused):
-                dosages = numeric_matrix(chunk.select([str(place) for place in samples]), 0)
+                dosages = numeric_matrix(chunk.select([str(place) for place in samples]))
                 yield chunk.select([str(place) for place in labels]).to_pandas(), dosages
             return
         for rows in slices(len(self._table), DOSAGES_PER_CHUNK // len(samples)):
             frame = self._table.iloc[rows]
-            try:
-                dosages = frame.iloc[:, samples].to_numpy(float, na_value=np.nan)
-            except (TypeError, ValueError) as error:
-                raise InputError(f"{self.source}: {error}") from error
-            yield frame.iloc[:, labels], dosages
+            yield frame.iloc[:, labels], frame_numbers(frame.iloc[:, samples], self.source)
