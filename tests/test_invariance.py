@@ -11,6 +11,7 @@ from scipy import sparse
 
 from eqtlnet import InputError
 from eqtlnet.execute.memory import MemoryPlan
+from eqtlnet.pipeline.analysis import Analysis
 from eqtlnet.scan.tiles.processor import BlasTile
 
 OPTIONS = {
@@ -110,7 +111,7 @@ def test_a_group_is_analysed_as_if_alone(data, one_pass, monkeypatch):
     cells.obs["kind"] = np.random.default_rng(2).choice(["B, naive", "T"], 900)
     cells.obs.loc[cells.obs["donor"] == "donor7", "kind"] = "T"
     if not one_pass:
-        monkeypatch.setattr("eqtlnet.pipeline.map._waves", lambda groups, *_: [[g] for g in groups])
+        monkeypatch.setattr(Analysis, "_waves", lambda _, groups, __: [[g] for g in groups])
     options = {"by": "kind", "no_qc": True, "trans_p": 0.01, "genotype_pcs": 0}
     together = data.map(expression=cells, **options)
     alone = data.map(expression=cells[cells.obs["kind"] == "B, naive"], **options)

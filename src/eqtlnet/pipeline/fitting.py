@@ -15,11 +15,13 @@ from eqtlnet.models.fit import FEWEST_DF, LinearFit
 from eqtlnet.pipeline.inputs import Genome, Inputs
 from eqtlnet.pipeline.job import Job
 from eqtlnet.results.individual import GroupFit, IndividualData
-from eqtlnet.stats.ancestry import find_ancestry, genotype_pcs
 from eqtlnet.study.design import count_columns
 from eqtlnet.study.relatedness import Relatedness
 from eqtlnet.study.roster import FEWEST_DONORS
+from eqtlnet.study.structure import StructureRule
 from eqtlnet.study.study import Group, Study
+
+_BATCH_RATIO = 3
 
 
 @dataclass
@@ -49,18 +51,19 @@ class GroupFitter:
     ) -> None:
         self._inputs, self._study, self._genome, self._store = inputs, study, genome, store
         self._job, self._settings = job, job.settings
-        self._relatedness = Relatedness(
-            genome.genotypes, genome.columns, genome.chromosome_numbers, job.workers
+        self._structure = StructureRule(
+            Relatedness(genome.genotypes, genome.columns, genome.chromosome_numbers, job.workers),
+            genotype_pcs=job.settings.genotype_pcs,
+            kinship_rule=inputs.kinship_rule,
+            given_kinship=inputs.roster.kinship,
         )
 
     def fit_all(self) -> list[FittedGroup]:
         groups = self._study.groups
         for group in groups:
             self._job.memory.require(self._working_bytes(group), f"the cells of {group.name!r}")
-        with self._job.progress.step(
-            "Fitting genes", sum(len(each.rows) for each in groups)
-        ) as advance:
-            fitted = []
+        fitted, n_rows = [], sum(len(group.rows) for group in groups)
+        with self._job.progress.step("Fitting genes", n_rows) as advance:
             for number, group in enumerate(groups):
                 fitted.append(self._fit(number, group))
                 advance(len(group.rows))
@@ -95,7 +98,8 @@ class GroupFitter:
                 f"{own.shape[1] - 1 + asked} donor-level covariates are too many for "
                 f"{len(donors)} donors"
             )
-        pcs, kinship, fitted.record["ancestry"] = self._ancestry(donors, own)
+        structure = self._structure.adjustment(donors, own)
+        pcs, fitted.record["ancestry"] = structure.pcs, structure.record
         moments = normalise(
             cells,
             self._study.normalization,
@@ -114,9 +118,8 @@ class GroupFitter:
         # Genes that cannot be placed still counted towards library sizes and factors.
         measured = np.flatnonzero(group.quality.status == "ok")
         moments = moments.select(np.flatnonzero(status[measured] == "ok"))
-        return self._estimate(
-            fitted, moments.with_donor_covariates(np.hstack([pcs, factors])), kinship
-        )
+        moments = moments.with_donor_covariates(np.hstack([pcs, factors]))
+        return self._estimate(fitted, moments, structure.kinship)
 
     def _describe(self, number: int, group: Group) -> FittedGroup:
         study, quality = self._study, group.quality
@@ -155,53 +158,9 @@ class GroupFitter:
         fitted.scores_nbytes = model.scores_nbytes
         fitted.columns["variance_ratio"] = np.full(len(fitted.status), np.nan)
         fitted.columns["variance_ratio"][genes] = model.ratio
-        fitted.columns["batch_suspect"] = (
-            fitted.columns["variance_ratio"] > 3
-        ) & self._study.rules.are_cells
+        if self._study.rules.are_cells:
+            fitted.columns["batch_suspect"] = fitted.columns["variance_ratio"] > _BATCH_RATIO
         return fitted
-
-    def _ancestry(
-        self, donors: Indices, own: Floats
-    ) -> tuple[Floats, Floats | None, dict[str, Any]]:
-        """Return genotype PCs, a kinship matrix or None, and the record of why."""
-        relatedness, among, asked = (
-            self._relatedness,
-            np.ix_(donors, donors),
-            self._settings.genotype_pcs,
-        )
-        rule, pcs, record = self._inputs.kinship_rule, own[:, :0], dict[str, Any]()
-        if asked != "auto":
-            pcs = genotype_pcs(relatedness.sampled[among], own, asked) if asked else pcs
-            decision = f"{asked} genotype PCs, as asked"
-        elif (halves := relatedness.halves) is None:
-            decision = "not judged, as that needs common variants on two chromosomes"
-        else:
-            found = find_ancestry((halves[0][among], halves[1][among]), own)
-            record = {"pvalue": found.pvalue, "pvalue_after_pcs": found.pvalue_after}
-            pcs, count = found.pcs, found.pcs.shape[1]
-            decision = (
-                f"structure found, and removed by {count} genotype PCs"
-                if count
-                else "no structure found"
-            )
-            if found.remains:
-                # Relatives would take a PC per family; a kinship matrix is what fits them.
-                decision = (
-                    f"structure found that {count} genotype PCs do not remove, as with relatives"
-                )
-                rule = "estimate" if rule == "auto" else rule
-                pcs = pcs if rule == "none" else pcs[:, : found.n_strong]
-        kinship = relatedness.kinship if rule == "estimate" else self._study.roster.kinship
-        if kinship is not None:
-            decision += (
-                f"; {'estimated' if rule == 'estimate' else 'the given'} kinship is in the model"
-            )
-        record |= {
-            "decision": decision,
-            "genotype_pcs": pcs.shape[1],
-            "kinship": kinship is not None,
-        }
-        return pcs, None if kinship is None else kinship[among], record
 
 
 def _why_no_genes(status: Array) -> str:

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from eqtlnet.arrays import Array, slices
 from eqtlnet.execute.workers import Workers
@@ -71,7 +72,7 @@ def _record(group: FittedGroup, targets: list[Target], share: float) -> None:
         "n_genes": statuses.pop("ok"),
         "n_variants": tested[1],
         "df": largest.scanner.scores.df,
-        "n_batch_suspects": int(group.columns["batch_suspect"].sum()),
+        "n_batch_suspects": int(np.sum(group.columns.get("batch_suspect", 0))),
         "n_cis_genes": int((group.columns["n_variants"] > 0).sum()),
         "n_cis_tests": int(group.columns["n_variants"].sum()),
         "n_egenes": int((group.columns["qvalue"] <= REPORTED_FDR).sum()),
@@ -84,7 +85,16 @@ def _record(group: FittedGroup, targets: list[Target], share: float) -> None:
     }
 
 
-def gene_frame(genes: pd.DataFrame, group: FittedGroup, names: list[str]) -> pd.DataFrame:
+def gene_table(genes: pd.DataFrame, group: FittedGroup, schema: "pa.Schema") -> "pa.Table":
     defaults = {"n_donors": len(group.donors), "n_variants": 0, "batch_suspect": False}
     frame = genes.assign(group=group.name, status=group.status, **(defaults | group.columns))
-    return frame.assign(**{name: None for name in names if name not in frame})[names]
+    frame = frame.assign(**{name: None for name in schema.names if name not in frame})
+    return pa.Table.from_pandas(frame, schema, nthreads=1).replace_schema_metadata()
+
+
+def strongest_egenes(genes: pd.DataFrame, group: FittedGroup) -> list[str]:
+    egenes = np.flatnonzero(group.columns["qvalue"] <= REPORTED_FDR)
+    if len(egenes) == 0:
+        return []
+    order = np.argsort(-group.columns["mlog10p"][egenes], kind="stable")
+    return genes["gene_name"].iloc[egenes[order[:5]]].tolist()

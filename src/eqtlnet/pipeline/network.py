@@ -1,5 +1,6 @@
 """``eqtlnet network``: a causal network from a finished scan."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any, get_args
 
@@ -107,5 +108,6 @@ def _group_edges(
         "n_tests": edges.n_tests,
         "n_edges": len(table),
         "n_regulators": len(np.unique(edges.regulator)),
+        "top_regulators": Counter(ids[edges.regulator]).most_common(5),
         "n_targets": len(np.unique(edges.target)),
     }

@@ -72,8 +72,8 @@ class GenomePass:
         )
         self._parts = slices(genotypes.n_variants, round_up(int(size), self._block))
 
-    def run(self) -> dict[str, tuple[int, int]]:
-        """Fill the tallies, and return each group's trans rows: all kept, and the significant."""
+    def run(self) -> dict[str, dict[str, int]]:
+        """Fill the tallies, and return each group's counts of trans rows."""
         job, held = self._job, []
         with Scratch(job.memory.trans_rows, self._out) as scratch:
             with job.progress.step("Testing variants", len(self._parts)) as advance:
@@ -129,7 +129,7 @@ class GenomePass:
         cis.close()
         return tallies, held
 
-    def _write_trans(self, number: int, group: str, held: list[Held]) -> tuple[int, int]:
+    def _write_trans(self, number: int, group: str, held: list[Held]) -> dict[str, int]:
         fetchers = [fetch for part in held for fetch in part[group]]
         pvalues = [fetch().columns["pvalue"].copy() for fetch in fetchers]
         offsets = offsets_of(np.array([len(each) for each in pvalues]))
@@ -140,7 +140,9 @@ class GenomePass:
         def write(run: slice) -> None:
             writer = self._writer(folder.TRANS, f"{number:03}-{run.start:07}")
             for i in range(run.start, run.stop):
-                pairs, own = fetchers[i](), qvalues[offsets[i] : offsets[i + 1]]
+                own = qvalues[offsets[i] : offsets[i + 1]]
+                # A copy, since rows from disk hold a file descriptor for as long as they live.
+                pairs = fetchers[i]().take(np.arange(len(own)))
                 writer.add(
                     group, Associations(pairs.variant, pairs.gene, pairs.columns | {"qvalue": own})
                 )
@@ -149,7 +151,10 @@ class GenomePass:
         self._job.workers.run(
             write, slices_by_weight(offsets, max(100_000, len(qvalues) // _PARTS))
         )
-        return len(qvalues), int((qvalues <= REPORTED_FDR).sum())
+        return {
+            "n_trans_rows": len(qvalues),
+            "n_trans_significant": int((qvalues <= REPORTED_FDR).sum()),
+        }
 
     def _writer(self, table: str, part: str) -> PairWriter:
         schema = pair_schema(self._job.settings, trans=table == folder.TRANS)

@@ -15,18 +15,20 @@ def summarise(record: dict[str, Any]) -> list[str]:
         *_left_out(study["removed"], unit, ""),
     ]
     if elsewhere := study["n_genes_off_chromosomes"]:
-        lines.append(
-            f"{elsewhere:,} genes are on chromosomes with no variants, so have no cis tests."
-        )
+        lines.append(f"{elsewhere:,} genes are on chromosomes that have no variants.")
     networks = record.get("network", {}).get("groups", {})
     for group in record["groups"]:
         lines += ["", *_group(group, unit, record["parameters"])]
         if found := networks.get(group["name"]):
             lines.append(
                 f"  Network: {found['n_edges']:,} regulations of {found['n_targets']:,} genes by "
-                f"{found['n_regulators']:,} regulators, at {record['network']['fdr']:.3g} FDR "
+                f"{found['n_regulators']:,} regulators, at {100 * record['network']['fdr']:.3g}% FDR "
                 f"({found['n_instruments']:,} genes had a strong enough cis-eQTL to be tried)."
             )
+            if top := found["top_regulators"]:
+                lines.append(
+                    "  Most targets: " + ", ".join(f"{gene} ({n})" for gene, n in top) + "."
+                )
     return [*lines, ""]
 
 
@@ -51,11 +53,13 @@ def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list
         )
     lines.append(
         f"  Cis: {group['n_egenes']:,} of {group['n_cis_genes']:,} genes with nearby variants have "
-        f"an eQTL at {REPORTED_FDR} FDR ({group['n_cis_tests']:,} tests)."
+        f"an eQTL at {REPORTED_FDR:.0%} FDR ({group['n_cis_tests']:,} tests)."
     )
+    if group["top_egenes"]:
+        lines.append(f"  Strongest: {', '.join(group['top_egenes'])}.")
     if not parameters["cis_only"]:
         lines.append(
-            f"  Trans: {group['n_trans_significant']:,} pairs at {REPORTED_FDR} FDR, and "
+            f"  Trans: {group['n_trans_significant']:,} pairs at {REPORTED_FDR:.0%} FDR, and "
             f"{group['n_trans_rows']:,} kept with p < {parameters['trans_p']:g} "
             f"({group['n_trans_tests']:,} tests)."
         )
