@@ -34,7 +34,7 @@ class Data:
 
     @property
     def dosages(self):
-        return self.genotypes[self.donors].to_numpy(float)
+        return self.genotypes[self.donors].to_numpy(float, copy=True)
 
 
 def scenario(**changes):

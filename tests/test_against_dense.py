@@ -161,3 +161,13 @@ def test_gene_table_and_trans_qvalues_follow_from_all_pairs(cells):
     ranked = np.sort(kept["pvalue_y"]) * len(full) / np.arange(1, len(kept) + 1)
     expected = np.minimum.accumulate(ranked[::-1])[::-1].clip(max=1)
     np.testing.assert_allclose(np.sort(kept["qvalue_y"]), expected)
+
+
+def test_ranks_of_samples_with_negative_values_zeros_and_gaps(samples):
+    rng = np.random.default_rng(6)
+    table = samples.expression.round(1).mask(rng.random((30, 40)) < 0.04)
+    table.iloc[::2] = (table.iloc[::2] - table.iloc[::2].median(axis=1).to_numpy()[:, None]).round()
+    table.iloc[::2] += np.where(rng.random((15, 40)) < 0.5, rng.normal(size=(15, 40)), 0)
+    ranked = stats.norm.ppf(table.rank(axis=1).sub(0.5).div(table.count(axis=1), axis=0))
+    expected = samples.map(expression=pd.DataFrame(ranked, table.index, table.columns))
+    pd.testing.assert_frame_equal(samples.map(expression=table, normalize="rank").cis, expected.cis)

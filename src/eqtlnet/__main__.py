@@ -1,3 +1,3 @@
-from eqtlnet.cli.app import main
+from eqtlnet.cli.app import program
 
-main()
+program()

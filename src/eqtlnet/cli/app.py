@@ -1,5 +1,6 @@
 """The commands."""
 
+import gc
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -149,3 +150,10 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, CycloptsError, OSError) as error:
         print("eqtlnet: error:", *str(error).split(), file=sys.stderr)
         sys.exit(2 if isinstance(error, CycloptsError) else 1)
+
+
+def program() -> None:
+    """Run as a process of its own, which need not search its libraries' objects for garbage."""
+    gc.set_threshold(200_000)
+    main()
+    gc.freeze()

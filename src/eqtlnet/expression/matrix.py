@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from eqtlnet.arrays import Array, Indices, Mask
 from eqtlnet.execute.workers import Workers
@@ -71,20 +70,6 @@ class CellMatrix:
             sample, count = np.sort(tile[2][:: len(tile[2]) // 1009 + 1]), _threads(tile, workers)
             inner = sample[np.arange(1, count) * len(sample) // count]
             self._run(workers, kernel, tile, [0, *inner, len(self.gene_index)], arguments)
-
-    def columns(self) -> sparse.csc_array:
-        """Gather the whole matrix, which must be small, by gene."""
-        rows: list[Indices] = [np.empty(0, np.int32)]
-        columns, values = rows.copy(), [np.empty(0)]
-        for cells, starts, genes, stored in self._arrays():
-            wanted = np.flatnonzero(self.gene_index[genes] >= 0)
-            cell = np.repeat(cells, np.diff(starts))[wanted]
-            wanted = wanted[cell >= 0]
-            rows.append(cell[cell >= 0])
-            columns.append(self.gene_index[genes[wanted]])
-            values.append(stored[wanted])
-        places = np.concatenate(rows), np.concatenate(columns)
-        return sparse.csc_array((np.concatenate(values), places), shape=self.shape)
 
     def _arrays(self) -> Iterator[tuple[Array, Array, Array, Array]]:
         for fetch in self.tiles:

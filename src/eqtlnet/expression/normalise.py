@@ -64,6 +64,7 @@ def normalise(cells: Cells, method: str, *, memory: int, workers: Workers) -> Do
             depth=cells.depth,
             cells_detecting=cells.cells_detecting,
             memory=memory,
+            workers=workers,
         )
     donor_sums, squares, cross = gene_sums(
         cells.matrix,

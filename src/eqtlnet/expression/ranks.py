@@ -4,11 +4,13 @@ import numpy as np
 from scipy import sparse, special
 
 from eqtlnet.arrays import Floats, Indices, offsets_of, slices_by_weight
-from eqtlnet.compiled import kernel
+from eqtlnet.execute.workers import Workers
+from eqtlnet.expression import sums
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.moments import DonorMoments, SplitCovariates
 
-_BYTES_PER_VALUE = 64
+_BYTES_PER_VALUE = 16
+_MOST_VALUES, _VALUES_PER_PART = 1 << 25, 1 << 18
 
 
 def rank_moments(
@@ -19,45 +21,50 @@ def rank_moments(
     depth: Floats | None,
     cells_detecting: Indices,
     memory: int,
+    workers: Workers,
 ) -> DonorMoments:
-    """Map each gene's values, over depth if given, to Φ⁻¹((rank - 0.5) / n); ties share a rank.
-
-    The zeros of a gene share one score. Subtracting it changes only the intercept, and keeps zeros.
-    """
-    n_cells, n_genes = matrix.shape
-    to_donors = sparse.csr_array((np.ones(n_cells), donor, np.arange(n_cells + 1)))
-    donor_sums, squares = np.empty((n_genes, len(covariates.n_cells))), np.empty(n_genes)
+    """Map each gene's values, over depth if given, to Φ⁻¹((rank - 0.5) / n); ties share a rank."""
+    (n_cells, n_genes), n_donors = matrix.shape, len(covariates.n_cells)
+    donor_sums, squares = np.empty((n_genes, n_donors)), np.empty(n_genes)
     cross = np.empty((n_genes, covariates.deviations.shape[1]))
-    genes = np.arange(n_genes)
-    for batch in slices_by_weight(offsets_of(cells_detecting), memory // _BYTES_PER_VALUE):
-        y = matrix.keep_genes((batch.start <= genes) & (genes < batch.stop)).columns().T
-        y.eliminate_zeros()
-        if depth is not None:
-            y.data /= depth[y.indices]
-        shares, zero_shares = _rank_shares(y.indptr.astype(np.int64), y.data, n_cells)
-        y.data = special.ndtri(shares) - np.repeat(special.ndtri(zero_shares), np.diff(y.indptr))
-        donor_sums[batch] = (y @ to_donors).toarray()
-        squares[batch], cross[batch] = y.power(2).sum(axis=1), y @ covariates.deviations
+    # Only samples can have missing values, which count as stored but not as detected.
+    room = np.full(n_genes, n_cells) if n_cells == n_donors else cells_detecting
+
+    def rank_batch(genes: slice) -> None:
+        wanted, starts = np.zeros(n_genes, bool), offsets_of(room[genes])
+        wanted[genes], ends = True, starts[:-1].copy()
+        cells, values = np.zeros(starts[-1], np.int32), np.zeros(starts[-1])
+        matrix.keep_genes(wanted).sum_by_gene(workers, sums.gather_by_gene, ends, cells, values)
+
+        def rank_part(part: slice) -> None:
+            for gene in range(part.start, part.stop):
+                own = slice(starts[gene], ends[gene])
+                levels = values[own] if depth is None else values[own] / depth[cells[own]]
+                values[own] = scores = _scores_above_zero(levels, n_cells)
+                donor_sums[genes.start + gene] = np.bincount(donor[cells[own]], scores, n_donors)
+                squares[genes.start + gene] = scores @ scores
+            span = slice(starts[part.start], starts[part.stop])
+            stored = values[span], cells[span], starts[part.start : part.stop + 1] - span.start
+            scored = sparse.csr_array(stored, shape=(part.stop - part.start, n_cells))
+            cross[genes][part] = scored @ covariates.deviations
+
+        workers.run(rank_part, slices_by_weight(starts, _VALUES_PER_PART))
+
+    for batch in slices_by_weight(offsets_of(room), min(_MOST_VALUES, memory // _BYTES_PER_VALUE)):
+        rank_batch(batch)
     return DonorMoments.from_sums(donor_sums, squares, cross, covariates)
 
 
-@kernel
-def _rank_shares(starts: Indices, values: Floats, n_cells: int) -> tuple[Floats, Floats]:
-    """Return (rank - 0.5) / n for each non-zero value, and for each gene's zeros."""
-    shares, zero_shares = np.full(len(values), np.nan), np.full(len(starts) - 1, 0.5)
-    for gene in range(len(starts) - 1):
-        own = values[starts[gene] : starts[gene + 1]]
-        known = len(own) - np.isnan(own).sum()
-        zeros = n_cells - len(own)
-        if zeros:
-            zero_shares[gene] = ((own < 0).sum() + zeros / 2) / (known + zeros)
-        order, first = np.argsort(own), 0  # NaN sorts last
-        while first < known:
-            last = first + 1
-            while last < known and own[order[last]] == own[order[first]]:
-                last += 1
-            middle = (first + last) / 2 + (zeros if own[order[first]] > 0 else 0)
-            for i in range(first, last):
-                shares[starts[gene] + order[i]] = middle / (known + zeros)
-            first = last
-    return shares, zero_shares
+def _scores_above_zero(values: Floats, n_cells: int) -> Floats:
+    """Return the normal scores of a gene's non-zero values, less the score that its zeros share.
+
+    The shift changes only the intercept, and keeps zeros as they are.
+    """
+    distinct, place, counts = np.unique(
+        np.append(values, 0), return_inverse=True, return_counts=True
+    )
+    missing = np.isnan(distinct)
+    counts[place[-1]], counts[missing] = n_cells - len(values), 0
+    scores = special.ndtri((np.cumsum(counts) - counts / 2) / counts.sum())
+    scores[missing] = np.nan
+    return scores[place[:-1]] - (scores[place[-1]] if len(values) < n_cells else 0)

@@ -72,6 +72,22 @@ def detections(
 
 
 @kernel
+def gather_by_gene(
+    tile: TileArrays, index: Indices, low: int, high: int, ends: Indices, rows: Indices, out: Floats
+) -> None:
+    """Append each gene's non-zero values and their cells at its place in ``ends``."""
+    cells, starts, genes, values = tile
+    for row in range(len(cells)):
+        if cells[row] < 0:
+            continue
+        for i in _row_within(starts, genes, row, low, high):
+            gene = index[genes[i]]
+            if gene >= 0 and values[i] != 0:
+                rows[ends[gene]], out[ends[gene]] = cells[row], values[i]
+                ends[gene] += 1
+
+
+@kernel
 def gene_sums(
     tile: TileArrays,
     index: Indices,

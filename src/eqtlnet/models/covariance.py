@@ -59,7 +59,8 @@ class ScoreCovariance:
     ) -> "ScoreCovariance":
         """Build the rows, given the covariates' cross-products ``within`` donors."""
         width = design.shape[1]
-        mixing, share = np.empty((len(weights), width, width)), np.empty((len(weights), width))
+        # Stored by columns, which is how variances read it.
+        mixing, share = np.empty((len(weights), width, width)).mT, np.empty((len(weights), width))
         products = (design[:, :, None] * design[:, None, :]) if len(weights) > 1 else None
 
         mean_variance = weights @ dosage_variance
@@ -98,7 +99,7 @@ class ScoreCovariance:
 
     def variances(self, rotated: Floats, variants: Indices, rows: Indices) -> Floats:
         """Return xᵀMx for pairs of a rotated dosage vector and a row."""
-        return _pair_variances(rotated, variants, rows, self.weights, self._columns, self.mixing)
+        return _pair_variances(rotated, variants, rows, self.weights, self._columns, self.mixing.mT)
 
     def row_variances(self, rotated: Floats, row: int) -> Floats:
         """Return xᵀMx of every rotated dosage vector under one row."""
@@ -169,7 +170,12 @@ def _row_variances(x: Floats, weights: Floats, explained: Floats) -> Floats:
 
 @kernel
 def _pair_variances(
-    x: Floats, variants: Indices, rows: Indices, weights: Floats, columns: Floats, mixing: Floats
+    x: Floats,
+    variants: Indices,
+    rows: Indices,
+    weights: Floats,
+    columns: Floats,
+    mixing_columns: Floats,
 ) -> Floats:
     width, n_donors = columns.shape
     batch = 32
@@ -187,11 +193,11 @@ def _pair_variances(
             out[start + i] = total
         np.dot(weighted, columns.T, along)
         for i in range(count):
-            own_mixing, total = mixing[rows[start + i]], 0.0
+            own_along, own_mixing, total = along[i], mixing_columns[rows[start + i]], 0.0
             for k in range(width):
                 component = 0.0
                 for c in range(width):
-                    component += along[i, c] * own_mixing[c, k]
+                    component += own_along[c] * own_mixing[k, c]
                 total += component * component
             out[start + i] -= total
     return out

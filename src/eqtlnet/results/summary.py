@@ -20,9 +20,10 @@ def summarise(record: dict[str, Any]) -> list[str]:
     for group in record["groups"]:
         lines += ["", *_group(group, unit, record["parameters"])]
         if found := networks.get(group["name"]):
+            percent = 100 * record["network"]["fdr"]
             lines.append(
                 f"  Network: {found['n_edges']:,} regulations of {found['n_targets']:,} genes by "
-                f"{found['n_regulators']:,} regulators, at {100 * record['network']['fdr']:.3g}% FDR "
+                f"{found['n_regulators']:,} regulators, at {percent:.3g}% FDR "
                 f"({found['n_instruments']:,} genes had a strong enough cis-eQTL to be tried)."
             )
             if top := found["top_regulators"]:
