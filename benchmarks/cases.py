@@ -14,7 +14,8 @@ from benchmarks.timing import Timing, bare_product, timed
 
 Row = tuple[str, Timing, str, float]
 
-AIRQTL_BATCHES = [(256, 32768), (256, 512), (1024, 256), (2048, 64), (4096, 128), (128, 2048)]
+# The best of a wider search; airqtl's default, (256, 32768), is half as fast.
+AIRQTL_BATCHES = [(256, 128), (512, 64), (512, 128), (1024, 32), (1024, 64)]
 TENSORQTL_BATCHES = [100, 200, 400, 800, 1600, 5000, 20_000]
 
 
@@ -82,7 +83,7 @@ def floor(bench: Bench) -> Iterator[Row]:
 def against_airqtl(bench: Bench) -> Iterator[Row]:
     """airqtl would take hours, so two smaller runs give its fixed cost and its cost per variant."""
     shape, small, large = Shape(), 5_000, 45_000
-    trial = replace(shape, cells=5_000, variants=small)
+    trial = replace(shape, genes=1_000, variants=10_000)
     batches = min(AIRQTL_BATCHES, key=lambda each: bench.run_airqtl(trial, each))
     first, second = (bench.run_airqtl(replace(shape, variants=n), batches) for n in (small, large))
     whole = first + (second - first) * (shape.variants - small) / (large - small)

@@ -256,3 +256,26 @@ def test_ids_stay_text_and_r_headers_are_understood(samples, tmp_path):
     table = pd.DataFrame(np.random.default_rng(3).normal(size=(40, 2)), samples.donors, ["a", "b"])
     path = write_table(tmp_path / "c.txt", table, index=True, index_label=False)
     assert_same_tables(samples.map(covariates=path), samples.map(covariates=table))
+
+
+@pytest.mark.parametrize("form", ["index", "column after row numbers", "turned"])
+def test_numeric_ids_are_not_confused_with_row_numbers(samples, form, tmp_path):
+    table = pd.DataFrame({"age": np.random.default_rng(4).integers(1, 40, 40)}, samples.donors)
+    expected, numbers = samples.map(covariates=table), np.random.default_rng(5).permutation(40)
+    ids = dict(zip(samples.donors, numbers, strict=True))
+    table = table.rename(index=ids)
+    if form == "column after row numbers":
+        table = write_table(tmp_path / "c.tsv", table.reset_index(names="subject"), index=True)
+    results = samples.map(
+        expression=samples.expression.rename(columns=ids),
+        genotypes=samples.genotypes.rename(columns=ids),
+        covariates=table.T if form == "turned" else table,
+    )
+    assert_same_tables(results, expected)
+
+
+def test_a_truncated_plain_gzip_vcf_is_refused(samples, tmp_path):
+    whole = gzip.compress(write_vcf(tmp_path / "g.vcf", samples).read_bytes())
+    (tmp_path / "g.vcf.gz").write_bytes(whole[:-200])
+    with pytest.raises(eqtlnet.InputError, match=r"g\.vcf\.gz"):
+        samples.map(genotypes=tmp_path / "g.vcf.gz")

@@ -36,6 +36,8 @@ def find_column(columns: Sequence[str], name: str) -> int | None:
 
 def require_column(columns: Sequence[str], name: str, source: str) -> int:
     place = find_column(columns, name)
+    if place is None and name.endswith("_id") and columns[0] == "":
+        return 0  # row names
     if place is None:
         raise InputError(f"{source}: has no column {name!r}; it has {examples(columns, 6)}")
     return place
@@ -44,9 +46,12 @@ def require_column(columns: Sequence[str], name: str, source: str) -> int:
 def read_frame(table: TableLike, role: str) -> tuple[str, pd.DataFrame]:
     """Return a name for messages, and a small table. A file's cells stay text."""
     if isinstance(table, pd.DataFrame):
-        named_rows = table.index.name is not None or not pd.api.types.is_integer_dtype(table.index)
-        if named_rows and table.index.name not in table.columns:
-            table = table.reset_index(names=table.index.name or "id", allow_duplicates=True)
+        index = table.index
+        numbered = index.name is None and index.equals(pd.RangeIndex(len(table)))
+        if not numbered and index.name not in table.columns:
+            # As in a saved table, an index with no name becomes a first column with none.
+            table = table.set_axis(index.to_flat_index().rename(index.name or ""))
+            table = table.reset_index(allow_duplicates=True)
         return role, table.reset_index(drop=True).set_axis(as_ids(table.columns), axis=1)
     text = TextTable(table)
     return str(text.path), text.read().to_pandas().set_axis(text.columns, axis=1)

@@ -33,9 +33,10 @@ def read_covariates(
 ) -> Covariates:
     """Read a table whose rows or columns are labelled by one of the kinds of ``ids``."""
     source, frame = read_frame(covariates, "covariates")
-    rows, table = _split_ids(frame, ids)
+    known = set[str]().union(*ids.values()) - {""}
+    rows, table = _split_ids(frame, known)
     columns = table.columns
-    down, across = _matches(rows, ids), _matches(columns, ids)
+    down, across = _matches(rows, known), _matches(columns, known)
     if max(down, across) == 0:
         raise InputError(
             f"{source}: neither its rows ({examples(rows)}) nor its columns "
@@ -43,7 +44,7 @@ def read_covariates(
         )
     if across > down:
         table = table.T
-    elif _matches(frame.columns[:1], ids) and frame.columns[0] not in rows:
+    elif frame.columns[0] in known and frame.columns[0] not in rows:
         raise InputError(f"{source}: has no header; its first line is {frame.columns[0]!r}'s row")
     level = max(ids, key=lambda kind: table.index.isin(ids[kind]).sum())
     table = table[table.index.isin(ids[level])]
@@ -53,13 +54,20 @@ def read_covariates(
     return Covariates(source, pd.DataFrame(typed, index=table.index), level)
 
 
-def _split_ids(frame: pd.DataFrame, ids: dict[str, pd.Index]) -> tuple[pd.Index, pd.DataFrame]:
+def _split_ids(frame: pd.DataFrame, known: set[str]) -> tuple[pd.Index, pd.DataFrame]:
     """Return the column of ids, and the other columns indexed by it."""
-    named = find_column(frame.columns, "sample_id")
-    # Row numbers or ages can look like numeric ids, so a column's name counts first.
-    places = [*([] if named is None else [named]), *range(frame.shape[1])]
-    place = next((i for i in places if _matches(frame.iloc[:1000, i], ids)), places[0])
-    if _matches(frame.columns, ids) > _matches(frame.iloc[:, place], ids):
+    named, top = find_column(frame.columns, "sample_id"), frame.head(20_000)
+    counts = [_matches(column, known) for _, column in top.items()]
+    # Row numbers and ages can look like numeric ids, so names count too.
+    place = max(
+        range(len(counts)),
+        key=lambda i: (
+            i == named and counts[i] > 0,
+            counts[i],
+            counts[i] > 0 and frame.columns[i] != "",
+        ),
+    )
+    if _matches(frame.columns, known) > counts[place]:
         place = 0
     others = [
         i
@@ -70,9 +78,8 @@ def _split_ids(frame: pd.DataFrame, ids: dict[str, pd.Index]) -> tuple[pd.Index,
     return rows, frame.iloc[:, others].set_axis(rows)
 
 
-def _matches(labels: pd.Series | pd.Index, ids: dict[str, pd.Index]) -> int:
-    distinct = as_ids(labels).unique()
-    return max(int(distinct.isin(known).sum()) for known in ids.values())
+def _matches(labels: pd.Series | pd.Index, known: set[str]) -> int:
+    return len(known.intersection(as_ids(labels)))
 
 
 def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series:
@@ -103,7 +110,7 @@ def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series
 def read_kinship(kinship: TableLike, donors: pd.Index) -> tuple[pd.Index, Floats]:
     """Return the ``donors`` that a labelled square matrix covers, and their part of it."""
     source, frame = read_frame(kinship, "kinship")
-    rows, table = _split_ids(frame, {"donor": donors})
+    rows, table = _split_ids(frame, set(donors))
     columns = table.columns
     require_unique(rows, "donor", source)
     require_unique(columns, "donor", source)

@@ -133,7 +133,8 @@ class ScoreCovariance:
         """Undo ``whiten``."""
         white = residuals if self._axes is None else residuals @ self._axes
         gain = -1 / (1 + np.sqrt(self.within_share[rows]))
-        return self._stretch(white, rows, gain) * np.sqrt(self.weights[rows])
+        scores = self._stretch(white, rows, gain)
+        return np.multiply(scores, np.sqrt(self.weights[rows]), out=scores)
 
     @cached_property
     def _columns(self) -> Floats:
@@ -150,7 +151,8 @@ class ScoreCovariance:
         root, mixing = np.sqrt(self.weights[rows]), self.mixing[rows]
         if isinstance(rows, int):
             columns = root[:, None] * (self.design @ mixing)
-            return vectors + (vectors @ columns * gain) @ columns.T
+            result = (vectors @ columns * gain) @ columns.T
+            return np.add(result, vectors, out=result)
         along = np.einsum("gc,gck->gk", (vectors * root) @ self.design, mixing)
         return vectors + root * (np.einsum("gck,gk->gc", mixing, along * gain) @ self.design.T)
 

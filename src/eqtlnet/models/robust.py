@@ -58,7 +58,8 @@ def robust_scores(ranks: Floats, covariance: ScoreCovariance, rows: Rows) -> Flo
     loads = covariance.weights[rows] * covariance.dosage_variance
     chance = 2 / covariance.rank * loads.var(axis=-1) / loads.mean(axis=-1) ** 2
     norm *= np.exp(np.maximum(excess - 2 * chance / excess, 0))
-    return covariance.to_donors(scores / np.sqrt(norm)[:, None])
+    scores *= 1 / np.sqrt(norm)[:, None]
+    return covariance.to_donors(scores)
 
 
 def _trend_axes(n_cells: Indices) -> Floats:

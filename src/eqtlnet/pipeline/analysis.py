@@ -53,6 +53,7 @@ class Analysis:
     def _fit(self, for_genotypes: Scratch) -> tuple[Genome, list[FittedGroup], dict[str, Any]]:
         """Do all that needs cells, so that their memory is free before the scan."""
         inputs, job = self.inputs, self.job
+        job.memory.require(9 * len(inputs.roster.donors) * len(inputs.genes), "quality control")
         with Scratch(job.memory.cells, self.out) as for_cells:
             cells, genome = load_inputs(
                 inputs, job, for_cells=for_cells, for_genotypes=for_genotypes
@@ -90,7 +91,9 @@ class Analysis:
         """Put as many groups into each pass over the genotypes as memory allows."""
         settings, memory = self.job.settings, self.job.memory
         n_genes = np.array([(group.status == "ok").sum() for group in groups])
-        sizes = 8 * n_genes * settings.permutations + [group.scores_nbytes for group in groups]
+        # Permutations keep each gene's maxima, and the shuffled scores in three forms.
+        per_permutation = 8 * n_genes + [20 * len(group.donors) for group in groups]
+        sizes = per_permutation * settings.permutations + [group.scores_nbytes for group in groups]
         memory.require(int(sizes.max()), "one group's donor scores")
         trans_p = 0 if settings.cis_only else settings.trans_p
         trans = trans_nbytes(int(n_genes.max()), genome.genotypes.n_variants, trans_p)

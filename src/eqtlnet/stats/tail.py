@@ -19,7 +19,7 @@ _KNOTS_PER_UNIT = 64
 _UNDERFLOW = 1e-250
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def tail_table(df: int) -> Floats:
     """Return the coefficients (pieces, 4) that ``log_tail`` reads."""
     farthest = math.sqrt(-df * math.log1p(-LARGEST_R2))

@@ -100,7 +100,11 @@ class Genotypes:
         known = dict.fromkeys([*self.chromosomes, *names])
         self.chromosomes = list(known)
         numbers = pd.Index(self.chromosomes).get_indexer(names).astype(np.int32)
-        columns = [variant_id, numbers[encoded.indices.to_numpy()], pos]
+        columns = [
+            variant_id,
+            numbers[encoded.indices.to_numpy()],
+            pos.astype(np.int64, copy=False),
+        ]
         columns += [pc.dictionary_encode(allele) for allele in alleles]
         table = pa.table(columns, names=["variant_id", "chrom", "pos", "ref", "alt"])
         self._labels.append(len(table), self._scratch.keep(table, table.nbytes))

@@ -37,7 +37,8 @@ class GenotypeTable:
         for name in ("ref", "alt"):
             if (place := find_column(columns, name)) is not None:
                 self._labels[name] = place
-        self._sample_places = np.setdiff1d(range(len(columns)), list(self._labels.values()))
+        named = [place for place, name in enumerate(columns) if name]
+        self._sample_places = np.setdiff1d(named, list(self._labels.values()))
         self.samples = pd.Index(columns, dtype=object)[self._sample_places]
 
     def load(self, samples: Indices, scratch: Scratch, advance: Advance) -> Genotypes:
@@ -58,7 +59,7 @@ class GenotypeTable:
     def _chunks(self, samples: list[int]) -> Iterator[tuple[pd.DataFrame, Floats]]:
         labels = list(self._labels.values())
         if isinstance(self._table, TextTable):
-            unused = set(self._sample_places.tolist()) - set(samples)
+            unused = set(range(len(self._table.columns))) - {*labels, *samples}
             for chunk in self._table.chunks(numeric=samples, unused=unused):
                 dosages = numeric_matrix(chunk.select([str(place) for place in samples]))
                 yield chunk.select([str(place) for place in labels]).to_pandas(), dosages

@@ -64,6 +64,10 @@ class VcfFile:
         except Exception as error:  # cyvcf2 raises plain Exception
             raise InputError(f"{self.source}: has no valid VCF header") from error
         if samples is not None and len(samples) < len(reader.samples):
+            if odd := [name for name in samples if "," in name or name.startswith("^")]:
+                raise InputError(
+                    f"{self.source}: htslib cannot select the sample {odd[0]!r}; rename it"
+                )
             reader.set_samples(samples)
         return reader
 

@@ -37,7 +37,7 @@ def _round_scores(scores: Floats, step: float, out: Array) -> tuple[float, float
             excess += whole
         # Move the entries that were nearest to rounding the other way, until the sum is zero.
         sign, least = (-1.0 if excess > 0 else 1.0), 0.4
-        while excess != 0:
+        while abs(excess) > 0:
             for d in range(n_donors):
                 if rest[d] * sign >= least and abs(rounded[d] + sign) <= 127:
                     rounded[d] += sign
