@@ -17,7 +17,6 @@ app = App(
     help=eqtlnet.__doc__,
     version=eqtlnet.__version__,
     default_parameter=Parameter(negative=()),
-    help_format="plaintext",
 )
 
 
