@@ -6,6 +6,7 @@ scores serves all genes, and genes that share a covariance share the products to
 
 from collections.abc import Iterator
 from itertools import pairwise
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -20,12 +21,19 @@ from eqtlnet.scan.windows import CisWindows
 
 _PERMUTATIONS_AT_ONCE = 1024
 _SEGMENTS_AT_ONCE = 64
+_FEWEST_GENES_TO_KEEP = 64
+_IN_USE: WeakValueDictionary[tuple[int, int, int], Floats] = WeakValueDictionary()
 
 
 def permuted_scores(n_donors: int, count: int, seed: int) -> Floats:
-    """Return ``count`` shuffles of the normal scores, (count, donors)."""
-    scores = np.tile(normal_scores(n_donors), (count, 1))
-    return np.random.default_rng(seed).permuted(scores, axis=1)
+    """Return ``count`` shuffles of the normal scores, (count, donors), shared while in use."""
+    shuffles = _IN_USE.get((n_donors, count, seed))
+    if shuffles is None:
+        scores = np.tile(normal_scores(n_donors), (count, 1))
+        shuffles = _IN_USE[n_donors, count, seed] = np.random.default_rng(seed).permuted(
+            scores, axis=1
+        )
+    return shuffles
 
 
 class Permutations:
@@ -35,7 +43,9 @@ class Permutations:
         self._scores, self._windows, self._tile = scores, windows, tile
         self._count, self._batches = count, slices(count, _PERMUTATIONS_AT_ONCE)
         self._shuffles = permuted_scores(scores.score.shape[1], count, seed)
-        self._shared = list(self._nulls(0)) if len(scores.covariance.weights) == 1 else None
+        # Missing samples can make thousands of small sets, which must not each keep their nulls.
+        keep = len(scores.covariance.weights) == 1 and len(scores.norm) >= _FEWEST_GENES_TO_KEEP
+        self._shared = list(self._nulls(0)) if keep else None
 
     def maxima(self, variants: Variants, loci: Indices) -> tuple[Indices, Floats]:
         """Return the genes that have cis variants here, and their maxima (genes, permutations)."""
