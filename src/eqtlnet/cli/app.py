@@ -141,7 +141,6 @@ def network(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(arguments, print_error=False, exit_on_error=False, result_action="return_value")
     except BrokenPipeError:  # the reader of the summary, such as head, has seen enough
@@ -153,6 +152,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def program() -> None:
     """Run as a process of its own, which need not search its libraries' objects for garbage."""
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     gc.set_threshold(200_000)
     main()
     gc.freeze()

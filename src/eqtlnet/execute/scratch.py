@@ -1,6 +1,7 @@
 """Holds data for later passes: in memory up to an allowance, then in a temporary file."""
 
 import mmap
+import os
 import pickle
 import tempfile
 import threading
@@ -10,6 +11,7 @@ from typing import IO, TypeVar
 
 Item = TypeVar("Item")
 _ALIGNMENT = 64
+_SMALLEST_MAPPED = 1 << 20
 
 
 class Scratch:
@@ -54,9 +56,12 @@ class Scratch:
         length = file.tell() - start
 
         def fetch() -> Item:
-            # A private mapping gives writable arrays, so kernels need no read-only versions.
+            # Both ways give writable arrays, so kernels need no read-only versions. A mapping holds
+            # a file descriptor while it lives, so the many small items are read instead.
             view = memoryview(
-                mmap.mmap(file.fileno(), length, access=mmap.ACCESS_COPY, offset=start)
+                bytearray(os.pread(file.fileno(), length, start))
+                if length < _SMALLEST_MAPPED
+                else mmap.mmap(file.fileno(), length, access=mmap.ACCESS_COPY, offset=start)
             )
             return pickle.loads(outline, buffers=[view[span] for span in spans])
 

@@ -84,6 +84,11 @@ class ScoreCovariance:
             weights, design, mixing, share.clip(0, 1), rotation, dosage_variance, mean_variance
         )
 
+    @property
+    def is_shared(self) -> bool:
+        """Whether all genes have the one row."""
+        return len(self.weights) == 1
+
     @cached_property
     def rank(self) -> int:
         """ν: donors, less the covariates that are constant within donors."""

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, Mask, slices
+from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.moments import DonorMoments
 from eqtlnet.models.covariance import Rows, ScoreCovariance
 from eqtlnet.models.reml import fit_variance_ratios
-from eqtlnet.models.scores import DonorScores, VarianceFloor
+from eqtlnet.models.scores import DonorScores, VarianceFloor, gene_parts
 
 _BAND_SLACK = 0.2  # how far, in logs, a floor may lie below a typical variant's variance
 _MOST_BANDS = 8
@@ -78,7 +78,7 @@ class LinearModel:
                     squares, within, spectrum, residual_df
                 )
 
-        self._workers.run(fit_part, self._parts(n_genes, n_donors))
+        self._workers.run(fit_part, gene_parts(n_genes, n_donors))
         return fit
 
     def scores(self, ratios: Floats) -> DonorScores:
@@ -100,7 +100,7 @@ class LinearModel:
             rows: Rows = 0 if shared else genes[part]
             scores[part] = self._rotated_scores(genes[part], covariance, rows)
 
-        self._workers.run(score_part, self._parts(*scores.shape))
+        self._workers.run(score_part, gene_parts(*scores.shape))
         return DonorScores.from_rotated(
             scores,
             covariance,
@@ -108,10 +108,6 @@ class LinearModel:
             n_cells=self._moments.n_cells,
             workers=self._workers,
         )
-
-    @staticmethod
-    def _parts(n_genes: int, n_donors: int) -> list[slice]:
-        return slices(n_genes, max(64, 100_000 // n_donors))
 
     def _rotated_scores(self, genes: Indices, covariance: ScoreCovariance, rows: Rows) -> Floats:
         """Return u = w·(donor means - their generalised least-squares fit)."""

@@ -59,7 +59,7 @@ class DonorScores:
     ) -> "DonorScores":
         """Complete scores that are in the covariance's basis, reusing their array."""
         n_genes, n_donors = scores.shape
-        shared = len(covariance.weights) == 1
+        shared = covariance.is_shared
         row = np.zeros(n_genes, np.int32) if shared else np.arange(n_genes, dtype=np.int32)
         norm, robust = np.empty(n_genes), np.empty_like(scores)
 
@@ -71,7 +71,7 @@ class DonorScores:
             robust[part] = robust_scores(ranks, covariance, rows)
             scores[part] = covariance.to_donors(scores[part])
 
-        workers.run(complete, slices(n_genes, max(64, 100_000 // n_donors)))
+        workers.run(complete, gene_parts(n_genes, n_donors))
         return cls(scores, norm, robust, covariance, row, floor)
 
     @property
@@ -83,5 +83,10 @@ class DonorScores:
         rotation, scores = self.covariance.rotation, self.score[genes]
         if rotation is not None:
             scores = scores / np.einsum("dk,dk->d", rotation, rotation) @ rotation
-        rows: Rows = 0 if len(self.covariance.weights) == 1 else self.row[genes]
+        rows: Rows = 0 if self.covariance.is_shared else self.row[genes]
         return self.covariance.whiten(scores, rows) / np.sqrt(self.norm[genes, None])
+
+
+def gene_parts(n_genes: int, n_donors: int) -> list[slice]:
+    """Cut genes into parts whose genes × donors arrays stay in cache."""
+    return slices(n_genes, max(64, 100_000 // n_donors))

@@ -140,9 +140,7 @@ class GenomePass:
         def write(run: slice) -> None:
             writer = self._writer(folder.TRANS, f"{number:03}-{run.start:07}")
             for i in range(run.start, run.stop):
-                own = qvalues[offsets[i] : offsets[i + 1]]
-                # A copy, since rows from disk hold a file descriptor for as long as they live.
-                pairs = fetchers[i]().take(np.arange(len(own)))
+                pairs, own = fetchers[i](), qvalues[offsets[i] : offsets[i + 1]]
                 writer.add(
                     group, Associations(pairs.variant, pairs.gene, pairs.columns | {"qvalue": own})
                 )

@@ -133,7 +133,7 @@ def with_dominance(scores: DonorScores, variants: Variants, pairs: Associations)
 
 
 def _variances(scores: DonorScores, variants: Variants, variant: Indices, gene: Indices) -> Floats:
-    if len(scores.covariance.weights) == 1:
+    if scores.covariance.is_shared:
         return variants.variance[variant]
     return scores.covariance.variances(variants.rotated, variant, scores.row[gene])
 

@@ -44,7 +44,7 @@ class Permutations:
         self._count, self._batches = count, slices(count, _PERMUTATIONS_AT_ONCE)
         self._shuffles = permuted_scores(scores.score.shape[1], count, seed)
         # Missing samples can make thousands of small sets, which must not each keep their nulls.
-        keep = len(scores.covariance.weights) == 1 and len(scores.norm) >= _FEWEST_GENES_TO_KEEP
+        keep = scores.covariance.is_shared and len(scores.norm) >= _FEWEST_GENES_TO_KEEP
         self._shared = list(self._nulls(0)) if keep else None
 
     def maxima(self, variants: Variants, loci: Indices) -> tuple[Indices, Floats]:
