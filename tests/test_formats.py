@@ -279,3 +279,12 @@ def test_a_truncated_plain_gzip_vcf_is_refused(samples, tmp_path):
     (tmp_path / "g.vcf.gz").write_bytes(whole[:-200])
     with pytest.raises(eqtlnet.InputError, match=r"g\.vcf\.gz"):
         samples.map(genotypes=tmp_path / "g.vcf.gz")
+
+
+def test_a_covariate_with_no_name_is_still_used(samples, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(6).normal(size=(40, 2)), samples.donors, ["a", "b"])
+    header = ["", "", "b"]  # the first of these columns is empty
+    path = write_table(
+        tmp_path / "c.tsv", table.reindex(columns=["gap", "a", "b"]), index=True, header=header
+    )
+    assert_same_tables(samples.map(covariates=path), samples.map(covariates=table))

@@ -69,10 +69,13 @@ def _split_ids(frame: pd.DataFrame, known: set[str]) -> tuple[pd.Index, pd.DataF
     )
     if _matches(frame.columns, known) > counts[place]:
         place = 0
+    # A column with no name is used like any other, unless it is row numbers or empty.
     others = [
         i
-        for i, name in enumerate(frame.columns)
-        if i != place and name.lstrip("#").upper() not in ("", "FID")
+        for i, (name, column) in enumerate(frame.items())
+        if i != place
+        and name.lstrip("#").upper() != "FID"
+        and (name != "" or (i > 0 and not is_missing(column).all()))
     ]
     rows = as_ids(frame.iloc[:, place])
     return rows, frame.iloc[:, others].set_axis(rows)
