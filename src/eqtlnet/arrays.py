@@ -1,15 +1,20 @@
 """Array types, and the index arithmetic that several packages share."""
 
-from collections.abc import Iterator
-from typing import Any, TypeAlias
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+Record = TypeVar("Record", bound="DataclassInstance")
 
 
 def slices(length: int, size: int) -> list[slice]:
@@ -45,3 +50,19 @@ def positions_by_label(labels: Indices) -> dict[int, Indices]:
 
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
+
+
+def take_rows(record: Record, rows: Indices | Mask | slice) -> Record:
+    """Index the first axis of every field of a dataclass of arrays."""
+    return replace(record, **{f.name: getattr(record, f.name)[rows] for f in fields(record)})
+
+
+def put_rows(record: Record, rows: Indices | Mask | slice, values: Record) -> None:
+    for field in fields(record):
+        getattr(record, field.name)[rows] = getattr(values, field.name)
+
+
+def join_rows(records: Sequence[Record]) -> Record:
+    names = [field.name for field in fields(records[0])]
+    joined = {name: np.concatenate([getattr(each, name) for each in records]) for name in names}
+    return replace(records[0], **joined)

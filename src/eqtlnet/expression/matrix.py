@@ -58,6 +58,12 @@ class CellMatrix:
     def keep_genes(self, keep: Mask) -> "CellMatrix":
         return replace(self, gene_index=_renumbered(keep)[self.gene_index])
 
+    def take_genes(self, genes: Indices | slice) -> "CellMatrix":
+        """Keep the genes at these ascending places."""
+        keep = np.zeros(self.shape[1], bool)
+        keep[genes] = True
+        return self.keep_genes(keep)
+
     def sum_by_cell(self, workers: Workers, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run a kernel that writes to cells, over ranges of each tile's rows."""
         for tile in self._arrays():
@@ -66,10 +72,13 @@ class CellMatrix:
 
     def sum_by_gene(self, workers: Workers, kernel: Callable[..., None], *arguments: Any) -> None:
         """Run a kernel that writes to genes, over ranges of stored gene numbers."""
-        for tile in self._arrays():
-            sample, count = np.sort(tile[2][:: len(tile[2]) // 1009 + 1]), _threads(tile, workers)
+        kept = np.flatnonzero(self.gene_index >= 0)
+        for tile in self._arrays() if len(kept) else ():
+            sample = np.sort(tile[2][:: len(tile[2]) // 1009 + 1])
+            sample = sample[self.gene_index[sample] >= 0]
+            count = min(_threads(tile, workers), 1 + len(sample))
             inner = sample[np.arange(1, count) * len(sample) // count]
-            self._run(workers, kernel, tile, [0, *inner, len(self.gene_index)], arguments)
+            self._run(workers, kernel, tile, [kept[0], *inner, kept[-1] + 1], arguments)
 
     def _arrays(self) -> Iterator[tuple[Array, Array, Array, Array]]:
         for fetch in self.tiles:

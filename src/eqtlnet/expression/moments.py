@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from eqtlnet.arrays import Floats, Indices, Mask
-from eqtlnet.stats.basis import orthonormalising_basis
+from eqtlnet.arrays import Array, Floats, Indices, Mask
+from eqtlnet.expression.totals import GeneSums
+from eqtlnet.stats.basis import split_basis
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class DonorMoments:
         yᵀy (genes,), yᵀC (genes, covariates) and CᵀC, of deviations from the donors' means.
     """
 
-    n_cells: Indices
+    n_cells: Array
     means: Floats
     covariate_means: Floats
     within_squares: Floats
@@ -33,15 +34,15 @@ class DonorMoments:
     within_covariates: Floats
 
     @classmethod
-    def from_sums(
-        cls, donor_sums: Floats, squares: Floats, cross: Floats, covariates: "SplitCovariates"
-    ) -> "DonorMoments":
-        """Build from Zᵀy (genes, donors), yᵀy, and y's products with ``covariates.deviations``."""
-        means = donor_sums / covariates.n_cells
-        within = np.maximum(squares - np.einsum("gd,gd->g", means, donor_sums), 0)
+    def from_sums(cls, sums: GeneSums, covariates: "SplitCovariates") -> "DonorMoments":
+        """Build from sums whose ``cross`` is with ``covariates.deviations``."""
+        means = np.divide(sums.by_donor, covariates.n_cells, order="C")
+        within = np.maximum(
+            sums.squares - np.einsum("gd,gd,d->g", means, means, covariates.n_cells), 0
+        )
         varying = covariates.varying
         all_cross = np.zeros((len(means), len(varying)))
-        all_cross[:, varying] = cross
+        all_cross[:, varying] = sums.cross
         products = np.zeros((len(varying), len(varying)))
         products[np.ix_(varying, varying)] = covariates.deviations.T @ covariates.deviations
         if (covariates.n_cells == 1).all():  # zero by definition, also beside a missing value
@@ -83,18 +84,12 @@ class DonorMoments:
 
         The span is the same, less any redundancy; donor-level directions get exact zeros.
         """
-        total = self.within_covariates + self.covariate_means.T @ (
-            self.covariate_means * self.n_cells[:, None]
-        )
-        basis = orthonormalising_basis(total)
-        share, axes = np.linalg.eigh(basis.T @ self.within_covariates @ basis)
-        varies = share > 1e-10
-        basis = basis @ axes
+        basis, share = split_basis(self.covariate_means, self.n_cells, self.within_covariates)
         return replace(
             self,
             covariate_means=self.covariate_means @ basis,
-            within_cross=self.within_cross @ basis * varies,
-            within_covariates=np.diag(share * varies),
+            within_cross=self.within_cross @ basis * (share > 0),
+            within_covariates=np.diag(share),
         )
 
     def within_residual_squares(self, genes: Indices) -> Floats:

@@ -9,10 +9,10 @@ from eqtlnet.execute.workers import Workers
 from eqtlnet.expression import sums
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.moments import DonorMoments, SplitCovariates
-from eqtlnet.expression.normalisr import Library, normalisr_moments
-from eqtlnet.expression.ranks import rank_moments
+from eqtlnet.expression.normalisr import Library, Normalisr
+from eqtlnet.expression.ranks import rank_sums
 from eqtlnet.expression.tmm import tmm_factors
-from eqtlnet.expression.totals import gene_sums
+from eqtlnet.expression.totals import GeneSums, gene_sums
 
 
 @dataclass(frozen=True)
@@ -44,52 +44,65 @@ class Cells:
     cells_detecting: Indices
 
 
-def normalise(cells: Cells, method: str, *, memory: int, workers: Workers) -> DonorMoments:
-    """Normalise, and reduce the result to donors."""
-    if method == "normalisr":
-        return normalisr_moments(
-            cells.matrix,
-            cells.donor,
-            cells.covariates,
-            library=cells.library,
-            cells_detecting=cells.cells_detecting,
+class Normaliser:
+    """Sums of normalised expression. ``covariates`` are those that a model of it must include."""
+
+    def __init__(self, cells: Cells, method: str, *, memory: int, workers: Workers) -> None:
+        self._cells, self._method, self._memory, self._workers = cells, method, memory, workers
+        self._normalisr, self.covariates = None, cells.covariates
+        if method == "normalisr":
+            self._normalisr, self.covariates = Normalisr.fit(
+                cells.matrix,
+                cells.covariates,
+                library=cells.library,
+                cells_detecting=cells.cells_detecting,
+                workers=workers,
+            )
+        self._scale = _scale(cells, method, workers)
+
+    def moments(self) -> DonorMoments:
+        """Reduce every gene to donors."""
+        donor = self._cells.donor
+        split = SplitCovariates.of(self.covariates, donor)
+        found = self.sums(slice(None), donor, split.deviations, np.empty((len(donor), 0)))
+        return DonorMoments.from_sums(found, split)
+
+    def sums(
+        self, genes: Indices | slice, donor: Indices, covariates: Floats, loads: Floats
+    ) -> GeneSums:
+        """Sum some genes, within any grouping ``donor`` of the cells."""
+        cells, workers, matrix = self._cells, self._workers, self._cells.matrix.take_genes(genes)
+        covariates, loads = np.ascontiguousarray(covariates), np.ascontiguousarray(loads)
+        if self._normalisr is not None:
+            return self._normalisr.sums(matrix, genes, (donor, covariates, loads), workers)
+        if self._method == "rank":
+            return rank_sums(
+                matrix,
+                donor,
+                covariates,
+                loads=loads,
+                depth=cells.depth,
+                cells_detecting=cells.cells_detecting[genes],
+                memory=self._memory,
+                workers=workers,
+            )
+        return gene_sums(
+            matrix,
+            donor,
+            covariates=covariates,
+            loads=loads,
+            transform=sums.AS_IS if self._method == "none" else sums.LOG1P,
+            scale=self._scale,
             workers=workers,
-        )
-    split = SplitCovariates.of(cells.covariates, cells.donor)
-    if method == "rank":
-        return rank_moments(
-            cells.matrix,
-            cells.donor,
-            split,
-            depth=cells.depth,
-            cells_detecting=cells.cells_detecting,
-            memory=memory,
-            workers=workers,
-        )
-    donor_sums, squares, cross = gene_sums(
-        cells.matrix,
-        cells.donor,
-        split.deviations,
-        transform=sums.AS_IS if method == "none" else sums.LOG1P,
-        scale=_scale(cells, method, workers),
-        workers=workers,
-    )
-    unit = 1 / np.log(2) if method == "tmm" else 1
-    return DonorMoments.from_sums(donor_sums * unit, squares * unit**2, cross * unit, split)
+        ).scaled(1 / np.log(2) if self._method == "tmm" else 1)
 
 
 def _scale(cells: Cells, method: str, workers: Workers) -> Floats | None:
     """Return what turns counts into counts per 10,000 in cells, or per million in samples."""
-    if cells.depth is None or method == "none":
+    if cells.depth is None or method not in ("tmm", "log1p"):
         return None
     if method == "tmm":
         own_row = np.arange(len(cells.donor), dtype=np.int32)
-        counts = gene_sums(
-            cells.unfiltered,
-            own_row,
-            cells.covariates[:, :0].copy(),
-            transform=sums.AS_IS,
-            workers=workers,
-        )[0]
+        counts = gene_sums(cells.unfiltered, own_row, workers=workers).by_donor
         return 1e6 / (cells.depth * tmm_factors(counts.T, cells.depth, workers))
     return (1e6 if len(cells.donor) == cells.donor.max() + 1 else 1e4) / cells.depth

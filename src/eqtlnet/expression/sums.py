@@ -97,17 +97,23 @@ def gene_sums(
     scale: Floats,
     donor: Indices,
     covariates: Floats,
+    loads: Floats,
     by_donor: Floats,
     squares: Floats,
     cross: Floats,
+    loaded: Floats,
 ) -> None:
-    """Add Zᵀy (donors, genes), yᵀy and yᵀC for y = transform(value · the cell's scale)."""
+    """Add Zᵀy (donors, genes), yᵀy, yᵀC and each donor's yᵀloads (donors, genes, k).
+
+    Here y = transform(value · the cell's scale).
+    """
     cells, starts, genes, values = tile
     for row in range(len(cells)):
         cell = cells[row]
         if cell < 0:
             continue
         own, own_covariates = by_donor[donor[cell]], covariates[cell]
+        own_loaded, own_loads = loaded[donor[cell]], loads[cell]
         for i in _row_within(starts, genes, row, low, high):
             gene = index[genes[i]]
             if gene < 0:
@@ -122,6 +128,8 @@ def gene_sums(
             squares[gene] += y * y
             for k in range(len(own_covariates)):
                 cross[gene, k] += y * own_covariates[k]
+            for k in range(len(own_loads)):
+                own_loaded[gene, k] += y * own_loads[k]
 
 
 @kernel
@@ -183,18 +191,21 @@ def weighted_gene_sums(
     donor: Indices,
     basis: Floats,
     covariates: Floats,
+    loads: Floats,
     by_donor: Floats,
     squares: Floats,
-    basis_cross: Floats,
     cross: Floats,
+    loaded: Floats,
+    basis_cross: Floats,
 ) -> None:
-    """With W = weight[cell] ** power[gene] and y = W·S, add Zᵀy, yᵀy, (W·y)ᵀbasis and yᵀC."""
+    """With W = weight[cell] ** power[gene] and y = W·S, add ``gene_sums`` and (W·y)ᵀbasis."""
     cells, starts, genes, values = tile
     for row in range(len(cells)):
         cell = cells[row]
         if cell < 0:
             continue
         own, own_basis, own_covariates = by_donor[donor[cell]], basis[cell], covariates[cell]
+        own_loaded, own_loads = loaded[donor[cell]], loads[cell]
         for i in _row_within(starts, genes, row, low, high):
             gene = index[genes[i]]
             if gene < 0:
@@ -207,3 +218,5 @@ def weighted_gene_sums(
                 basis_cross[gene, k] += weight * y * own_basis[k]
             for k in range(len(own_covariates)):
                 cross[gene, k] += y * own_covariates[k]
+            for k in range(len(own_loads)):
+                own_loaded[gene, k] += y * own_loads[k]

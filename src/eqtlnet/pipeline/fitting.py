@@ -10,7 +10,7 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.expression.factors import hidden_factors
 from eqtlnet.expression.moments import DonorMoments, varies_within_donors
-from eqtlnet.expression.normalise import normalise
+from eqtlnet.expression.normalise import Normaliser
 from eqtlnet.models.fit import FEWEST_DF, LinearFit
 from eqtlnet.pipeline.inputs import Genome, Inputs
 from eqtlnet.pipeline.job import Job
@@ -100,12 +100,12 @@ class GroupFitter:
             )
         structure = self._structure.adjustment(donors, own)
         pcs, fitted.record["ancestry"] = structure.pcs, structure.record
-        moments = normalise(
+        moments = Normaliser(
             cells,
             self._study.normalization,
             memory=self._job.memory.working // 2,
             workers=self._job.workers,
-        )
+        ).moments()
         factors: Floats = np.empty((len(donors), 0))
         if settings.factors:
             factors = hidden_factors(moments, np.hstack([own, pcs]), settings.factors)

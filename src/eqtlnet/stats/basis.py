@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Mask
+from eqtlnet.arrays import Array, Floats, Mask
 
 _COLLINEAR = 1e-10  # a share of a column's sum of squares
 
@@ -29,3 +29,14 @@ def orthonormalising_basis(cross_products: Floats) -> Floats:
 def orthonormal(columns: Floats) -> Floats:
     """Return orthonormal columns with the same span, each made from those before it."""
     return columns @ orthonormalising_basis(columns.T @ columns)
+
+
+def split_basis(means: Floats, sizes: Array, within: Floats) -> tuple[Floats, Floats]:
+    """Return T that makes covariates orthonormal, and each new one's share of spread within groups.
+
+    The groups have these ``means`` and ``sizes``. The products ``within`` them become diagonal, and
+    a direction that is constant in every group gets a share of exactly 0.
+    """
+    basis = orthonormalising_basis(within + means.T @ (means * sizes[:, None]))
+    share, axes = np.linalg.eigh(basis.T @ within @ basis)
+    return basis @ axes, share * (share > _COLLINEAR)
