@@ -9,7 +9,8 @@ import pgenlib
 
 from eqtlnet.arrays import slices
 from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.simulation.cohort import Cohort, Scenario, simulate_cohort
+from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+from eqtlnet.simulation.record import Cohort
 
 
 @dataclass(frozen=True)

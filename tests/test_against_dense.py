@@ -7,7 +7,7 @@ import reference
 from cohorts import all_pairs, bulk, family_kinship, single_cell
 from scipy import stats
 
-EVERYTHING = {"no_qc": True, "trans_p": 1, "genotype_pcs": 0, "maf": 0.02}
+EVERYTHING = {"no_qc": True, "trans_p": 1, "genotype_pcs": 0, "maf": 0.02, "model": "linear"}
 
 
 def assert_matches(results, data, y, covariates, donor, kinship=None):

@@ -33,7 +33,9 @@ def test_effects_are_within_two_percent_of_airqtl(run):
     elif run == "kinship":  # as airqtl estimates it
         centred = stored["dosages"] - stored["dosages"].mean(axis=1, keepdims=True)
         options = {"kinship": pd.DataFrame(np.corrcoef(centred.T), donors, donors)}
-    pairs = all_pairs(eqtlnet.map(cells, genotypes, genes, no_qc=True, maf=0, **options))
+    pairs = all_pairs(
+        eqtlnet.map(cells, genotypes, genes, model="linear", no_qc=True, maf=0, **options)
+    )
     ours, se = (pairs[name].to_numpy().reshape(n_genes, n_variants) for name in ("beta", "se"))
     theirs = stored[run]
     assert np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(theirs)

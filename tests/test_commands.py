@@ -37,8 +37,6 @@ def test_commands_give_the_tables_of_the_functions(cells, tmp_path, capsys):
         "1",
         "--kinship",
         "estimate",
-        "--model",
-        "linear",
     ]
     main(["run", *files, *flags, "--fdr", "0.2", "--out", str(tmp_path / "a")])
     main(["map", *files, *flags, "--out", str(tmp_path / "b")])
@@ -69,7 +67,7 @@ def test_help_loads_no_heavy_library():
     assert not {"numpy", "pandas", "numba", "scipy"} & set(printed.split())
 
 
-@pytest.mark.parametrize("name", ["map", "network", "run", "demo"])
+@pytest.mark.parametrize("name", [name for name in eqtlnet.__all__ if name.islower()])
 def test_public_functions_take_few_positional_arguments(name):
     parameters = inspect.signature(getattr(eqtlnet, name)).parameters.values()
     assert sum(each.kind == each.POSITIONAL_OR_KEYWORD for each in parameters) <= 3
@@ -77,7 +75,8 @@ def test_public_functions_take_few_positional_arguments(name):
 
 def test_imports_run_one_way():
     layers = (
-        "execute stats expression models scan networks simulation io study results pipeline cli"
+        "execute stats expression cell_states models scan networks simulation io study results "
+        "plots pipeline cli"
     )
     order, root = layers.split(), Path(eqtlnet.__file__).parent
     for path in root.glob("*/**/*.py"):

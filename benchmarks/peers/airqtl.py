@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from eqtlnet.simulation.cohort import Cohort
+from eqtlnet.simulation.record import Cohort
 
 
 def write_folder(

@@ -4,32 +4,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from eqtlnet.errors import InputError
-from eqtlnet.settings import Settings
+from eqtlnet.settings import InteractionSettings, Settings
 
 if TYPE_CHECKING:
+    from eqtlnet.pipeline.calibrate import calibrate
     from eqtlnet.pipeline.demo import demo
+    from eqtlnet.pipeline.effects import effects
+    from eqtlnet.pipeline.interact import interact
     from eqtlnet.pipeline.map import map
     from eqtlnet.pipeline.network import network
+    from eqtlnet.pipeline.patterns import patterns
     from eqtlnet.pipeline.run import run
+    from eqtlnet.pipeline.simulate import simulate
+    from eqtlnet.pipeline.states import states
     from eqtlnet.results.results import Results
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Results", "Settings", "demo", "map", "network", "run"]
-
-# Loaded on first use, so that `eqtlnet --help` does not wait for pandas and Numba.
-_HOMES = {
-    "Results": "results.results",
-    "demo": "pipeline.demo",
-    "map": "pipeline.map",
-    "network": "pipeline.network",
-    "run": "pipeline.run",
-}
+__all__ = [
+    "InputError",
+    "InteractionSettings",
+    "Results",
+    "Settings",
+    "calibrate",
+    "demo",
+    "effects",
+    "interact",
+    "map",
+    "network",
+    "patterns",
+    "run",
+    "simulate",
+    "states",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Load on first use, so that `eqtlnet --help` does not wait for pandas and Numba."""
+    if name not in __all__:
         raise AttributeError(f"module 'eqtlnet' has no attribute {name!r}")
-    return getattr(import_module(f"eqtlnet.{_HOMES[name]}"), name)
+    home = "results.results" if name == "Results" else f"pipeline.{name}"
+    return getattr(import_module(f"eqtlnet.{home}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,13 +1,17 @@
 """Every option of a scan, declared once for Python and the command line."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 from eqtlnet.errors import InputError
 
-Model = Literal["auto", "linear"]
+Model = Literal["auto", "linear", "count", "nb"]
 Normalization = Literal["auto", "normalisr", "log1p", "tmm", "rank", "none"]
+InteractionMethod = Literal["slopes", "nathan", "airqtl"]
+SimulationRecipe = Literal["sparse", "airqtl"]
+Check = Literal["genotypes", "state", "bootstrap", "thinning", "trans"]
+StateMethod = Literal["pca", "cca"]
 NetworkMethod = Literal["iv"]
 
 MOST_PERMUTATIONS = 100_000
@@ -43,12 +47,16 @@ class Settings:
         Cell columns, comma-separated, whose groups are analysed apart.
     adjust
         Cell columns, comma-separated, to use as covariates.
+    batch
+        A cell column or covariate of batches: random effects in count models, and otherwise fixed.
     categorical
         Covariates, comma-separated, whose numbers are labels.
     model
-        The null model; auto is linear.
+        Count is a Poisson mixed model, and nb a negative binomial one. Auto is count for raw
+        counts, unless they are to be normalised, and otherwise linear.
     normalize
-        Auto is normalisr for cells' counts, tmm for samples' counts, and otherwise none.
+        For the linear model. Auto is normalisr for cells' counts, tmm for samples' counts, and
+        otherwise none.
     depth
         A cell column of library sizes, or "none" for counts already corrected. Default: row sums.
     window
@@ -102,6 +110,7 @@ class Settings:
     donor: str = "donor"
     by: str | None = None
     adjust: str | None = None
+    batch: str | None = None
     categorical: str | None = None
     model: Model = "auto"
     normalize: Normalization = "auto"
@@ -132,6 +141,8 @@ class Settings:
     def __post_init__(self) -> None:
         require_choice("model", self.model, get_args(Model))
         require_choice("normalize", self.normalize, get_args(Normalization))
+        if self.model in ("count", "nb") and self.normalize != "auto":
+            raise InputError(f"--model {self.model} takes raw counts, so --normalize cannot apply")
         for name, (low, high) in _RANGES.items():
             if getattr(self, name) is not None:
                 require_range(name, getattr(self, name), low, high)
@@ -143,6 +154,51 @@ class Settings:
             raise InputError(f"--device must be cpu, cuda or cuda:N, not {self.device!r}")
         if self.memory is not None:
             parse_size(self.memory)
+
+
+@dataclass(frozen=True, kw_only=True)
+class InteractionSettings(Settings):
+    """The options of ``interact``.
+
+    Parameters
+    ----------
+    state
+        Cell columns, covariates or embeddings, comma-separated. X_pca is all of an embedding's
+        columns, X_pca:5 its first five, and X_pca_5 its fifth.
+    method
+        Slopes allows for donors' own responses to the states. The published tests do not, and
+        then give false positives; nathan fits each listed pair, or each gene's lead, in full,
+        and airqtl is a quadratic linear model calibrated on a simulation.
+    trans
+        Also test every distant variant.
+    all_tests
+        With the method nathan, also make the conditional, single-state, main and total
+        likelihood-ratio tests, which take four more fits per state.
+    seed
+        Seed of the method airqtl's simulation.
+    """
+
+    state: str
+    method: InteractionMethod = "slopes"
+    trans: bool = False
+    all_tests: bool = False
+    # These belong to the plain scan.
+    cis_only: bool = field(default=False, init=False)
+    permutations: int = field(default=0, init=False)
+    dominance: bool = field(default=False, init=False)
+    device: str = field(default="cpu", init=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("method", self.method, get_args(InteractionMethod))
+        if self.method == "airqtl" and self.model not in ("auto", "linear"):
+            raise InputError(f"--method airqtl is a linear model, not --model {self.model}")
+        if self.method == "nathan" and self.trans:
+            raise InputError(
+                "--method nathan fits one pair at a time; give them in --pairs, not --trans"
+            )
+        if self.all_tests and self.method != "nathan":
+            raise InputError("--all-tests is for --method nathan; the default makes them anyway")
 
 
 # These change how a run goes, not what it finds.

@@ -120,10 +120,15 @@ class SplitCovariates:
 
 def standardised(column: Floats) -> Floats:
     """Z-score a covariate or, if it has at most two values, make it 0/1 however it was coded."""
-    high = column == column.max()
-    if (high | (column == column.min())).all():
-        return high.astype(float)
-    return (column - column.mean()) / column.std()
+    origin, unit = origin_and_unit(column)
+    return (column - origin) / unit
+
+
+def origin_and_unit(column: Array) -> tuple[float, float]:
+    low, high = float(column.min()), float(column.max())
+    if ((column == high) | (column == low)).all():
+        return low, (high - low) or 1
+    return float(column.mean()), float(column.std())
 
 
 def sums_by_donor(values: Floats, donor: Indices, n_donors: int) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Array, round_up, slices
-from eqtlnet.simulation.cohort import Cohort
+from eqtlnet.simulation.record import Cohort
 
 _BED_HEADER = bytes([0x6C, 0x1B, 0x01])
 _BED_CODES = np.array([0b11, 0b10, 0b00, 0b01], np.uint8)  # 0, 1 and 2 copies of alt, and missing
@@ -26,6 +26,7 @@ def write_cohort(cohort: Cohort, folder: Path) -> dict[str, Any]:
     for name, table in (
         ("genes", cohort.genes),
         ("true_eqtls", cohort.true_eqtls),
+        ("true_interactions", cohort.true_interactions),
         ("true_edges", cohort.true_edges),
     ):
         table.to_csv(folder / f"{name}.tsv", sep="\t", index=False)

@@ -29,10 +29,14 @@ class Covariates:
 
 
 def read_covariates(
-    covariates: TableLike, ids: dict[str, pd.Index], categorical: list[str]
+    covariates: TableLike,
+    ids: dict[str, pd.Index],
+    categorical: list[str],
+    role: str = "covariates",
 ) -> Covariates:
     """Read a table whose rows or columns are labelled by one of the kinds of ``ids``."""
-    source, frame = read_frame(covariates, "covariates")
+    source, frame = read_frame(covariates, role)
+    expected = examples(next(iter(ids.values())))
     known = set[str]().union(*ids.values()) - {""}
     rows, table = _split_ids(frame, known)
     columns = table.columns
@@ -40,7 +44,7 @@ def read_covariates(
     if max(down, across) == 0:
         raise InputError(
             f"{source}: neither its rows ({examples(rows)}) nor its columns "
-            f"({examples(columns)}) have the expression's ids ({examples(ids['donor'])})"
+            f"({examples(columns)}) have the expression's ids ({expected})"
         )
     if across > down:
         table = table.T

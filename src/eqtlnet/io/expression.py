@@ -1,12 +1,16 @@
 """Expression in any format, opened as labels plus a stream of sparse blocks."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
+from eqtlnet.arrays import Array
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.blocks import Block, blocks_of
 from eqtlnet.io.columns import as_ids, find_column, frame_numbers, read_frame, require_unique
@@ -17,7 +21,17 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 ExpressionLike: TypeAlias = "str | Path | AnnData | pd.DataFrame"
+_MAPS = ("X_umap", "X_tsne", "X_draw_graph_fa", "spatial")
 _UNSUPPORTED = (".h5", ".h5mu", ".loom", ".mtx", ".parquet", ".rds", ".xls", ".xlsx", ".zarr")
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """The obs of an AnnData, and what reads each entry of its obsm."""
+
+    source: str
+    cells: pd.DataFrame
+    embeddings: Mapping[str, Callable[[], Any]]
 
 
 @dataclass(frozen=True)
@@ -34,6 +48,8 @@ class Expression:
         The genes' positions, where the file has them.
     layers
         Other matrices that the file holds, for messages.
+    embeddings
+        What reads each entry of obsm.
     """
 
     source: str
@@ -42,7 +58,19 @@ class Expression:
     blocks: Callable[[], Iterator[Block]]
     samples_are_donors: bool = False
     positions: pd.DataFrame | None = None
-    layers: tuple[str, ...] = ()
+    layers: Mapping[str, Callable[[], Iterator[Block]]] = field(default_factory=dict)
+    embeddings: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+
+    @cached_property
+    def maps(self) -> dict[str, Array]:
+        """The embeddings on which cells are usually plotted."""
+        return {n: np.asarray(self.embeddings[n]()) for n in _MAPS if n in self.embeddings}
+
+    def layers_of_counts(self) -> list[str]:
+        """Name the other layers that start with whole numbers, none of them negative."""
+        starts = {name: next(blocks(), None) for name, blocks in self.layers.items()}
+        values = {name: block.values.data for name, block in starts.items() if block is not None}
+        return [name for name, v in values.items() if ((v >= 0) & (v == v.round())).all()]
 
 
 def open_expression(expression: ExpressionLike, layer: str | None, donors: pd.Index) -> Expression:
@@ -62,7 +90,39 @@ def open_expression(expression: ExpressionLike, layer: str | None, donors: pd.In
     return _from_table(expression, donors)
 
 
-def _choose_layer(layer: str | None, layers: list[str], source: str) -> str:
+def read_annotations(data: ExpressionLike) -> Annotations:
+    """Read what an .h5ad file or AnnData object says of its cells."""
+    if not isinstance(data, str | Path):
+        anndata: Any = data
+        embeddings = {name: partial(anndata.obsm.get, name) for name in anndata.obsm}
+        return Annotations("expression", anndata.obs, embeddings)
+    path = existing_file(data)
+    with _opened(path) as file:
+        names = list(file.get("obsm", ()))
+    embeddings = {name: partial(read_element, path, f"obsm/{name}") for name in names}
+    return Annotations(str(path), read_element(path, "obs"), embeddings)
+
+
+def read_element(path: Path, place: str) -> Any:
+    from anndata.io import read_elem
+
+    with _opened(path) as file:
+        return read_elem(file[place])
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import h5py
+
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except (OSError, KeyError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path}: is not a whole .h5ad file ({cause})") from error
+
+
+def _choose_layer(layer: str | None, layers: Collection[str], source: str) -> str:
     if (layer or "X") not in layers:
         raise InputError(f"{source}: has no {layer or 'X'!r}; --layer can be {examples(layers, 9)}")
     return layer or "X"
@@ -71,50 +131,39 @@ def _choose_layer(layer: str | None, layers: list[str], source: str) -> str:
 def _from_anndata(data: Any, layer: str | None) -> Expression:
     if not hasattr(data, "obs"):
         raise InputError("expression: must be a path, an AnnData object or a data frame")
-    layers = ["X"] * (data.X is not None) + ["raw"] * (data.raw is not None)
-    layers += [name for name in data.layers if name is not None]
+    matrices = {"X": data.X, "raw": getattr(data.raw, "X", None)}
+    matrices |= {name: data.layers[name] for name in data.layers if name is not None}
+    layers = {
+        name: partial(blocks_of, matrix, "expression")
+        for name, matrix in matrices.items()
+        if matrix is not None
+    }
     layer = _choose_layer(layer, layers, "expression")
     holder = data.raw if layer == "raw" and layer not in data.layers else data
-    matrix = data.layers[layer] if layer != "X" and layer in data.layers else holder.X
-    return Expression(
-        "expression",
-        data.obs,
-        as_ids(holder.var_names),
-        lambda: blocks_of(matrix, "expression"),
-        layers=tuple(name for name in layers if name != layer),
-    )
+    genes, embeddings = as_ids(holder.var_names), read_annotations(data).embeddings
+    blocks = layers.pop(layer)
+    return Expression("expression", data.obs, genes, blocks, layers=layers, embeddings=embeddings)
 
 
 def _from_h5ad(path: Path, layer: str | None) -> Expression:
-    import h5py
-    from anndata.io import read_elem
+    def blocks(place: str) -> Iterator[Block]:
+        with _opened(path) as file:
+            yield from blocks_of(file[place], str(path))
 
-    def unreadable(error: Exception) -> InputError:
-        return InputError(f"{path}: is not a whole .h5ad file ({str(error).splitlines()[0]})")
-
-    try:
-        with h5py.File(path, "r") as file:
-            places = {"X": "X", "raw": "raw/X"} | {n: f"layers/{n}" for n in file.get("layers", ())}
-            layers = [name for name, place in places.items() if place in file]
-            cells = read_elem(file["obs"])
-            layer = _choose_layer(layer, layers, str(path))
-            place = places[layer]
-            genes = read_elem(file["raw/var" if place == "raw/X" else "var"])
-            shape = tuple(file[place].attrs.get("shape", getattr(file[place], "shape", ())))
-    except (OSError, KeyError, RuntimeError) as error:
-        raise unreadable(error) from error
-    if not isinstance(cells, pd.DataFrame) or shape != (len(cells), len(genes)):
+    held = read_annotations(path)
+    with _opened(path) as file:
+        places = {"X": "X", "raw": "raw/X"} | {n: f"layers/{n}" for n in file.get("layers", ())}
+        layers = {name: partial(blocks, place) for name, place in places.items() if place in file}
+        layer = _choose_layer(layer, layers, str(path))
+        matrix = file[places[layer]]
+        shape = tuple(matrix.attrs.get("shape", getattr(matrix, "shape", ())))
+    genes = read_element(path, "raw/var" if places[layer] == "raw/X" else "var")
+    if not isinstance(held.cells, pd.DataFrame) or shape != (len(held.cells), len(genes)):
         raise InputError(f"{path}: its obs, var and matrix do not fit; save it again with anndata")
-
-    def blocks() -> Iterator[Block]:
-        try:
-            with h5py.File(path, "r") as file:
-                yield from blocks_of(file[place], str(path))
-        except (OSError, KeyError) as error:
-            raise unreadable(error) from error
-
-    others = tuple(name for name in layers if name != layer)
-    return Expression(str(path), cells, as_ids(genes.index), blocks, layers=others)
+    own = layers.pop(layer)
+    return Expression(
+        str(path), held.cells, as_ids(genes.index), own, layers=layers, embeddings=held.embeddings
+    )
 
 
 def _from_table(table: str | Path | pd.DataFrame, donors: pd.Index) -> Expression:

@@ -53,12 +53,17 @@ class ScoreCovariance:
         design: Floats,
         within: Floats,
         *,
+        amounts: Floats | None = None,
         rotation: Floats | None,
         dosage_variance: Floats,
         workers: Workers,
     ) -> "ScoreCovariance":
-        """Build the rows, given the covariates' cross-products ``within`` donors."""
+        """Build the rows, given the covariates' cross-products ``within`` donors.
+
+        With ``amounts`` (rows, k), those are each row's own sum of k matrices.
+        """
         width = design.shape[1]
+        everywhere = within if amounts is None else within.sum(axis=0)
         # Stored by columns, which is how variances read it.
         mixing, share = np.empty((len(weights), width, width)).mT, np.empty((len(weights), width))
         products = (design[:, :, None] * design[:, None, :]) if len(weights) > 1 else None
@@ -71,15 +76,16 @@ class ScoreCovariance:
             return np.tensordot(weights, products, 1)
 
         def diagonalise(part: slice) -> None:
-            root = np.linalg.inv(np.linalg.cholesky(within + between(weights[part])))
-            share[part], axes = np.linalg.eigh(root @ within @ root.mT)
+            own = within if amounts is None else np.tensordot(amounts[part], within, 1)
+            root = np.linalg.inv(np.linalg.cholesky(own + between(weights[part])))
+            share[part], axes = np.linalg.eigh(root @ own @ root.mT)
             mixing[part] = root.mT @ axes
             explained = between(weights[part] ** 2 * dosage_variance) @ mixing[part]
             mean_variance[part] -= np.einsum("rck,rck->r", explained, mixing[part])
 
         workers.run(diagonalise, slices(len(weights), 512))
         # Eigenvalues ascend, and a donor's own covariates have none of their spread within donors.
-        share[:, : width - np.linalg.matrix_rank(within, hermitian=True)] = 0
+        share[:, : (np.diag(everywhere) == 0).sum()] = 0
         return cls(
             weights, design, mixing, share.clip(0, 1), rotation, dosage_variance, mean_variance
         )
@@ -101,6 +107,18 @@ class ScoreCovariance:
     def to_donors(self, scores: Floats) -> Floats:
         """Take scores from that basis to the one in which they multiply plain dosages."""
         return scores if self.rotation is None else scores @ self.rotation.T
+
+    def scores_of(self, means: Floats, within_cross: Floats, rows: Rows) -> Floats:
+        """Return the rotated u = w·(donor means - their generalised least-squares fit)."""
+        # The intercept would absorb the level anyway; removing it first keeps digits.
+        means = self.rotate(means - means.mean(axis=1, keepdims=True))
+        weights, mixing = self.weights[rows], self.mixing[rows]
+        cross = within_cross + (weights * means) @ self.design
+        if isinstance(rows, int):
+            coefficients = cross @ mixing @ mixing.T
+        else:
+            coefficients = (cross[:, None] @ mixing @ mixing.mT)[:, 0]
+        return weights * (means - coefficients @ self.design.T)
 
     def variances(self, rotated: Floats, variants: Indices, rows: Indices) -> Floats:
         """Return xᵀMx for pairs of a rotated dosage vector and a row."""
@@ -160,6 +178,16 @@ class ScoreCovariance:
             return np.add(result, vectors, out=result)
         along = np.einsum("gc,gck->gk", (vectors * root) @ self.design, mixing)
         return vectors + root * (np.einsum("gck,gk->gc", mixing, along * gain) @ self.design.T)
+
+
+def kinship_basis(precision: Floats, kinship: Floats) -> tuple[Floats, Floats]:
+    """Return the rotation that makes diag(1 / precision) the identity, and the kinship diagonal.
+
+    That diagonal comes second.
+    """
+    root = np.sqrt(precision)[:, None]
+    eigenvalues, axes = np.linalg.eigh(root * kinship * root.T)
+    return root * axes, eigenvalues.clip(0)
 
 
 @kernel

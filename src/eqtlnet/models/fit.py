@@ -1,4 +1,4 @@
-"""A group's fitted null model: the little that is stored, and the scores that it rebuilds."""
+"""A group's fitted linear model: the little that is stored, and the scores that it rebuilds."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
@@ -9,18 +9,9 @@ from eqtlnet.arrays import Array, Floats, Indices, positions_by_label
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.moments import DonorMoments
 from eqtlnet.models.linear import LinearModel
-from eqtlnet.models.scores import DonorScores
+from eqtlnet.models.scores import ScoreSet
 
 FEWEST_DF = 5
-
-
-@dataclass(frozen=True)
-class ScoreSet:
-    """The scores of those of a fit's ``genes`` that were measured in the same ``donors``."""
-
-    genes: Indices
-    donors: Indices
-    scores: DonorScores
 
 
 @dataclass(frozen=True)
@@ -59,6 +50,10 @@ class LinearFit:
             )
             for genes, donors in _patterns(self.moments)
         ]
+
+    @property
+    def gene_columns(self) -> dict[str, Floats]:
+        return {"variance_ratio": self.ratio}
 
     @property
     def scores_nbytes(self) -> int:

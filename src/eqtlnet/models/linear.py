@@ -7,7 +7,7 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.moments import DonorMoments
-from eqtlnet.models.covariance import Rows, ScoreCovariance
+from eqtlnet.models.covariance import Rows, ScoreCovariance, kinship_basis
 from eqtlnet.models.reml import fit_variance_ratios
 from eqtlnet.models.scores import DonorScores, VarianceFloor, gene_parts
 
@@ -39,11 +39,9 @@ class LinearModel:
             rotation, design = None, moments.covariate_means
             self._precision, self._spread = cells, cells
         else:
-            root = np.sqrt(cells)[:, None]
-            eigenvalues, axes = np.linalg.eigh(root * kinship * root.T)
-            rotation = root * axes
+            rotation, spread = kinship_basis(cells, kinship)
             design = rotation.T @ moments.covariate_means
-            self._precision, self._spread = np.ones_like(cells), eigenvalues.clip(0)
+            self._precision, self._spread = np.ones_like(cells), spread
         self._unmixed = ScoreCovariance.from_weights(
             self._precision[None],
             np.ascontiguousarray(design),
@@ -64,7 +62,7 @@ class LinearModel:
         n_genes, n_donors = moments.means.shape
         fit = VarianceFit(np.zeros(n_genes), np.zeros(n_genes, bool))
         spectrum, contrasts = self._contrasts() if self._has_variance_ratio else (None, None)
-        residual_df = int(moments.n_cells.sum()) - unmixed.design.shape[1]
+        residual_df = round(moments.n_cells.sum()) - unmixed.design.shape[1]
 
         def fit_part(part: slice) -> None:
             genes = np.arange(n_genes)[part]
@@ -110,17 +108,8 @@ class LinearModel:
         )
 
     def _rotated_scores(self, genes: Indices, covariance: ScoreCovariance, rows: Rows) -> Floats:
-        """Return u = w·(donor means - their generalised least-squares fit)."""
-        means = self._moments.means[genes]
-        # The intercept would absorb the level anyway; removing it first keeps digits.
-        means = covariance.rotate(means - means.mean(axis=1, keepdims=True))
-        weights, mixing = covariance.weights[rows], covariance.mixing[rows]
-        cross = self._moments.within_cross[genes] + (weights * means) @ covariance.design
-        if isinstance(rows, int):
-            coefficients = cross @ mixing @ mixing.T
-        else:
-            coefficients = (cross[:, None] @ mixing @ mixing.mT)[:, 0]
-        return weights * (means - coefficients @ covariance.design.T)
+        moments = self._moments
+        return covariance.scores_of(moments.means[genes], moments.within_cross[genes], rows)
 
     def _contrasts(self) -> tuple[Floats, Floats]:
         """Return the variances κ and directions in which white residuals are independent."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from eqtlnet.arrays import Floats, Indices, Mask
+from eqtlnet.arrays import Array, Floats, Mask
 from eqtlnet.models.covariance import Rows, ScoreCovariance
 from eqtlnet.stats.basis import orthonormal
 
@@ -18,7 +18,7 @@ def normal_scores(count: int) -> Floats:
 
 
 def rank_normalise(
-    residuals: Floats, covariance: ScoreCovariance, rows: Rows, *, n_cells: Indices
+    residuals: Floats, covariance: ScoreCovariance, rows: Rows, *, n_cells: Array
 ) -> Floats:
     """Replace white residuals (genes, donors) by normal scores, and remove covariates again.
 
@@ -43,6 +43,34 @@ def rank_normalise(
     return result
 
 
+def ranked_where_informed(residuals: Floats, spreads: Floats) -> Floats:
+    """Replace white residuals (..., donors) by normal scores of the same size.
+
+    ``spreads`` are the roots of their weights. A donor with none has no residual, and keeps its 0.
+    """
+    informed = spreads > 1e-4 * spreads.max(axis=-1, keepdims=True)
+    count = informed.sum(axis=-1, keepdims=True).clip(1)
+    order = np.argsort(np.where(informed, _untied(residuals), np.inf), axis=-1)
+    sizes, which = np.unique(count, return_inverse=True)
+    table = np.array([np.pad(normal_scores(n), (0, residuals.shape[-1] - n)) for n in sizes])
+    ranked = np.empty(residuals.shape)
+    np.put_along_axis(ranked, order, table[which.reshape(count.shape[:-1])], axis=-1)
+    residuals = residuals * informed
+    size = np.vecdot(residuals, residuals) / np.vecdot(ranked, ranked).clip(1e-300)
+    change = ranked * np.sqrt(size)[..., None] - residuals
+    # Donors with few reads have skewed residuals, which ranks would shift. Left in, that trend
+    # would make an interaction of any variant that changes the number of reads.
+    logs, axes = np.log(np.where(informed, spreads, 1)), list[Floats]()
+    logs = (logs - logs.sum(axis=-1, keepdims=True) / count) * informed
+    for axis in (informed * 1.0, logs, logs**2):
+        for earlier in axes:
+            axis = axis - earlier * np.vecdot(axis, earlier)[..., None]
+        length = np.linalg.norm(axis, axis=-1, keepdims=True)
+        axes.append(axis / np.where(length > 1e-6, length, np.inf))
+        change -= axes[-1] * np.vecdot(change, axes[-1])[..., None]
+    return residuals + change
+
+
 def robust_scores(ranks: Floats, covariance: ScoreCovariance, rows: Rows) -> Floats:
     """Turn projected normal scores into scores u for which r² is (xᵀu)² / xᵀMx.
 
@@ -62,7 +90,7 @@ def robust_scores(ranks: Floats, covariance: ScoreCovariance, rows: Rows) -> Flo
     return covariance.to_donors(scores)
 
 
-def _trend_axes(n_cells: Indices) -> Floats:
+def _trend_axes(n_cells: Array) -> Floats:
     """Return orthonormal linear and quadratic trends in log cell number; none if it is constant."""
     logs = np.log(n_cells / n_cells[0])
     powers = np.vander(logs - logs.mean(), 3, increasing=True)
@@ -70,14 +98,16 @@ def _trend_axes(n_cells: Indices) -> Floats:
 
 
 def _ranked(values: Floats) -> Floats:
+    ranked, order = np.empty_like(values), np.argsort(_untied(values), axis=1)
+    np.put_along_axis(ranked, order, normal_scores(values.shape[1]), axis=1)
+    return ranked
+
+
+def _untied(values: Floats) -> Floats:
     # Shared mean ranks would leave a gene with many zeros skewed. So ties are broken, in a fixed
     # order that follows neither the donors' ids nor rounding error.
-    n_donors = values.shape[1]
-    scatter = np.arange(n_donors) * ((np.sqrt(5) - 1) / 2) % 1
-    nudge = 1e-8 * np.abs(values).max(axis=1, keepdims=True) * scatter
-    ranked = np.empty_like(values)
-    np.put_along_axis(ranked, np.argsort(values + nudge, axis=1), normal_scores(n_donors), axis=1)
-    return ranked
+    scatter = np.arange(values.shape[-1]) * ((np.sqrt(5) - 1) / 2) % 1
+    return values + 1e-8 * np.abs(values).max(axis=-1, keepdims=True) * scatter
 
 
 def _far_from_normal(values: Floats) -> Mask:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Array, Floats, Indices, slices
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.covariance import Rows, ScoreCovariance
 from eqtlnet.models.robust import rank_normalise, robust_scores
@@ -54,7 +54,7 @@ class DonorScores:
         covariance: ScoreCovariance,
         *,
         floor: VarianceFloor,
-        n_cells: Indices,
+        n_cells: Array,
         workers: Workers,
     ) -> "DonorScores":
         """Complete scores that are in the covariance's basis, reusing their array."""
@@ -85,6 +85,15 @@ class DonorScores:
             scores = scores / np.einsum("dk,dk->d", rotation, rotation) @ rotation
         rows: Rows = 0 if self.covariance.is_shared else self.row[genes]
         return self.covariance.whiten(scores, rows) / np.sqrt(self.norm[genes, None])
+
+
+@dataclass(frozen=True)
+class ScoreSet:
+    """The scores of those of a fit's ``genes`` that have the same ``donors`` and rotation."""
+
+    genes: Indices
+    donors: Indices
+    scores: DonorScores
 
 
 def gene_parts(n_genes: int, n_donors: int) -> list[slice]:

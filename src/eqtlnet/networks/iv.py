@@ -11,7 +11,7 @@ import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices, Mask, slices
 from eqtlnet.execute.workers import Workers
-from eqtlnet.models.fit import ScoreSet
+from eqtlnet.models.scores import ScoreSet
 from eqtlnet.networks.linked import credit_linked, in_linkage
 from eqtlnet.scan.pairs import Associations, Variants, pair_products
 from eqtlnet.scan.screen import Screen

@@ -1,6 +1,7 @@
 """The steps of a scan in order, from opened inputs to tables in a folder."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eqtlnet.arrays import offsets_of, slices_by_weight
-from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.pipeline.fitting import FittedGroup, GroupFitter
+from eqtlnet.pipeline.fitting import fit_group
 from eqtlnet.pipeline.gene_table import gene_table, strongest_egenes, summarise_genes
-from eqtlnet.pipeline.inputs import Genome, Inputs, load_inputs
+from eqtlnet.pipeline.groups import FittedGroup, Groups
+from eqtlnet.pipeline.inputs import Genome, Inputs
 from eqtlnet.pipeline.job import Job
+from eqtlnet.pipeline.loading import describe, loaded_study, require_variants
+from eqtlnet.pipeline.perturbing import perturbed_genome
 from eqtlnet.pipeline.scanning import GenomePass, Target, trans_nbytes
 from eqtlnet.results import folder
 from eqtlnet.results.columns import gene_schema, pair_schema
@@ -22,8 +25,6 @@ from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import ensure_readable
 from eqtlnet.scan.scanner import Scanner
 from eqtlnet.scan.tiles.tile import Tile
-from eqtlnet.scan.windows import chromosome_of
-from eqtlnet.study.study import Study, build_study
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Analysis:
             fitted = [group for group in groups if not group.record["skipped"]]
             for number, wave in enumerate(self._waves(fitted, genome)):
                 self._scan(wave, genome, f"{number:03}")
-        self._require_variants(fitted)
+        require_variants(fitted, self.inputs, settings)
         tables = [gene_table(self.inputs.genes, group, gene_schema(settings)) for group in groups]
         pq.write_table(pa.concat_tables(tables), self.out / folder.GENES)
         for table in (folder.CIS, folder.TRANS):
@@ -53,39 +54,11 @@ class Analysis:
     def _fit(self, for_genotypes: Scratch) -> tuple[Genome, list[FittedGroup], dict[str, Any]]:
         """Do all that needs cells, so that their memory is free before the scan."""
         inputs, job = self.inputs, self.job
-        job.memory.require(9 * len(inputs.roster.donors) * len(inputs.genes), "quality control")
-        with Scratch(job.memory.cells, self.out) as for_cells:
-            cells, genome = load_inputs(
-                inputs, job, for_cells=for_cells, for_genotypes=for_genotypes
-            )
-            with job.progress.step("Quality control"):
-                study = build_study(
-                    inputs.expression,
-                    inputs.roster,
-                    cells,
-                    settings=job.settings,
-                    workers=job.workers,
-                )
-            fitter = GroupFitter(inputs, study, genome, store=IndividualData(self.out), job=job)
-            return genome, fitter.fit_all(), self._describe(study, genome)
-
-    def _describe(self, study: Study, genome: Genome) -> dict[str, Any]:
-        genes, genotypes = self.inputs.genes, genome.genotypes
-        elsewhere = ~np.isin(chromosome_of(genome.tss), genome.chromosome_numbers)
-        sites = {"multiallelic": genotypes.n_multiallelic} if genotypes.n_multiallelic else {}
-        return {
-            "model": "linear",
-            "normalization": study.normalization,
-            "single_cell": study.rules.are_cells,
-            "has_dosages": genotypes.has_dosages,
-            "n_rows": len(study.roster.group),
-            "n_genes": len(genes),
-            "n_genes_off_chromosomes": int((elsewhere & (genes["status"] == "ok")).sum()),
-            "n_variants": genotypes.n_variants + genotypes.n_multiallelic,
-            "n_genotyped": len(self.inputs.genotypes.samples),
-            "n_donors": len(study.roster.donors),
-            "removed": study.roster.removed | {"variants": sites},
-        }
+        with loaded_study(inputs, job, self.out, for_genotypes) as (study, genome):
+            groups = Groups(inputs, study, genome, random_batch=study.model != "linear", job=job)
+            fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
+            tested = perturbed_genome(genome, inputs.perturbation)
+            return tested, groups.each("Fitting genes", fit), describe(inputs, study, genome)
 
     def _waves(self, groups: list[FittedGroup], genome: Genome) -> list[list[FittedGroup]]:
         """Put as many groups into each pass over the genotypes as memory allows."""
@@ -123,13 +96,3 @@ class Analysis:
             genes = fit.genes[each.genes].astype(np.int32)
             targets.append(Target(group.name, genes, scanner, scanner.new_tally()))
         return targets
-
-    def _require_variants(self, groups: list[FittedGroup]) -> None:
-        if any(group.record["n_variants"] for group in groups):
-            return
-        removed, settings = groups[0].record["removed"]["variants"], self.job.settings
-        causes = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in removed.items())
-        raise InputError(
-            f"{self.inputs.genotypes.source}: no variant can be tested ({causes}) with "
-            f"--maf {settings.maf:g} and --max-missing {settings.max_missing:g}"
-        )

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from eqtlnet.arrays import Array, slices
+from eqtlnet.arrays import Array, Floats, Indices, slices
 from eqtlnet.execute.workers import Workers
 from eqtlnet.io.genotypes.source import MISSING_CALL
-from eqtlnet.pipeline.fitting import FittedGroup
+from eqtlnet.pipeline.groups import FittedGroup
 from eqtlnet.pipeline.inputs import Genome
 from eqtlnet.pipeline.scanning import Target
 from eqtlnet.results.summary import REPORTED_FDR
@@ -49,18 +49,27 @@ def summarise_genes(
             values |= gene_pvalues(target.tally, own, target.scanner.scores.df, workers)
             for name, column in values.items():
                 columns[name][genes] = column
-    share = null_share(columns["pvalue"])
-    columns["qvalue"] = benjamini_hochberg(columns["pvalue"])
-    columns["qvalue_storey"] = share * columns["qvalue"]
-    labels = genome.genotypes.labels(variants)
-    for name in ("variant_id", "pos", "ref", "alt"):
-        columns[name] = np.full(n_genes, None, object)
-        columns[name][has_lead] = labels[name].take(place[has_lead]).to_pylist()
+    columns |= qvalue_columns(columns["pvalue"]) | lead_labels(lead, genome)
     group.columns |= {**columns, "n_variants": n_variants}
-    _record(group, targets, share)
+    _record(group, targets, null_share(columns["pvalue"]))
     lead_dosages = np.full((len(fitted), len(group.donors)), MISSING_CALL, dosages.dtype)
     lead_dosages[has_lead[fitted]] = dosages[np.ix_(place[has_lead], genome.columns[group.donors])]
     return lead_dosages
+
+
+def qvalue_columns(pvalues: Floats) -> dict[str, Array]:
+    qvalues = benjamini_hochberg(pvalues)
+    return {"qvalue": qvalues, "qvalue_storey": null_share(pvalues) * qvalues}
+
+
+def lead_labels(lead: Indices, genome: Genome) -> dict[str, Array]:
+    """Return the columns that name each gene's lead variant, whose number is -1 if it has none."""
+    variants, place = np.unique(lead[lead >= 0], return_inverse=True)
+    labels, columns = genome.genotypes.labels(variants), {}
+    for name in ("variant_id", "pos", "ref", "alt"):
+        columns[name] = np.full(len(lead), None, object)
+        columns[name][lead >= 0] = labels[name].take(place).to_pylist()
+    return columns
 
 
 def _record(group: FittedGroup, targets: list[Target], share: float) -> None:

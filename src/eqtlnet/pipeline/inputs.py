@@ -18,15 +18,42 @@ from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
 from eqtlnet.io.genes import read_genes
 from eqtlnet.io.genotypes.formats import open_genotypes
 from eqtlnet.io.genotypes.source import GenotypeFile, Genotypes
+from eqtlnet.io.pairs import read_pairs
 from eqtlnet.pipeline.job import Job
 from eqtlnet.results.provenance import fingerprint
 from eqtlnet.scan.windows import loci_of
-from eqtlnet.settings import Settings
+from eqtlnet.settings import InteractionSettings, Settings
 from eqtlnet.study.cells import LoadedCells, load_cells
+from eqtlnet.study.covariates import StateRequest
 from eqtlnet.study.genes import number_chromosomes, place_genes
 from eqtlnet.study.roster import Roster, build_roster
 
 KINSHIP_RULES = ("auto", "estimate", "none")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Files or objects, as the user gave them."""
+
+    expression: ExpressionLike
+    genotypes: TableLike
+    genes: TableLike | None = None
+    covariates: TableLike | None = None
+    kinship: TableLike = "auto"
+    state_file: "ExpressionLike | None" = None
+    pairs: TableLike | None = None
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    """The check of `calibrate` for which the loaded data are to be changed.
+
+    The check "trans" keeps only the variants with these ids.
+    """
+
+    check: str
+    seed: int
+    variant_ids: list[str]
 
 
 @dataclass(frozen=True)
@@ -42,6 +69,8 @@ class Inputs:
     genes: pd.DataFrame
     kinship_rule: str
     fingerprints: dict[str, Any]
+    pairs: tuple[str, pd.DataFrame] | None
+    perturbation: Perturbation | None = None
 
 
 @dataclass(frozen=True)
@@ -63,33 +92,34 @@ class Genome:
         )
 
 
-def open_inputs(
-    expression: ExpressionLike,
-    genotypes: TableLike,
-    genes: TableLike | None,
-    *,
-    covariates: TableLike | None,
-    kinship: TableLike,
-    settings: Settings,
-) -> Inputs:
+def open_inputs(sources: Sources, settings: Settings) -> Inputs:
+    kinship, genes = sources.kinship, sources.genes
+    states = None
+    if isinstance(settings, InteractionSettings):
+        states = StateRequest(settings.state, sources.state_file)
     rule = kinship if isinstance(kinship, str) and kinship in KINSHIP_RULES else "given"
     matrix = kinship if rule == "given" else None
     if isinstance(matrix, str) and not Path(matrix).expanduser().exists():
         raise InputError(
             f"--kinship must be a file or one of {', '.join(KINSHIP_RULES)}, not {matrix!r}"
         )
-    genotype_file = open_genotypes(genotypes)
-    opened = open_expression(expression, settings.layer, genotype_file.samples)
+    genotype_file = open_genotypes(sources.genotypes)
+    opened = open_expression(sources.expression, settings.layer, genotype_file.samples)
     positions = opened.positions if genes is None else read_genes(genes)
     if positions is None:
         raise InputError(f"{opened.source}: has no gene positions; give them with --genes")
     roster = build_roster(
-        opened, genotype_file, covariates=covariates, kinship=matrix, settings=settings
+        opened,
+        genotype_file,
+        covariates=sources.covariates,
+        kinship=matrix,
+        states=states,
+        settings=settings,
     )
     source = (
         opened.source if genes is None else str(genes) if isinstance(genes, str | Path) else "genes"
     )
-    given = {"expression": expression, "genes": genes, "covariates": covariates, "kinship": matrix}
+    given = vars(sources) | {"kinship": matrix, "genotypes": None}
     fingerprints: dict[str, Any] = {
         role: [fingerprint(Path(each).expanduser())] if isinstance(each, str | Path) else None
         for role, each in given.items()
@@ -97,7 +127,8 @@ def open_inputs(
     }
     fingerprints["genotypes"] = [fingerprint(path) for path in genotype_file.paths] or None
     placed = place_genes(opened.gene_ids, positions, source)
-    return Inputs(opened, genotype_file, roster, placed, rule, fingerprints)
+    pairs = None if sources.pairs is None else read_pairs(sources.pairs)
+    return Inputs(opened, genotype_file, roster, placed, rule, fingerprints, pairs)
 
 
 def load_inputs(

@@ -48,6 +48,7 @@ def network(
     check_network_options(method, fdr)
     settings = Settings(threads=threads, memory=memory, quiet=quiet)
     results = results if isinstance(results, Results) else Results(results)
+    results.require("map", "a network")
     with folder.locked(results.path), start_job(settings) as job:
         stored = Results(results.path)  # as it is now, whatever has run since
         scanned = {n: g["name"] for n, g in enumerate(stored.record["groups"]) if not g["skipped"]}

@@ -4,6 +4,7 @@ import fcntl
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,9 +14,13 @@ from eqtlnet.errors import InputError
 
 FORMAT_VERSION = 1
 CIS, TRANS, GENES, EDGES = "cis.parquet", "trans.parquet", "genes.parquet", "edges.parquet"
+INTERACTIONS, TRANS_INTERACTIONS = "interactions.parquet", "trans_interactions.parquet"
+FITS, PATTERNS = "fits.parquet", "patterns.parquet"
+CALIBRATION = "calibration"
 RECORD, INDIVIDUAL = "run.json", "individual_level"
 # The record comes first when removing and last when adding, so that it vouches for the rest.
-_OURS = (RECORD, CIS, TRANS, GENES, EDGES, INDIVIDUAL)
+_OURS: tuple[str, ...] = (RECORD, CIS, TRANS, GENES, EDGES, INDIVIDUAL, CALIBRATION)
+_OURS += (INTERACTIONS, TRANS_INTERACTIONS, FITS, PATTERNS)
 _STAGING = ".eqtlnet-unfinished"
 _SWAPPING = "swapping"
 
@@ -49,6 +54,31 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def new_h5ad(out: str | Path | None, overwrite: bool) -> Path | None:
+    """Check, before the work, that a file can be written without losing one."""
+    if out is None:
+        return None
+    path = Path(out).expanduser()
+    if path.suffix.lower() != ".h5ad" or path.is_dir():
+        raise InputError(f"{path}: --out must name an .h5ad file")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: exists; choose another --out, or replace it with --overwrite")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@contextmanager
+def filled(folder: Path) -> Iterator[Path]:
+    """Yield a folder whose files go into a new or empty one if the block succeeds."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder}: is not an empty folder; choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=folder) as draft:
+        yield Path(draft)
+        for path in Path(draft).iterdir():
+            path.rename(folder / path.name)
 
 
 @contextmanager

@@ -5,9 +5,11 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
+import pandas as pd
 
-from eqtlnet.arrays import Array, Indices
+from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
+from eqtlnet.models.count import CountFit
 from eqtlnet.models.fit import LinearFit
 from eqtlnet.results.folder import INDIVIDUAL
 
@@ -22,7 +24,7 @@ class GroupFit:
     donor_ids: Array
     genes: Indices
     tss: Indices
-    model: LinearFit
+    model: LinearFit | CountFit
 
 
 class IndividualData:
@@ -37,9 +39,8 @@ class IndividualData:
 
     def fit(self, group: int) -> GroupFit:
         arrays = self._load(f"fit-{group}")
-        return GroupFit(
-            arrays["donor_ids"], arrays["genes"], arrays["tss"], LinearFit.from_arrays(arrays)
-        )
+        model = (CountFit if "sampling_variance" in arrays else LinearFit).from_arrays(arrays)
+        return GroupFit(arrays["donor_ids"], arrays["genes"], arrays["tss"], model)
 
     def save_lead_dosages(self, group: int, dosages: Array) -> None:
         self._save(f"leads-{group}", {"dosages": dosages})
@@ -47,6 +48,21 @@ class IndividualData:
     def lead_dosages(self, group: int) -> Array:
         """Return (fitted genes, donors); a missing call, or a gene with no lead, is negative."""
         return self._load(f"leads-{group}")["dosages"]
+
+    def save_states(
+        self, group: int, ids: pd.Index, states: Floats, maps: dict[str, Array]
+    ) -> None:
+        """Keep the cells' states (cells, states), and the embeddings to plot them on."""
+        encoded = np.array([str(each).encode() for each in ids], bytes)
+        self._save(f"states-{group}", {"cell_ids": encoded, "states": states, **maps})
+
+    def states(self, group: int) -> tuple[pd.Index, Floats, dict[str, Array]]:
+        arrays = self._load(f"states-{group}")
+        return (
+            pd.Index(np.strings.decode(arrays.pop("cell_ids")), object),
+            arrays.pop("states"),
+            arrays,
+        )
 
     def _save(self, name: str, arrays: dict[str, Array]) -> None:
         self._folder.mkdir(exist_ok=True)

@@ -1,8 +1,8 @@
 """Writes tested pairs to Parquet. Ids stay integers until they are written."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +17,12 @@ _ROWS_AT_ONCE = 200_000
 
 @dataclass(frozen=True)
 class PairLabels:
-    """What the numbers of genes and variants stand for."""
+    """What the numbers of genes and variants stand for, and those of other ``coded`` columns."""
 
     gene_ids: "pa.Array"
     chromosomes: "pa.Array"
     variants: Callable[[Indices], "pa.Table"]
+    coded: Mapping[str, "pa.Array"] = field(default_factory=dict)
 
 
 class PairWriter:
@@ -65,7 +66,13 @@ class PairWriter:
             "ref": labels["ref"].take(variant),
             "alt": labels["alt"].take(variant),
         }
-        return pa.table(columns | pairs.columns, self._schema)
+        columns = pairs.columns | columns
+        for name, values in self._labels.coded.items():
+            columns[name] = _coded(columns[name], values)
+        # A missing value takes no room in the file, and NaN does.
+        for name in (each.name for each in self._schema if each.nullable):
+            columns[name] = pa.array(columns[name], from_pandas=True)
+        return pa.table(columns, self._schema)
 
 
 def ensure_readable(folder: Path, schema: "pa.Schema") -> None:
@@ -76,13 +83,14 @@ def ensure_readable(folder: Path, schema: "pa.Schema") -> None:
 
 def _open(path: Path, schema: "pa.Schema") -> "pq.ParquetWriter":
     # Floats do not compress, and Arrow's own schema would make readers build huge categoricals.
-    coded = [field.name for field in schema if pa.types.is_dictionary(field.type)]
+    coded = [each.name for each in schema if pa.types.is_dictionary(each.type)]
+    steady = [each.name for each in schema if pa.types.is_integer(each.type)]
     return pq.ParquetWriter(
         path,
         schema,
         compression="none",
-        use_dictionary=coded,
-        column_encoding=dict.fromkeys(["pos", "df"], "DELTA_BINARY_PACKED"),
+        use_dictionary=coded if "df" in steady else [*coded, "df"],
+        column_encoding=dict.fromkeys(steady, "DELTA_BINARY_PACKED"),
         write_statistics=["pos"],
         write_batch_size=1 << 15,
         store_schema=False,

@@ -2,7 +2,21 @@
 
 from typing import Any
 
+from eqtlnet.stats.uniformity import LEVELS
+
 REPORTED_FDR = 0.05
+CHECKS = {
+    "genotypes": "shuffled genotypes",
+    "state": "shuffled states",
+    "bootstrap": "reads drawn from the null fit",
+    "thinning": "thinned reads",
+    "trans": "variants that have no cis effect",
+}
+_MODELS = {
+    "linear": "linear",
+    "count": "Poisson mixed model; effects are natural-log fold changes",
+    "nb": "negative binomial; effects are natural-log fold changes",
+}
 
 
 def summarise(record: dict[str, Any]) -> list[str]:
@@ -11,7 +25,11 @@ def summarise(record: dict[str, Any]) -> list[str]:
     lines = [
         f"Read {study['n_rows']:,} {unit}, {study['n_genes']:,} genes and {study['n_variants']:,} "
         f"variants ({'dosages' if study['has_dosages'] else 'hard calls'}); "
-        f"{study['n_donors']:,} donors are in all inputs. Normalisation: {study['normalization']}.",
+        f"{study['n_donors']:,} donors are in all inputs.",
+        f"Model: {_MODELS[study['model']]}"
+        + (
+            f", with the normalisation {study['normalization']}." if study["normalization"] else "."
+        ),
         *_left_out(study["removed"], unit, ""),
     ]
     if elsewhere := study["n_genes_off_chromosomes"]:
@@ -30,7 +48,21 @@ def summarise(record: dict[str, Any]) -> list[str]:
                 lines.append(
                     "  Most targets: " + ", ".join(f"{gene} ({n})" for gene, n in top) + "."
                 )
-    return [*lines, ""]
+    if found := record.get("patterns"):
+        lines.append(f"Patterns: {found['n_genes']:,} genes fall into {found['n_patterns']:,}.")
+    verdicts = [verdict_line(record, check) for check in record.get("calibration", ())]
+    return [*lines, "", *verdicts]
+
+
+def verdict_line(record: dict[str, Any], check: str) -> str:
+    found = record["calibration"][check]
+    shares = " and ".join(
+        f"{share:.2%} under {level}" for share, level in zip(found["shares"], LEVELS, strict=True)
+    )
+    return (
+        f"{found['verdict'].capitalize()}: with {CHECKS[check]}, {found['n_tests']:,} null "
+        f"p-values have {shares}."
+    )
 
 
 def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list[str]:
@@ -47,24 +79,43 @@ def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list
             f"  Constant or redundant, so not used: {_listed(group['redundant_covariates'])}."
         )
     lines.append(f"  Ancestry: {group['ancestry']['decision']}.")
-    if group["n_batch_suspects"]:
-        lines.append(
-            f"  {group['n_batch_suspects']:,} genes differ far more between donors than between "
-            "cells, which can be a batch effect (see batch_suspect)."
-        )
-    lines.append(
-        f"  Cis: {group['n_egenes']:,} of {group['n_cis_genes']:,} genes with nearby variants have "
-        f"an eQTL at {REPORTED_FDR:.0%} FDR ({group['n_cis_tests']:,} tests)."
-    )
+    lines += _interactions(group, parameters) if "states" in group else _cis(group)
     if group["top_egenes"]:
         lines.append(f"  Strongest: {', '.join(group['top_egenes'])}.")
-    if not parameters["cis_only"]:
+    if "n_trans_rows" in group and not parameters["cis_only"]:
         lines.append(
             f"  Trans: {group['n_trans_significant']:,} pairs at {REPORTED_FDR:.0%} FDR, and "
             f"{group['n_trans_rows']:,} kept with p < {parameters['trans_p']:g} "
             f"({group['n_trans_tests']:,} tests)."
         )
     return lines
+
+
+def _cis(group: dict[str, Any]) -> list[str]:
+    suspects = (
+        f"  {group['n_batch_suspects']:,} genes differ so much between donors that it can be a "
+        "batch effect (see batch_suspect)."
+    )
+    return [suspects] * bool(group["n_batch_suspects"]) + [
+        f"  Cis: {group['n_egenes']:,} of {group['n_cis_genes']:,} genes with nearby variants have "
+        f"an eQTL at {REPORTED_FDR:.0%} FDR ({group['n_cis_tests']:,} tests)."
+    ]
+
+
+def _interactions(group: dict[str, Any], parameters: dict[str, Any]) -> list[str]:
+    lines = [f"  States: {_listed(group['states'])}."]
+    if group["untested_states"]:
+        lines.append(f"  In too few donors to be tested: {_listed(group['untested_states'])}.")
+    if parameters["method"] != "slopes":
+        lines.append(
+            "  This published test gives false positives where donors respond differently to a "
+            "state; the default method does not."
+        )
+    return [
+        *lines,
+        f"  Interactions: {group['n_interacting']:,} of {group['n_tested_genes']:,} tested genes "
+        f"have one at {REPORTED_FDR:.0%} FDR ({group['n_tests']:,} pairs).",
+    ]
 
 
 def _left_out(removed: dict[str, dict[str, int]], unit: str, indent: str) -> list[str]:

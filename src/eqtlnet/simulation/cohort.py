@@ -1,16 +1,17 @@
 """A single-cell cohort with known cis effects and a known network."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from eqtlnet.arrays import Array, Floats, Indices, slices
+from eqtlnet.arrays import Floats, Indices
 from eqtlnet.simulation.genotypes import simulate_dosages
+from eqtlnet.simulation.recipes import CAUSAL_REACH
+from eqtlnet.simulation.record import CellEffects, Cohort, interaction_table, numbered
 
-_CAUSAL_REACH = 100_000
+_STATE_MEAN_SD = 0.3
+_SPLIT_SHARE = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,10 @@ class Scenario:
 
     Regulators have a strong cis effect and ``n_targets`` targets each, on other chromosomes.
     Targets regulate nothing, so total and direct effects are the same.
+
+    States are standard normal within donors, whose means differ. A gene's slopes have the spread
+    ``state_sd``, and donors' own deviate from them by ``slope_sd``. ``interacting_share`` of the
+    eQTLs change by ``interaction_size``, up or down, per unit of the first state.
     """
 
     n_donors: int = 200
@@ -37,41 +42,13 @@ class Scenario:
     donor_sd: float = 0.2
     cell_sd: float = 0.5
     reads_per_gene: float = 2
-
-
-@dataclass(frozen=True)
-class Cohort:
-    """``dosages`` is (variants, donors), and ``levels`` is log expression (donors, genes)."""
-
-    scenario: Scenario
-    donors: pd.Index
-    ancestry: Indices
-    variants: pd.DataFrame
-    dosages: Array
-    genes: pd.DataFrame
-    levels: Floats
-    donor_of_cell: Indices
-    true_eqtls: pd.DataFrame
-    true_edges: pd.DataFrame
-    counts_seed: int
-
-    @property
-    def cells(self) -> pd.DataFrame:
-        donor = pd.Categorical.from_codes(self.donor_of_cell, self.donors)
-        return pd.DataFrame({"donor": donor}, _numbered("cell", len(donor)))
-
-    def counts(self) -> Iterator[sparse.csr_matrix]:
-        """Draw the cells' reads, some rows at a time, the same on every call."""
-        scenario, rng = self.scenario, np.random.default_rng(self.counts_seed)
-        rates = np.exp(self.levels).astype(np.float32)
-        rates *= scenario.reads_per_gene / rates.mean(axis=1, keepdims=True)
-        for cells in slices(len(self.donor_of_cell), 4_000_000 // scenario.n_genes):
-            means = rates[self.donor_of_cell[cells]]
-            means *= rng.lognormal(-0.045, 0.3, (len(means), 1))
-            if scenario.cell_sd:
-                noise = rng.standard_normal(means.shape, np.float32) - scenario.cell_sd / 2
-                means *= np.exp(scenario.cell_sd * noise)
-            yield sparse.csr_matrix(rng.poisson(means).astype(np.float32))
+    n_states: int = 0
+    state_sd: float = 0.3
+    slope_sd: float = 0
+    interacting_share: float = 0
+    interaction_size: float = 0.1
+    n_batches: int = 0
+    batch_sd: float = 0.2
 
 
 def simulate_cohort(scenario: Scenario, seed: int) -> Cohort:
@@ -97,9 +74,8 @@ def simulate_cohort(scenario: Scenario, seed: int) -> Cohort:
     shares = rng.dirichlet(np.full(s.n_donors, 6))
     n_cells = 1 + rng.multinomial(s.n_cells - s.n_donors, shares)
     gene_ids = genes["id"].to_numpy()
-    return Cohort(
-        scenario=s,
-        donors=_numbered("donor", s.n_donors),
+    cohort = Cohort(
+        donors=numbered("donor", s.n_donors),
         ancestry=ancestry,
         variants=variants.rename(columns={"id": "variant_id"}).assign(ref="A", alt="G"),
         dosages=dosages,
@@ -120,15 +96,52 @@ def simulate_cohort(scenario: Scenario, seed: int) -> Cohort:
                 "beta": effects,
             }
         ),
+        cell_sd=s.cell_sd,
+        reads=s.reads_per_gene * s.n_genes,
+        true_interactions=pd.DataFrame(columns=["gene_id", "variant_id", "state", "beta"]),
         true_edges=pd.DataFrame(
             {"regulator": gene_ids[regulator], "target": gene_ids[target], "effect": effect}
         ),
         counts_seed=int(rng.integers(2**63)),
     )
+    if s.n_states:
+        cohort = _with_states(cohort, (egenes, causal[egenes]), s, rng)
+    return _with_batches(cohort, s, rng) if s.n_batches else cohort
 
 
-def _numbered(prefix: str, count: int) -> pd.Index:
-    return pd.Index([f"{prefix}{number}" for number in range(1, count + 1)], dtype=object)
+def _with_states(
+    cohort: Cohort, eqtls: tuple[Indices, Indices], s: Scenario, rng: np.random.Generator
+) -> Cohort:
+    (genes, variants), names = eqtls, list(numbered("state", s.n_states))
+    states = rng.normal(size=(s.n_cells, s.n_states))
+    states += rng.normal(0, _STATE_MEAN_SD, (s.n_donors, s.n_states))[cohort.donor_of_cell]
+    slopes = rng.normal(0, s.slope_sd, (s.n_donors, s.n_states, s.n_genes))
+    slopes += rng.normal(0, s.state_sd, (s.n_states, s.n_genes))
+    effects, count = np.zeros((len(genes), s.n_states)), round(s.interacting_share * len(genes))
+    effects[:count, 0] = _signed(s.interaction_size, s.interaction_size, count, rng)
+    slopes[:, 0, genes] += cohort.dosages[variants].T * effects[:, 0]
+    return replace(
+        cohort,
+        cell_columns=dict(zip(names, states.T, strict=True)),
+        cell_effects=[CellEffects(states, slopes)],
+        true_interactions=interaction_table(cohort.true_eqtls, names, effects),
+    )
+
+
+def _with_batches(cohort: Cohort, s: Scenario, rng: np.random.Generator) -> Cohort:
+    """Give every donor a batch, and split some over two, so that the effects are crossed."""
+    donor = cohort.donor_of_cell
+    moved = (rng.random(s.n_donors) < _SPLIT_SHARE)[donor] & (rng.random(s.n_cells) < 0.5)
+    batch = (donor + moved) % s.n_batches
+    effects = rng.normal(0, s.batch_sd, (1, s.n_batches, s.n_genes))
+    return replace(
+        cohort,
+        cell_columns=cohort.cell_columns | {"batch": numbered("batch", s.n_batches).values[batch]},
+        cell_effects=[
+            *cohort.cell_effects,
+            CellEffects(np.eye(s.n_batches, dtype=bool)[batch], effects),
+        ],
+    )
 
 
 def _signed(low: float, high: float, count: int, rng: np.random.Generator) -> Floats:
@@ -139,7 +152,7 @@ def _loci(prefix: str, count: int, scenario: Scenario, rng: np.random.Generator)
     length = scenario.chromosome_length
     places = np.sort(rng.choice(scenario.n_chromosomes * length, count, replace=False))
     return pd.DataFrame(
-        {"id": _numbered(prefix, count), "chrom": 1 + places // length, "pos": 1 + places % length}
+        {"id": numbered(prefix, count), "chrom": 1 + places // length, "pos": 1 + places % length}
     )
 
 
@@ -150,7 +163,7 @@ def _causal_variants(
     of_genes, of_variants = (
         (each["chrom"] * 2**40 + each["pos"]).to_numpy() for each in (genes, variants)
     )
-    first, last = np.searchsorted(of_variants, [of_genes - _CAUSAL_REACH, of_genes + _CAUSAL_REACH])
+    first, last = np.searchsorted(of_variants, [of_genes - CAUSAL_REACH, of_genes + CAUSAL_REACH])
     return np.where(last > first, rng.integers(first, np.maximum(last, first + 1)), -1)
 
 

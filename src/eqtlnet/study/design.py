@@ -1,25 +1,62 @@
 """Turns named covariates into the columns of a design matrix."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Floats, Indices
+from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.expression.moments import standardised
+from eqtlnet.expression.moments import origin_and_unit
 from eqtlnet.stats.basis import independent_columns
 
 MOST_LEVELS = 500
 
 
 @dataclass(frozen=True)
+class Column:
+    """A column holds ``(value - origin) / unit``, for the covariate ``source`` or a level of it."""
+
+    source: str
+    name: str
+    origin: float
+    unit: float
+
+
+@dataclass(frozen=True)
 class Design:
-    """``matrix`` (cells, 1 + len(names)) starts with the intercept and has full rank."""
+    """``matrix`` (cells, 1 + len(columns)) starts with the intercept and has full rank."""
 
     matrix: Floats
-    names: list[str]
+    columns: list[Column]
     redundant: list[str]
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def places(self, sources: Collection[str | None]) -> Indices:
+        """Return the columns of the matrix that come from these covariates."""
+        return 1 + np.flatnonzero([column.source in sources for column in self.columns])
+
+    def extended(self, added: list[tuple[str, str, Array]]) -> "Design":
+        """Append those of some columns that are not redundant; each has a source and a name."""
+        if not added:
+            return self
+        matrix = np.empty((len(self.matrix), self.matrix.shape[1] + len(added)))
+        matrix[:, : -len(added)], columns = self.matrix, list(self.columns)
+        for source, name, values in added:
+            origin, unit = origin_and_unit(values)
+            columns.append(Column(source, name, origin, unit))
+            matrix[:, len(columns)] = (values - origin) / unit
+        keep = independent_columns(matrix.T @ matrix)
+        return Design(
+            matrix if keep.all() else np.ascontiguousarray(matrix[:, keep]),
+            list(compress(columns, keep[1:])),
+            self.redundant + [column.name for column in compress(columns, ~keep[1:])],
+        )
 
 
 def require_few_levels(*tables: pd.DataFrame) -> None:
@@ -44,22 +81,17 @@ def count_columns(*tables: pd.DataFrame) -> int:
 
 def build_design(by_cell: pd.DataFrame, by_donor: pd.DataFrame, donor: Indices) -> Design:
     """Encode categories, standardise, and drop each column that earlier ones explain."""
-    columns: list[Floats] = [np.ones(len(donor))]
-    names, redundant = [], []
+    columns, constant = [], []
     for table, rows in ((by_cell, slice(None)), (by_donor, donor)):
         for name, column in table.items():
             if column.nunique() < 2:
-                redundant.append(str(name))
+                constant.append(str(name))
             elif column.dtype == "category":
                 levels = column.cat.remove_unused_categories().cat
                 for code, level in list(enumerate(levels.categories))[1:]:
-                    names.append(f"{name}={level}")
-                    columns.append((levels.codes.to_numpy() == code)[rows])
+                    columns.append(
+                        (name, f"{name}={level}", (levels.codes.to_numpy() == code)[rows])
+                    )
             else:
-                names.append(str(name))
-                columns.append(standardised(column.to_numpy()[rows]))
-    matrix = np.column_stack(columns)
-    keep = independent_columns(matrix.T @ matrix)
-    redundant += [name for name, kept in zip(names, keep[1:], strict=True) if not kept]
-    names = [name for name, kept in zip(names, keep[1:], strict=True) if kept]
-    return Design(matrix if keep.all() else np.ascontiguousarray(matrix[:, keep]), names, redundant)
+                columns.append((name, name, column.to_numpy()[rows]))
+    return Design(np.ones((len(donor), 1)), [], constant).extended(columns)

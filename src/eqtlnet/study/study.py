@@ -36,20 +36,33 @@ class Study:
     roster: Roster
     groups: list[Group]
     rules: Rules
-    normalization: str
+    model: str
+    normalization: str  # for a count model, that of the hidden factors
 
     def donors(self, group: Group) -> Indices:
         """Return the places in the roster of the donors that the filters left."""
         return np.unique(self.roster.donor[group.rows[group.quality.cells]])
 
-    def cells(self, group: Group) -> tuple[Cells, Design]:
+    def batches(self, group: Group) -> Indices | None:
+        """Number the kept cells' batches, if there are several."""
+        if self.roster.batch is None:
+            return None
+        codes = self.roster.cell_covariates[self.roster.batch].cat.codes.to_numpy()
+        batch = np.unique(codes[group.rows[group.quality.cells]], return_inverse=True)[1]
+        return batch if batch.any() else None
+
+    def cells(self, group: Group, *, random_batch: bool) -> tuple[Cells, Design]:
         roster, quality = self.roster, group.quality
         kept, genes = quality.cells, quality.status == "ok"
         rows, donors = group.rows[kept], self.donors(group)
         donor = np.searchsorted(donors, roster.donor[rows]).astype(np.int32)
-        design = build_design(
-            roster.cell_covariates.iloc[rows], roster.donor_covariates.iloc[donors], donor
-        )
+        by_cell = roster.cell_covariates.iloc[rows]
+        if random_batch and roster.batch:
+            by_cell = by_cell.drop(columns=roster.batch)
+        design = build_design(by_cell, roster.donor_covariates.iloc[donors], donor)
+        covariates = design.matrix
+        if roster.states:  # their effects are what is to be modelled, so they are not removed
+            covariates = np.delete(covariates, design.places(roster.states), axis=1)
         if roster.depth is not None:
             depth, library = roster.depth[rows], Library(roster.depth[rows], None)
         elif self.rules.needs_reads:
@@ -59,7 +72,7 @@ class Study:
             depth, library = None, Library(None, None)
         unfiltered = group.matrix.keep_cells(kept)
         matrix, detecting = unfiltered.keep_genes(genes), quality.cells_detecting[genes]
-        return Cells(matrix, unfiltered, donor, design.matrix, depth, library, detecting), design
+        return Cells(matrix, unfiltered, donor, covariates, depth, library, detecting), design
 
 
 def build_study(
@@ -70,8 +83,9 @@ def build_study(
     settings: Settings,
     workers: Workers,
 ) -> Study:
-    """Choose the normalisation, and run quality control in every group."""
+    """Choose the model and normalisation, and run quality control in every group."""
     are_cells = not roster.one_row_per_donor
+    model = _model(expression, loaded, settings)
     method = _normalization(expression, loaded, are_cells, settings)
     divides = method != "none" and (loaded.are_counts or method != "rank")
     rules = Rules(settings, are_cells, loaded.are_counts, divides and settings.depth is None)
@@ -79,14 +93,33 @@ def build_study(
     for number, (name, rows) in enumerate(zip(roster.group_names, loaded.rows, strict=True)):
         status: Array = np.full(len(expression.gene_ids), "ok", object)
         # A sample can be left out of one gene's test. A cell cannot: genes share covariate sums.
-        if are_cells or method == "normalisr":
+        if are_cells or method == "normalisr" or model != "linear" or roster.states:
             status[loaded.has_missing[number]] = "missing_values"
         status[loaded.has_infinite[number]] = "infinite_values"
         matrix = loaded.matrices[number]
         quality = QualityControl(matrix, roster.donor[rows], status, rules=rules, workers=workers)
         groups.append(Group(name, rows, matrix, quality))
     _require_most_cells(groups, expression.source, settings)
-    return Study(roster, groups, rules, method)
+    return Study(roster, groups, rules, model, method)
+
+
+def _model(expression: Expression, loaded: LoadedCells, settings: Settings) -> str:
+    if getattr(settings, "method", None) == "airqtl":
+        return "linear"
+    if settings.model == "auto":
+        return "count" if loaded.are_counts and settings.normalize == "auto" else "linear"
+    if settings.model != "linear" and not loaded.are_counts:
+        raise not_counts(expression, f"--model {settings.model}")
+    return settings.model
+
+
+def not_counts(expression: Expression, option: str) -> InputError:
+    layers = expression.layers_of_counts()
+    hint = f"counts are in --layer {examples(layers, 9)}" if layers else "it holds no other counts"
+    return InputError(
+        f"{expression.source}: {option} needs raw counts, but has values that are negative or not "
+        f"whole; {hint}"
+    )
 
 
 def _normalization(
@@ -96,13 +129,11 @@ def _normalization(
     if method == "auto":
         if not loaded.are_counts:
             return "none"
+        if are_cells and getattr(settings, "method", None) == "nathan":
+            return "log1p"
         return "normalisr" if are_cells else "log1p" if corrected else "tmm"
     if method in ("normalisr", "tmm") and not loaded.are_counts:
-        layers = f"; --layer can be {examples(expression.layers, 9)}" if expression.layers else ""
-        raise InputError(
-            f"{expression.source}: --normalize {method} needs raw counts, but has values that are "
-            f"negative or not whole{layers}"
-        )
+        raise not_counts(expression, f"--normalize {method}")
     if method == "log1p" and loaded.has_negative:
         raise InputError(f"{expression.source}: has negative values, so log1p cannot apply")
     if method == "tmm" and (are_cells or corrected):

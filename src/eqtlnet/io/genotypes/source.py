@@ -79,6 +79,13 @@ class Genotypes:
             chunk = fetch()
             yield chunk["chrom"].to_numpy(), chunk["pos"].to_numpy()
 
+    def find(self, ids: Array) -> tuple[Indices, list[str]]:
+        """Return the numbers and ids of the variants that have one of these ids."""
+        wanted = pa.array(ids, pa.string())
+        found = [pc.is_in(fetch()["variant_id"], wanted) for fetch in self._labels.fetchers]
+        numbers = np.flatnonzero(np.concatenate(found))
+        return numbers, self.labels(numbers)["variant_id"].to_pylist()
+
     def dosages(self, rows: Indices) -> Array:
         """Return copies of ``alt`` (variants, samples); a missing one is negative."""
         raise NotImplementedError

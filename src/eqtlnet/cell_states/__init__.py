@@ -1,0 +1,1 @@
+"""Continuous cell states from counts. Most of this needs the extra "states"."""

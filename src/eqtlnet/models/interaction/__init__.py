@@ -1,0 +1,1 @@
+"""Genes reduced to donors with a slope per state, and the published tests of interactions."""

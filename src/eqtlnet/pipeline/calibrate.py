@@ -1,0 +1,120 @@
+"""``eqtlnet calibrate``: the same analysis again, on data in which there is nothing to find."""
+
+import tempfile
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from eqtlnet.arrays import Floats, Indices
+from eqtlnet.errors import InputError
+from eqtlnet.io.states import JOINT
+from eqtlnet.pipeline.command import run_command
+from eqtlnet.pipeline.inputs import Perturbation
+from eqtlnet.pipeline.recorded import recorded_sources
+from eqtlnet.plots.qq import save_qq_plot
+from eqtlnet.results import folder
+from eqtlnet.results.results import Results
+from eqtlnet.results.summary import CHECKS
+from eqtlnet.settings import Check, InteractionSettings, Settings, require_choice
+from eqtlnet.stats.uniformity import Uniformity
+
+_TRANS_TESTS = 3_000_000
+
+
+def calibrate(
+    results: str | Path | Results,
+    *,
+    check: Check = "genotypes",
+    seed: int = 0,
+    threads: int | None = None,
+    memory: str | None = None,
+    quiet: bool = False,
+    **inputs: Any,
+) -> Results:
+    """Rerun `map` or `interact` under a null, and add a verdict and a QQ plot to its results.
+
+    Parameters
+    ----------
+    results
+        A results folder, or the object that the analysis returned.
+    check
+        "genotypes" shuffles them among donors. For `map`, "trans" tests variants with no cis effect
+        on distant genes. For `interact`, "state" shuffles it within donors, "bootstrap" draws reads
+        from the null fit, and "thinning" lowers expression along a shuffled state.
+    seed, threads, memory, quiet
+        As in `eqtlnet.Settings`.
+    inputs
+        Inputs that have moved, or that were objects, by their names in the analysis.
+    """
+    require_choice("check", check, get_args(Check))
+    results = results if isinstance(results, Results) else Results(results)
+    if check != "genotypes":
+        results.require("map" if check == "trans" else "interact", f"--check {check}")
+    with folder.locked(results.path):
+        stored = Results(results.path)
+        sources = recorded_sources(results, inputs)
+        settings = _settings(stored, check, {"threads": threads, "memory": memory, "quiet": quiet})
+        Settings(seed=seed)
+        variant_ids = _without_cis_effects(stored, seed) if check == "trans" else []
+        with tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=results.path) as scratch:
+            null = run_command(sources, settings, scratch, Perturbation(check, seed, variant_ids))
+            pvalues, cluster = _null_pvalues(null, check)
+        found, plot = (
+            Uniformity.of(pvalues, cluster),
+            results.path / folder.CALIBRATION / f"{check}.png",
+        )
+        plot.parent.mkdir(exist_ok=True)
+        with folder.replacing(plot) as draft:
+            save_qq_plot(pvalues, draft, f"{CHECKS[check].capitalize()}: {found.verdict}")
+        entry = {check: asdict(found) | {"verdict": found.verdict, "seed": seed}}
+        results.record = stored.record | {
+            "calibration": stored.record.get("calibration", {}) | entry
+        }
+        folder.write_record(results.path, results.record)
+    return results
+
+
+def _settings(results: Results, check: str, resources: dict[str, Any]) -> Settings:
+    kind = InteractionSettings if results.record["command"] == "interact" else Settings
+    changes: dict[str, Any] = {
+        "trans": False,
+        "all_tests": False,
+        "permutations": 0,
+        "dominance": False,
+    }
+    changes |= {"cis_only": check != "trans", "trans_p": 1}
+    given = results.record["parameters"] | changes | resources
+    return kind(**{f.name: given[f.name] for f in fields(kind) if f.init and f.name in given})
+
+
+def _without_cis_effects(results: Results, seed: int) -> list[str]:
+    """Sample the variants whose cis p-values are all over 0.5."""
+    cis = pq.read_table(results.path / folder.CIS, columns=["variant_id", "pvalue"])
+    least = cis.group_by("variant_id").aggregate([("pvalue", "min")])
+    ids = least.filter(pc.field("pvalue_min") > 0.5).sort_by("variant_id")["variant_id"]
+    if len(ids) == 0:
+        raise InputError(f"{results.path}: no variant has only cis p-values over 0.5")
+    n_genes = sum(group.get("n_genes", 0) for group in results.record["groups"])
+    chosen = np.random.default_rng(seed).permutation(len(ids))[: max(50, _TRANS_TESTS // n_genes)]
+    return ids.take(chosen).to_pylist()
+
+
+def _null_pvalues(null: Results, check: str) -> tuple[Floats, Indices]:
+    """Return p-values, and numbers for the genes or variants that make them correlated."""
+    name, cluster = (folder.TRANS, "variant_id") if check == "trans" else (folder.CIS, "gene_id")
+    rows = None
+    if null.record["command"] == "interact":
+        name, rows = (
+            folder.INTERACTIONS,
+            (pc.field("state") == JOINT) & (pc.field("status") == "ok"),
+        )
+    table = pq.read_table(
+        null.path / name, columns=[cluster, "pvalue"], filters=rows, read_dictionary=[cluster]
+    )
+    if len(table) == 0:
+        raise InputError(f"--check {check} leaves no pair to test")
+    return table["pvalue"].to_numpy(), table[cluster].combine_chunks().indices.to_numpy()

@@ -1,0 +1,117 @@
+"""Which variants each gene is tested with."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.errors import InputError, examples
+from eqtlnet.pipeline.inputs import Genome
+from eqtlnet.scan.variants import TESTED, VERDICTS, VariantFilter
+from eqtlnet.scan.windows import loci_of
+
+_DOSAGES_AT_ONCE = 1 << 19
+_NONE = np.empty(0, int)
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The rows of ``--pairs`` that name a known gene and variant, by their numbers."""
+
+    table: pd.DataFrame
+    unknown: dict[str, int]
+
+    @classmethod
+    def match(
+        cls, source: str, pairs: pd.DataFrame, gene_ids: pd.Series, genome: Genome
+    ) -> "Listed":
+        numbers, ids = genome.genotypes.find(pairs["variant_id"].unique())
+        known = {
+            "gene_id": pd.DataFrame(
+                {"gene_id": gene_ids.to_numpy(object), "gene": range(len(gene_ids))}
+            ),
+            "variant_id": pd.DataFrame({"variant_id": pd.Index(ids, object), "variant": numbers}),
+        }
+        unknown = {}
+        for column, table in known.items():
+            found = pairs[column].isin(table[column])
+            if not found.any():
+                raise InputError(
+                    f"{source}: none of its pairs has a {column} of the inputs "
+                    f"({examples(pairs[column])})"
+                )
+            if not found.all():
+                unknown[f"unknown_{column}"] = int((~found).sum())
+            pairs = pairs[found]
+        return cls(pairs.merge(known["gene_id"]).merge(known["variant_id"]), unknown)
+
+    def of_group(self, name: str, all_names: list[str]) -> dict[int, Indices]:
+        """A column ``group`` counts only if it names groups of this study."""
+        table = self.table
+        if "group" in table and table["group"].isin(all_names).any():
+            table = table[table["group"] == name]
+        return {gene: np.unique(own) for gene, own in table.groupby("gene")["variant"]}
+
+
+class Candidates:
+    """A group's listed pairs, or else its cis pairs. Remembers the verdict on each variant seen."""
+
+    def __init__(
+        self,
+        genome: Genome,
+        donors: Indices,
+        listed: dict[int, Indices] | None,
+        *,
+        window: int,
+        keep: VariantFilter,
+    ) -> None:
+        self.genome, self.listed, self._window, self._keep = genome, listed, window, keep
+        self._columns = genome.columns[donors]
+        runs = genome.genotypes.loci()
+        self._loci = np.concatenate([loci_of(genome.chromosome_numbers[c], pos) for c, pos in runs])
+        self._order = np.argsort(self._loci, kind="stable")
+        self._verdicts = np.full(len(self._loci), len(VERDICTS), np.int8)
+
+    def of(self, gene: int) -> Indices:
+        return self.cis(gene) if self.listed is None else self.listed.get(gene, _NONE)
+
+    def sample(self, gene: int, count: int) -> Indices:
+        """Return evenly spread cis variants or, where there are none, any."""
+        variants = self.cis(gene)
+        if len(variants) == 0:
+            return np.unique(np.linspace(0, len(self._loci) - 1, count).astype(int))
+        return variants[:: -(-len(variants) // count)]
+
+    def cis(self, gene: int) -> Indices:
+        edges = self.genome.tss[gene] + np.array([-self._window, self._window + 1])
+        return np.sort(self._order[slice(*np.searchsorted(self._loci, edges, sorter=self._order))])
+
+    def offsets(self, gene: int, variants: Indices) -> Indices:
+        return self._loci[variants] - self.genome.tss[gene]
+
+    def far_from(self, gene: int, variants: Indices) -> Indices:
+        return variants[np.abs(self.offsets(gene, variants)) > self._window]
+
+    def testable(
+        self, variants: Indices, most: int = 4096, *, remember: bool = True
+    ) -> Iterator[tuple[Indices, Floats, Floats]]:
+        """Yield runs of the variants that pass the filters, their centred dosages, and their af."""
+        for part in slices(len(variants), min(most, _DOSAGES_AT_ONCE * 4 // len(self._columns))):
+            own = variants[part]
+            x, af, verdicts = self._keep.apply(self.genome.genotypes.dosages(own), self._columns)
+            if remember:
+                self._verdicts[own] = verdicts
+            if len(x):
+                yield own[verdicts == TESTED], x, af
+
+    def n_tested(self, variants: Indices | slice = slice(None)) -> int:
+        return int((self._verdicts[variants] == TESTED).sum())
+
+    @property
+    def removed(self) -> dict[str, int]:
+        counts = zip(VERDICTS, np.bincount(self._verdicts).tolist(), strict=False)
+        return {
+            verdict: count for verdict, count in counts if count and verdict != VERDICTS[TESTED]
+        }

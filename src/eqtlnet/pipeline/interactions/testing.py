@@ -1,0 +1,172 @@
+"""One group's tests, a block of genes at a time. Each block writes its own files."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eqtlnet.arrays import Array, Floats, Indices, positions_by_label, slices, take_rows
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.models.glmm.blocks import GeneBlock
+from eqtlnet.models.interaction.full import FullFits, fit_pairs
+from eqtlnet.pipeline.interactions.candidates import Candidates
+from eqtlnet.pipeline.interactions.testers import Method
+from eqtlnet.results import folder
+from eqtlnet.results.columns import interaction_schema
+from eqtlnet.results.fit_table import fit_table
+from eqtlnet.results.pair_writer import PairLabels, PairWriter
+from eqtlnet.scan.interactions.nathan import TermUnits, pair_tests
+from eqtlnet.scan.interactions.rows import GeneTally, as_rows
+from eqtlnet.scan.interactions.tests import Tester
+from eqtlnet.scan.pairs import Associations
+from eqtlnet.settings import InteractionSettings
+
+_SCREENED_AT_ONCE = 1024
+
+
+@dataclass
+class GeneOutcome:
+    """``estimates`` are the lead's main effect and interactions, and their covariance."""
+
+    tally: GeneTally = field(default_factory=GeneTally)
+    af: float = np.nan
+    estimates: tuple[Floats, Floats] | None = None
+
+
+@dataclass
+class BlockOutcome:
+    """``genes`` are places among the input genes."""
+
+    genes: Indices
+    status: Array
+    outcomes: list[GeneOutcome]
+    trans: list[Callable[[], Associations]] = field(default_factory=list)
+    n_trans_tests: int = 0
+
+
+@dataclass(frozen=True)
+class GroupTests:
+    """``measured`` gives the input gene of each column of the cells' matrix."""
+
+    method: Method
+    candidates: Candidates
+    measured: Indices
+    settings: InteractionSettings
+    group: tuple[int, str]
+    labels: PairLabels
+    out: Path
+    scratch: Scratch
+
+    def writer(self, table: str, part: int) -> PairWriter:
+        schema = interaction_schema(self.settings, trans=table == folder.TRANS_INTERACTIONS)
+        return PairWriter(self._path(table, part), schema, self.labels)
+
+    def run(self, block: GeneBlock) -> BlockOutcome:
+        genes = self.measured[block.genes]
+        found = BlockOutcome(
+            genes, np.full(len(genes), "ok", object), [GeneOutcome() for _ in genes]
+        )
+        writer = self.writer(folder.INTERACTIONS, genes[0])
+        if self.settings.method == "nathan":
+            self._fit_fully(block, found, writer)
+        else:
+            for places, tester in self.method.testers(block, found.status):
+                for own, place in enumerate(places):
+                    self._test_gene(tester, own, genes[place], found.outcomes[place], writer)
+                if self.settings.trans:
+                    self._test_trans(tester, genes[places], found)
+        writer.close()
+        return found
+
+    def _path(self, table: str, part: int) -> Path:
+        return self.out / table / f"part-{self.group[0]:03}-{part:07}.parquet"
+
+    def _test_gene(
+        self, tester: Tester, own: int, gene: int, outcome: GeneOutcome, writer: PairWriter | None
+    ) -> None:
+        candidates, lead = self.candidates, None
+        for variants, x, af in candidates.testable(candidates.of(gene)):
+            tests = tester.test(own, x, af)
+            outcome.tally.add(tests, variants, candidates.offsets(gene, variants))
+            for place in np.flatnonzero(variants == outcome.tally.lead):
+                lead, outcome.af = x[place], af[place]
+            if writer is not None:
+                writer.add(self.group[1], as_rows(tests, gene, variants, af))
+        if lead is not None:
+            outcome.estimates = tester.estimates(own, lead)
+
+    def _test_trans(self, tester: Tester, genes: Indices, found: BlockOutcome) -> None:
+        candidates, limit = self.candidates, self.settings.trans_p
+        everything, hits = np.arange(candidates.genome.genotypes.n_variants), []
+        for variants, x, af in candidates.testable(everything, _SCREENED_AT_ONCE):
+            owners, places = tester.hits(x, af, limit)
+            hits.append(np.array([owners, variants[places]]))
+        found.n_trans_tests += len(genes) * candidates.n_tested()
+        found.n_trans_tests -= sum(candidates.n_tested(candidates.of(gene)) for gene in genes)
+        owners, numbers = np.hstack([np.empty((2, 0), int), *hits])
+        kept = []
+        for own, places in positions_by_label(owners).items():
+            for variants, x, af in candidates.testable(
+                candidates.far_from(genes[own], np.sort(numbers[places]))
+            ):
+                rows = as_rows(tester.test(own, x, af), genes[own], variants, af)
+                passes = (rows.columns["pvalue"][-len(x) :] < limit) | (limit >= 1)
+                kept.append(rows.take(np.resize(passes, len(rows))))
+        if kept:
+            rows = Associations.concatenate(kept)
+            found.trans.append(self.scratch.keep(rows, rows.nbytes))
+
+    def _fit_fully(self, block: GeneBlock, found: BlockOutcome, writer: PairWriter) -> None:
+        candidates, model, runs = self.candidates, self.method.model, []
+        for place, listed in enumerate(self._to_fit(block, found)):
+            runs += [(np.full(len(x), place), v, x, af) for v, x, af in candidates.testable(listed)]
+        if not runs:
+            return
+        places, variants, x, af = map(np.concatenate, zip(*runs, strict=True))
+        tables, units = [], self._term_units()
+        for part in slices(len(places), model.blocks.size):
+            dosages, all_tests = x[part] + 2 * af[part, None], self.settings.all_tests
+            fits = units.convert(
+                fit_pairs(block.take(places[part]), dosages, model.states, all_tests=all_tests)
+            )
+            for place, rows in positions_by_label(places[part]).items():
+                gene, own = found.genes[place], (variants[part][rows], af[part][rows])
+                self._add_fits(take_rows(fits, rows), gene, own, found.outcomes[place], writer)
+            pairs = self.group[1], found.genes[places[part]], variants[part]
+            tables.append(fit_table(fits, pairs, (model.design.names, model.names), self.labels))
+        pq.write_table(pa.concat_tables(tables), self._path(folder.FITS, found.genes[0]))
+
+    def _to_fit(self, block: GeneBlock, found: BlockOutcome) -> list[Indices]:
+        """Return each gene's listed variants, or else the one with the strongest main effect."""
+        if self.candidates.listed is not None:
+            return [self.candidates.of(gene) for gene in found.genes]
+        leads = [GeneOutcome(GeneTally("log_main_pvalue")) for _ in found.genes]
+        for places, tester in self.method.testers(block, found.status):
+            for own, place in enumerate(places):
+                self._test_gene(tester, own, found.genes[place], leads[place], None)
+        return [np.array([each.tally.lead] if each.tally.n_variants else [], int) for each in leads]
+
+    def _add_fits(
+        self,
+        fits: FullFits,
+        gene: int,
+        pairs: tuple[Indices, Floats],
+        outcome: GeneOutcome,
+        writer: PairWriter,
+    ) -> None:
+        (variants, af), tests = pairs, pair_tests(fits)
+        outcome.tally.add(tests, variants, self.candidates.offsets(gene, variants))
+        writer.add(self.group[1], as_rows(tests, gene, variants, af))
+        own = slice(-1 - len(self.method.model.states), None)
+        for lead in np.flatnonzero(variants == outcome.tally.lead):
+            outcome.af = af[lead]
+            outcome.estimates = fits.effects[lead, own], fits.covariance[lead, own, own]
+
+    def _term_units(self) -> TermUnits:
+        model = self.method.model
+        return TermUnits(
+            model.units(range(1, len(model.design.matrix.T))), model.states, model.offset
+        )

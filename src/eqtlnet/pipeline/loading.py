@@ -1,0 +1,64 @@
+"""From opened inputs to a filtered study, which is how every analysis of cells begins."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eqtlnet.errors import InputError
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.pipeline.groups import FittedGroup
+from eqtlnet.pipeline.inputs import Genome, Inputs, load_inputs
+from eqtlnet.pipeline.job import Job
+from eqtlnet.scan.windows import chromosome_of
+from eqtlnet.settings import Settings
+from eqtlnet.study.study import Study, build_study
+
+
+@contextmanager
+def loaded_study(
+    inputs: Inputs, job: Job, folder: Path, for_genotypes: Scratch
+) -> Iterator[tuple[Study, Genome]]:
+    """The cells last as long as the block, and spill into ``folder``."""
+    job.memory.require(9 * len(inputs.roster.donors) * len(inputs.genes), "quality control")
+    with Scratch(job.memory.cells, folder) as for_cells:
+        cells, genome = load_inputs(inputs, job, for_cells=for_cells, for_genotypes=for_genotypes)
+        with job.progress.step("Quality control"):
+            study = build_study(
+                inputs.expression, inputs.roster, cells, settings=job.settings, workers=job.workers
+            )
+        yield study, genome
+
+
+def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:
+    """Return the part ``study`` of ``run.json``."""
+    genes, genotypes = inputs.genes, genome.genotypes
+    elsewhere = ~np.isin(chromosome_of(genome.tss), genome.chromosome_numbers)
+    sites = {"multiallelic": genotypes.n_multiallelic} if genotypes.n_multiallelic else {}
+    return {
+        "model": study.model,
+        "normalization": study.normalization if study.model == "linear" else None,
+        "single_cell": study.rules.are_cells,
+        "has_dosages": genotypes.has_dosages,
+        "n_rows": len(study.roster.group),
+        "n_genes": len(genes),
+        "n_genes_off_chromosomes": int((elsewhere & (genes["status"] == "ok")).sum()),
+        "n_variants": genotypes.n_variants + genotypes.n_multiallelic,
+        "n_genotyped": len(inputs.genotypes.samples),
+        "n_donors": len(study.roster.donors),
+        "removed": study.roster.removed | {"variants": sites},
+    }
+
+
+def require_variants(groups: list[FittedGroup], inputs: Inputs, settings: Settings) -> None:
+    records = [group.record for group in groups if not group.record["skipped"]]
+    if any(record["n_variants"] for record in records):
+        return
+    removed = records[0]["removed"]["variants"]
+    causes = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in removed.items())
+    raise InputError(
+        f"{inputs.genotypes.source}: no variant can be tested ({causes or 'none is near a gene'}) "
+        f"with --maf {settings.maf:g} and --max-missing {settings.max_missing:g}"
+    )

@@ -1,0 +1,76 @@
+"""``eqtlnet patterns``: genes whose eQTLs change with the states in the same way."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eqtlnet.errors import InputError
+from eqtlnet.results import folder
+from eqtlnet.results.columns import PATTERN_SCHEMA
+from eqtlnet.results.results import Results
+from eqtlnet.results.summary import REPORTED_FDR
+from eqtlnet.settings import Settings, require_range
+from eqtlnet.stats.communities import neighbour_clusters
+from eqtlnet.stats.tail import chi2_log_pvalues
+
+
+def patterns(
+    results: str | Path | Results, *, min_states: int = 2, resolution: float = 1, seed: int = 0
+) -> Results:
+    """Cluster the interacting genes of each group, and write ``patterns.parquet``.
+
+    Parameters
+    ----------
+    results
+        A folder that `interact` wrote with several states, or the object that it returned.
+    min_states
+        Keep genes with this many states significant, after Bonferroni's correction.
+    resolution
+        Louvain's; a larger one gives more patterns.
+    seed
+        Seed of its 20 starts.
+    """
+    require_range("min_states", min_states, 0, 50)
+    require_range("resolution", resolution, 0.01, 100)
+    Settings(seed=seed)
+    results = results if isinstance(results, Results) else Results(results)
+    with folder.locked(results.path):
+        stored = Results(results.path)
+        leads = stored.lead_effects("patterns")
+        if leads["effects"].str.len().max() < 3:
+            raise InputError(f"{results.path}: has one state, and a pattern needs several")
+        found = [_cluster(own, min_states, resolution, seed) for _, own in leads.groupby("group")]
+        table = pa.concat_tables([PATTERN_SCHEMA.empty_table(), *filter(None, found)])
+        with folder.replacing(results.path / folder.PATTERNS) as draft:
+            pq.write_table(table, draft)
+        count = len(table.group_by(["group", "pattern"]).aggregate([]))
+        options = {"min_states": min_states, "resolution": resolution, "seed": seed}
+        results.record = stored.record | {
+            "patterns": options | {"n_genes": len(table), "n_patterns": count}
+        }
+        folder.write_record(results.path, results.record)
+    return results
+
+
+def _cluster(
+    leads: pd.DataFrame, min_states: int, resolution: float, seed: int
+) -> "pa.Table | None":
+    effects = np.stack(leads["effects"].tolist())
+    variances = np.stack(leads["covariance"].tolist())[:, :: effects.shape[1] + 1]
+    log_p = chi2_log_pvalues((effects**2 / variances)[:, 1:], 1)
+    kept = (log_p < np.log(0.05 / log_p.size)).sum(axis=1) >= min_states
+    kept &= leads["qvalue"].to_numpy() <= REPORTED_FDR
+    if not kept.any():
+        return None
+    # Signs then say whether a state strengthens the eQTL, whichever allele is alt.
+    profiles = effects[kept, 1:] * np.copysign(1, effects[kept, :1])
+    profiles /= np.abs(profiles).max(axis=1, keepdims=True)
+    columns = {name: leads[name][kept].tolist() for name in ("group", "gene_id", "variant_id")}
+    columns |= {
+        "pattern": neighbour_clusters(profiles, resolution, seed).tolist(),
+        "profile": list(profiles),
+    }
+    return pa.table(columns, PATTERN_SCHEMA)

@@ -1,0 +1,205 @@
+"""``eqtlnet states``: continuous cell states, for `interact`."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, get_args
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+from eqtlnet.arrays import Floats, Mask
+from eqtlnet.cell_states.axes import Axes, log_normalised
+from eqtlnet.cell_states.batches import harmonised
+from eqtlnet.cell_states.with_scanpy import pseudotime, variable_genes
+from eqtlnet.errors import InputError, examples
+from eqtlnet.io.columns import as_ids, require_unique
+from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
+from eqtlnet.io.state_files import Reference
+from eqtlnet.pipeline.job import Job, start_job
+from eqtlnet.results import folder
+from eqtlnet.settings import Settings, StateMethod, require_choice, require_range
+from eqtlnet.study.covariates import cell_columns, listed_names
+from eqtlnet.study.study import not_counts
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+_RECEPTOR_GENES = r"TR[ABDG][VDJC](\d.*)?"
+_CONTROLS = r"(?i)isotype|control|ctrl"
+_FEWEST_CELLS = 50
+
+
+def states(
+    expression: ExpressionLike,
+    *,
+    out: str | Path | None = None,
+    method: StateMethod = "pca",
+    n_states: int = 20,
+    batch: str | list[str] | None = None,
+    protein: str = "protein",
+    n_variable: int = 1000,
+    exclude: str | list[str] | None = None,
+    root: str | None = None,
+    reference: "str | Path | AnnData | None" = None,
+    layer: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    memory: str | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> "AnnData":
+    """Return the cells' states as the embedding ``PC`` or ``CV`` of a small AnnData object.
+
+    Parameters
+    ----------
+    expression
+        Raw counts, as in `map`.
+    out
+        An .h5ad file to write it to.
+    method
+        "pca" for principal components, or "cca" for the RNA side of RNA-protein canonical variates.
+    n_states
+        How many. There are no more canonical variates than proteins.
+    batch
+        Cell columns whose effects Harmony removes.
+    protein
+        The entry of obsm with the proteins' counts.
+    n_variable
+        Variable genes per level of the batch column with the fewest levels.
+    exclude
+        Genes to leave out, such as those to be tested.
+    root
+        A cell's id, or "column=value", from which the cell column ``pseudotime`` starts.
+    reference
+        Earlier output, on whose states these cells are projected.
+    layer, seed, threads, memory, overwrite, quiet
+        As in `eqtlnet.Settings`.
+    """
+    require_choice("method", method, get_args(StateMethod))
+    require_range("n_states", n_states, 1, 500)
+    require_range("n_variable", n_variable, 10, 10_000)
+    settings = Settings(seed=seed, threads=threads, memory=memory, quiet=quiet)
+    if missing := [name for name in ("scanpy", "skmisc", "harmonypy") if not find_spec(name)]:
+        raise InputError(
+            f'states needs {missing[0]}; install the extra with pip install ".[states]"'
+        )
+    path = folder.new_h5ad(out, overwrite)
+    opened = open_expression(expression, layer, pd.Index([]))
+    cells = pd.DataFrame(index=as_ids(opened.cells.index))
+    require_unique(cells.index, "cell", opened.source)
+    require_unique(opened.gene_ids, "gene", opened.source)
+    for name in cell_columns(opened, "batch", batch):
+        cells[name] = pd.Categorical(as_ids(opened.cells[name]))
+    batches, roots = (
+        cells.loc[:, cells.nunique() > 1],
+        None if root is None else _roots(opened, root),
+    )
+    model = None if reference is None else Reference.read(reference)
+    with (
+        start_job(settings) as job,
+        threadpool_limits(job.workers.count),
+        job.progress.step("Finding states"),
+    ):
+        counts = _counts(opened, job)
+        if model is None:
+            genes = _genes(opened, counts, batches, (method, n_variable, exclude))
+            values = log_normalised(counts[:, genes], counts.sum(axis=1))
+            axes = _axes(opened, values, n_states, protein if method == "cca" else None)
+            scores = raw = axes.scores(values)
+            clusters = None
+            if batches.shape[1]:
+                scores, clusters = harmonised(raw, batches, seed, job.workers.count)
+            model = Reference(opened.gene_ids[genes], axes, clusters)
+        else:
+            scores = raw = _projected(opened, counts, model)
+            if model.clusters is not None:
+                scores = model.clusters.corrected(raw, batches)
+        if roots is not None:
+            cells["pseudotime"] = pseudotime(scores, roots, seed)
+    found = model.with_cells(cells, scores, raw)
+    if path is not None:
+        with folder.replacing(path) as draft:
+            found.write_h5ad(draft)
+    return found
+
+
+def _counts(opened: Expression, job: Job) -> sparse.csr_array:
+    if len(opened.cells) < _FEWEST_CELLS:
+        raise InputError(
+            f"{opened.source}: has {len(opened.cells)} cells, and states need {_FEWEST_CELLS}"
+        )
+    parts, by_gene, size = [], False, 0
+    for block in opened.blocks():
+        values = block.values.data
+        if not ((values >= 0) & (values == values.round()) & np.isfinite(values)).all():
+            raise not_counts(opened, "states")
+        size, by_gene = size + 16 * len(values), by_gene or block.first_gene > 0
+        job.memory.require(size, "the counts")
+        parts.append(block.values.astype(np.float32))
+    return (sparse.hstack if by_gene else sparse.vstack)(parts, "csr")
+
+
+def _genes(
+    opened: Expression,
+    counts: sparse.csr_array,
+    batches: pd.DataFrame,
+    choice: tuple[str, int, str | list[str] | None],
+) -> Mask:
+    (method, count, exclude), ids = choice, opened.gene_ids
+    excluded = pd.Index(listed_names(exclude, ids), object)
+    if len(unknown := excluded.difference(ids)):
+        raise InputError(f"{opened.source}: has no gene {examples(unknown)} for --exclude")
+    batch = np.zeros(len(batches), int)
+    if batches.shape[1]:
+        batch = batches[batches.nunique().idxmin()].cat.codes.to_numpy()
+    genes = variable_genes(counts, batch, count) & ~ids.isin(excluded)
+    # These mark a T cell's clone, not its state.
+    return genes & ~ids.str.fullmatch(_RECEPTOR_GENES) if method == "cca" else genes
+
+
+def _axes(opened: Expression, values: sparse.csr_array, count: int, protein: str | None) -> Axes:
+    if min(values.shape) <= count:
+        raise InputError(
+            f"{opened.source}: {values.shape[0]:,} cells and {values.shape[1]:,} variable genes "
+            f"are too few for --n-states {count}"
+        )
+    if protein is None:
+        return Axes.principal(values, count)
+    if protein not in opened.embeddings:
+        raise InputError(
+            f"{opened.source}: has no {protein!r} in obsm for --protein; it has "
+            f"{examples(opened.embeddings, 9)}"
+        )
+    held = opened.embeddings[protein]()
+    table = pd.DataFrame(held.toarray() if sparse.issparse(held) else held)
+    table = table.loc[:, ~table.columns.astype(str).str.contains(_CONTROLS) & (table.nunique() > 1)]
+    proteins = table.apply(pd.to_numeric, errors="coerce").to_numpy(float)
+    if proteins.shape[1] < 2 or not (np.isfinite(proteins) & (proteins >= 0)).all():
+        raise InputError(
+            f"{opened.source}: obsm {protein!r} must hold counts of two or more proteins"
+        )
+    return Axes.canonical(values, proteins, count)
+
+
+def _projected(opened: Expression, counts: sparse.csr_array, model: Reference) -> Floats:
+    places = opened.gene_ids.get_indexer(model.genes)
+    if 2 * (places >= 0).sum() < len(places):
+        raise InputError(
+            f"{opened.source}: lacks most of the reference's genes, such as "
+            f"{examples(model.genes[places < 0])}"
+        )
+    return model.axes.scores(log_normalised(counts[:, places], counts.sum(axis=1)), places >= 0)
+
+
+def _roots(opened: Expression, root: str) -> Mask:
+    column, _, value = root.partition("=")
+    roots = as_ids(opened.cells.index) == root
+    if column in opened.cells:
+        roots |= as_ids(opened.cells[column]) == value
+    if not roots.any():
+        raise InputError(
+            f"{opened.source}: --root {root!r} is no cell's id, and no column=value of a cell"
+        )
+    return roots

@@ -1,0 +1,1 @@
+"""Tests of variants against genes' wide scores."""
