@@ -81,6 +81,8 @@ def require_unique(ids: pd.Index, kind: str, source: str) -> None:
 
 
 def is_missing(values: pd.Series) -> pd.Series:
+    if pd.api.types.is_numeric_dtype(values):
+        return values.isna()
     return values.isna() | values.isin(MISSING)
 
 

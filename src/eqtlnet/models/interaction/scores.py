@@ -1,6 +1,7 @@
 """The record to which the score tests of interactions reduce their genes."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -37,6 +38,12 @@ class WideScores:
             np.ascontiguousarray(explained.transpose(0, 2, 3, 1), np.float32),
         )
 
+    @cached_property
+    def narrow(self) -> "WideScores":
+        """Only what significance needs, in float32."""
+        scores, squares = (each.astype(np.float32) for each in (self.scores[:, -1:], self.squares))
+        return WideScores(scores, squares, self.explained)
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -48,8 +55,9 @@ class Calibration:
         (genes, kinds, n): for each effect, given all others.
     main, alone
         (genes,) and (genes, states): for the main effect, and each state given only that.
-    joint
-        (genes, states, states): gives the states' scores the model's covariance.
+    axes, scales
+        (genes, states, axes) and (genes, axes): combinations of the states' scores that are
+        uncorrelated, both in the model and in fact, and the ascending ratio for each.
     between
         (genes, states): the share of a state's information that is in donors' levels, and so is
         blurred by the variant's main effect.
@@ -58,7 +66,8 @@ class Calibration:
     effects: Floats
     main: Floats
     alone: Floats
-    joint: Floats
+    axes: Floats
+    scales: Floats
     between: Floats
 
 
@@ -67,4 +76,5 @@ def inverse_root(information: Floats) -> Floats:
     scale = np.einsum("...kk->...k", information).clip(1e-200) ** -0.5
     correlation = information * scale[..., :, None] * scale[..., None, :]
     correlation += 1e-9 * np.eye(information.shape[-1])
-    return scale[..., :, None] * np.linalg.inv(np.linalg.cholesky(correlation)).mT
+    lower = np.linalg.cholesky(correlation)
+    return scale[..., :, None] * np.linalg.inv(lower).mT

@@ -10,9 +10,10 @@ from eqtlnet.models.robust import ranked_where_informed
 from eqtlnet.stats.small import solved, whitened
 
 _SCORING_STEPS = 4
+_REFITS = (0, 1, _SCORING_STEPS)  # the design's coefficients cost most, and hardly move in between
 # Residuals far smaller than sampling noise are not evidence: a gene that is off in some state has
 # only rounding there, which follows its level.
-_LEAST_SCALE = 0.25
+_LEAST_SCALE = 0.15
 
 
 def slope_scores(
@@ -50,11 +51,12 @@ def _fit_covariance(
         spread = information.reshape(n_genes, -1, size) @ covariance
         found = solved(np.eye(size) + spread.reshape(information.shape), sides)
         weights, scores = found[..., :size], found[..., size]
-        products = _design_products(weights, design)
-        products[:, on_level, on_level] += responses.within
-        pull, root = _design_scores(scores, design), inverse_root(products)
-        pull[:, on_level] += responses.within_score
-        fitted = _at_donors((pull[:, None] @ root @ root.mT)[:, 0], design, size)
+        if step in _REFITS:
+            products = _design_products(weights, design)
+            products[:, on_level, on_level] += responses.within
+            pull, root = _design_scores(scores, design), inverse_root(products)
+            pull[:, on_level] += responses.within_score
+            fitted = _at_donors((pull[:, None] @ root @ root.mT)[:, 0], design, size)
         scores = scores - np.einsum("gdab,gdb->gda", weights, fitted)
         for free in parts * (step < _SCORING_STEPS):
             covariance[:, free[:, None], free] = _scoring_step(
@@ -134,6 +136,7 @@ def _calibration(
         effects=np.concatenate([main[..., None], of_states], axis=2),
         main=main[:, -1],
         alone=np.vecdot(to_scores[:, -1] ** 2, values[:, -1, None]) / variances,
-        joint=to_scores[:, -1] / np.sqrt(values[:, -1, None]) @ to_effects[:, -1].mT,
+        axes=np.ascontiguousarray(to_effects[:, -1]),
+        scales=np.ascontiguousarray(values[:, -1]),
         between=(np.einsum("d,gdk->gk", own, of_level**2) / variances).clip(0, 1),
     )

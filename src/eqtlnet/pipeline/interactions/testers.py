@@ -21,7 +21,7 @@ from eqtlnet.scan.interactions.tests import QuadraticTests, SlopeTests, StateUni
 from eqtlnet.stats.null_beta import NullBeta
 from eqtlnet.study.design import Design
 
-_VALUES_AT_ONCE = 1 << 19
+_VALUES_AT_ONCE = 1 << 20
 _MOST_CROSSED = 16  # covariates and states of airqtl's model, which has the square of that
 _TECHNICAL = "Normalisr's covariate"
 

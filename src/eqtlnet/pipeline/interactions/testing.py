@@ -24,7 +24,7 @@ from eqtlnet.scan.interactions.tests import Tester
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import InteractionSettings
 
-_SCREENED_AT_ONCE = 1024
+_SCREENED_AT_ONCE = 512
 
 
 @dataclass

@@ -22,7 +22,7 @@ from eqtlnet.stats.tail import chi2_log_pvalues, critical_r2, log_pvalues
 
 STATUSES = ("ok", "not_estimable", "not_converged")
 _SCREEN_MARGIN = 0.98  # the screen is in float32
-_ROWS_AT_ONCE = 400
+_ROWS_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,12 @@ class SlopeTests:
     ) -> None:
         self._scores, self._calibration, self._rank = scores, calibration, design.rank
         self._units = StateUnits(units.origin + design.centre * units.unit, units.unit)
-        self._rule = calibration.joint, calibration.between, 1 / (calibration.main * design.rank)
+        self._rule = (
+            calibration.axes,
+            calibration.scales,
+            calibration.between,
+            1 / (calibration.main * design.rank),
+        )
         # The main effect takes a degree of freedom only from a state that donors' levels inform.
         self._df = design.rank - 1 - int(not design.of_cells.all())
 
@@ -124,7 +129,7 @@ class SlopeTests:
         return _screen(self._scores, self._rule, Dosages(x, None, np.float32), limit)
 
     def _solve(self, gene: int, x: Floats) -> Solution:
-        return _solve_gene(self._scores, self._rule, Dosages(x, None, np.float64), gene)
+        return solve(*_one_gene(self._scores, self._rule, gene), x, None)
 
     def _shares(self, gene: int, solution: Solution) -> tuple[Floats, Floats, Floats]:
         """Return each kind's and effect's r², what the main effect leaves, and the variances."""
@@ -154,12 +159,13 @@ class QuadraticTests:
         shape = len(scores.scores), len(units.unit)
         self._rule = (
             np.tile(np.eye(shape[1]), (shape[0], 1, 1)),
+            np.ones(shape),
             np.zeros(shape),
             np.zeros(shape[0]),
         )
 
     def test(self, gene: int, x: Floats, af: Floats) -> PairTests:
-        solution = _solve_gene(self._scores, self._rule, self._dosages(x, af, np.float64), gene)
+        solution = solve(*_one_gene(self._scores, self._rule, gene), x, _carriers(x, af))
         n_states = len(self._unit)
         with np.errstate(divide="ignore", invalid="ignore"):
             errors = np.sqrt(np.einsum("kkv->kv", solution.inverse)[-n_states:])
@@ -184,35 +190,29 @@ class QuadraticTests:
     def hits(self, x: Floats, af: Floats, pvalue: float) -> tuple[Indices, Indices]:
         raw = self._nulls[1].quantiles(pvalue).max() if self._nulls else pvalue
         limit = special.chdtri(len(self._unit), raw)
-        return _screen(self._scores, self._rule, self._dosages(x, af, np.float32), limit)
-
-    @staticmethod
-    def _dosages(x: Floats, af: Floats, dtype: type) -> Dosages:
-        carriers = np.minimum(x + 2 * af[:, None], 1)
-        return Dosages(x, carriers - carriers.mean(axis=1, keepdims=True), dtype)
+        return _screen(self._scores, self._rule, Dosages(x, _carriers(x, af), np.float32), limit)
 
 
-def _solve_gene(scores: WideScores, rule: JointRule, dosages: Dosages, gene: int) -> Solution:
-    own = slice(gene, gene + 1)
-    return solve(
-        dosages.products(take_rows(scores, own)), (rule[0][own], rule[1][own], rule[2][own])
-    )
+def _carriers(x: Floats, af: Floats) -> Floats:
+    carriers = np.minimum(x + 2 * af[:, None], 1)
+    return carriers - carriers.mean(axis=1, keepdims=True)
+
+
+def _rule_of(rule: JointRule, genes: slice) -> JointRule:
+    return rule[0][genes], rule[1][genes], rule[2][genes], rule[3][genes]
+
+
+def _one_gene(scores: WideScores, rule: JointRule, gene: int) -> tuple[WideScores, JointRule]:
+    return take_rows(scores, slice(gene, gene + 1)), _rule_of(rule, slice(gene, gene + 1))
 
 
 def _screen(
     scores: WideScores, rule: JointRule, dosages: Dosages, limit: float
 ) -> tuple[Indices, Indices]:
-    n_genes, size, width, _ = scores.explained.shape
-    robust, genes, variants = (
-        WideScores(scores.scores[:, -1:], scores.squares, scores.explained),
-        [],
-        [],
-    )
+    (n_genes, size, width, _), genes, variants = scores.narrow.explained.shape, [], []
     for part in slices(n_genes, _ROWS_AT_ONCE // (size * (width + size))):
-        products = dosages.products(take_rows(robust, part))
-        gene, variant = joint_hits(
-            products, (rule[0][part], rule[1][part], rule[2][part]), limit * _SCREEN_MARGIN
-        )
+        products = dosages.products(take_rows(scores.narrow, part))
+        gene, variant = joint_hits(products, _rule_of(rule, part), limit * _SCREEN_MARGIN)
         genes.append(gene + part.start)
         variants.append(variant)
     return np.concatenate(genes), np.concatenate(variants)
