@@ -3,7 +3,9 @@
 import argparse
 from pathlib import Path
 
-from benchmarks.cases import CASES, Bench
+from benchmarks.bench import Bench
+from benchmarks.cases import CASES
+from benchmarks.timing import in_seconds
 from eqtlnet.execute.workers import available_cores
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
@@ -14,6 +16,7 @@ parser.add_argument("--device", default="cpu")
 parser.add_argument("--data", type=Path, help="the folder of public data")
 parser.add_argument("--airqtl", help="the Python of an environment with airqtl")
 parser.add_argument("--tensorqtl", help="the Python of an environment with tensorQTL")
+parser.add_argument("--rscript", help="the Rscript of an R with lme4")
 options = vars(parser.parse_args())
 names = options.pop("cases") or [name for name, (_, needs) in CASES.items() if options[needs]]
 for name in names:
@@ -27,4 +30,4 @@ for name in names:
     for data, ours, yardstick, seconds in CASES[name][0](bench):
         speed = seconds / ours.seconds
         ratio = f"{speed:,.1f} times as fast" if speed >= 2 else f"{1 / speed:.2f} times the time"
-        print(f"| {data} | {ours} | {yardstick} | {seconds:,.1f} s | {ratio} |", flush=True)
+        print(f"| {data} | {ours} | {yardstick} | {in_seconds(seconds)} | {ratio} |", flush=True)

@@ -1,73 +1,17 @@
-"""The comparisons. Each yields rows of the input, eqtlnet's time, a yardstick and its time."""
+"""The comparisons."""
 
-import shutil
-import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import replace
 
-from scipy import sparse
-
-from benchmarks.cohorts import Shape, ensure_cohort
-from benchmarks.peers import airqtl, qtltools, tensorqtl
-from benchmarks.timing import Timing, bare_product, timed
-
-Row = tuple[str, Timing, str, float]
+from benchmarks import interactions
+from benchmarks.bench import Bench, Row
+from benchmarks.cohorts import Shape
+from benchmarks.peers import qtltools, tensorqtl
+from benchmarks.timing import timed
 
 # The best of a wider search; airqtl's default, (256, 32768), is half as fast.
 AIRQTL_BATCHES = [(256, 128), (512, 64), (512, 128), (1024, 32), (1024, 64)]
 TENSORQTL_BATCHES = [100, 200, 400, 800, 1600, 5000, 20_000]
-
-
-@dataclass(frozen=True)
-class Bench:
-    work: Path
-    threads: int
-    device: str
-    data: Path | None
-    airqtl: str | None
-    tensorqtl: str | None
-
-    def ours(self, *flags: object, threads: int | None = None, repeats: int = 3) -> Timing:
-        """Return the median of some runs, so that a first one that compiles does not count."""
-        threads, out = threads or self.threads, self.work / "eqtlnet"
-        fixed = "--model", "linear", "--threads", threads, "--device", self.device, "--out", out
-        command = [sys.executable, "-m", "eqtlnet", "map", *map(str, (*flags, *fixed))]
-        timings = []
-        for _ in range(repeats):
-            shutil.rmtree(out, ignore_errors=True)
-            timings.append(timed(command, threads))
-        return sorted(timings)[(repeats - 1) // 2]
-
-    def cells(self, shape: Shape, *flags: object, repeats: int = 3) -> Timing:
-        folder = ensure_cohort(shape, self.work)
-        inputs = "--expression", folder / "cells.h5ad", "--genes", folder / "genes.tsv"
-        return self.ours(*inputs, "--genotypes", folder / "genotypes", *flags, repeats=repeats)
-
-    def pseudobulk(self, shape: Shape, *flags: object) -> Timing:
-        folder = ensure_cohort(shape, self.work)
-        inputs = "--expression", folder / "pseudobulk.bed", "--genotypes", folder / "genotypes"
-        return self.ours(*inputs, *flags)
-
-    def floor(self, shape: Shape) -> float:
-        return bare_product(shape.donors, shape.genes, shape.variants, self.threads)
-
-    def run_tensorqtl(self, shape: Shape, options: list[object]) -> float:
-        assert self.tensorqtl
-        command = tensorqtl.command(
-            self.tensorqtl, ensure_cohort(shape, self.work), self.work, *options
-        )
-        return timed(command, self.threads).seconds
-
-    def run_airqtl(self, shape: Shape, batches: tuple[int, int]) -> float:
-        assert self.airqtl
-        folder = self.work / f"airqtl-{shape.name}"
-        if not (folder / "dmeta_e.tsv.gz").exists():
-            cohort = shape.simulate()
-            airqtl.write_folder(folder, cohort, sparse.vstack(list(cohort.counts())).tocsr())
-        options = "--bsx", batches[0], "--bsy", batches[1], "--device", self.device
-        command = airqtl.command(self.airqtl, folder, self.work / "airqtl.tsv.lz4", *options)
-        return timed(command, self.threads).seconds
 
 
 def floor(bench: Bench) -> Iterator[Row]:
@@ -127,6 +71,23 @@ def against_qtltools(bench: Bench) -> Iterator[Row]:
     yield "geuvadis_chr22, one thread", ours, "QTLtools cis", theirs.seconds
 
 
+def count_model(bench: Bench) -> Iterator[Row]:
+    """The count models beside the linear one."""
+    for shape in (
+        Shape(),
+        Shape(donors=300, cells=120_000, genes=8_000, variants=1_500_000, seed=2),
+    ):
+        linear = bench.cells(shape)
+        for model in ("count", "nb"):
+            ours = bench.cells(shape, model=model, repeats=3 if model == "count" else 1)
+            yield (
+                f"{shape}, `--model {model}`",
+                ours,
+                f"linear, {linear.gibibytes:.2f} GiB",
+                linear.seconds,
+            )
+
+
 def growth(bench: Bench) -> Iterator[Row]:
     """Ten times the cells, genes or variants."""
     base = Shape(genes=2_000, variants=1_000_000, reads_per_gene=0.5)
@@ -154,6 +115,9 @@ CASES: dict[str, tuple[Callable[[Bench], Iterator[Row]], str]] = {
     "tensorqtl": (against_tensorqtl, "tensorqtl"),
     "permutations": (permutations, "tensorqtl"),
     "qtltools": (against_qtltools, "data"),
+    "count": (count_model, "work"),
+    "lme4": (interactions.against_lme4, "rscript"),
+    "interactions": (interactions.against_airqtl, "airqtl"),
     "growth": (growth, "work"),
     "million": (million_cells, "work"),
 }

@@ -24,10 +24,14 @@ class Shape:
     reads_per_gene: float = 0.3
     dosages: bool = False
     seed: int = 1
+    states: int = 0
+    batches: int = 0
+    genome: int = 2_970_000_000
 
     @property
     def name(self) -> str:
         sizes = f"d{self.donors}-c{self.cells}-g{self.genes}-v{self.variants}"
+        sizes += f"-k{self.states}-b{self.batches}-l{self.genome}" * bool(self.states)
         return f"{sizes}-r{self.reads_per_gene}-s{self.seed}" + "-dosages" * self.dosages
 
     def __str__(self) -> str:
@@ -42,9 +46,12 @@ class Shape:
             n_genes=self.genes,
             n_variants=self.variants,
             n_chromosomes=22,
-            chromosome_length=135_000_000,
+            chromosome_length=self.genome // 22,
             reads_per_gene=self.reads_per_gene,
             cell_sd=0,
+            n_states=self.states,
+            state_sd=0.3 / max(self.states, 1) ** 0.5,
+            n_batches=self.batches,
         )
         return simulate_cohort(scenario, self.seed)
 

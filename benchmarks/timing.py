@@ -26,7 +26,11 @@ class Timing:
     gibibytes: float
 
     def __str__(self) -> str:
-        return f"{self.seconds:,.1f} s, {self.gibibytes:.2f} GiB"
+        return f"{in_seconds(self.seconds)}, {self.gibibytes:.2f} GiB"
+
+
+def in_seconds(seconds: float) -> str:
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds:.3f} s"
 
 
 def timed(command: list[str], threads: int) -> Timing:

@@ -21,9 +21,15 @@ class Data:
     genes: object
     cohort: object = None
 
+    @property
+    def inputs(self):
+        return {name: getattr(self, name) for name in ("expression", "genotypes", "genes")}
+
     def map(self, **options):
-        inputs = {name: getattr(self, name) for name in ("expression", "genotypes", "genes")}
-        return eqtlnet.map(**inputs | options)
+        return eqtlnet.map(**self.inputs | options)
+
+    def interact(self, state="state1,state2", **options):
+        return eqtlnet.interact(**self.inputs | {"state": state, "no_qc": True} | options)
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -82,3 +88,13 @@ def family_kinship(n_donors, seed=0):
     ancestry = np.random.default_rng(seed).integers(2, size=n_donors // 2).repeat(2)
     siblings = np.kron(np.eye(n_donors // 2), np.ones((2, 2)))
     return 0.45 * np.eye(n_donors) + 0.45 * siblings + 0.1 * (ancestry[:, None] == ancestry)
+
+
+def stateful(seed=0, **changes):
+    """Enough genes that library sizes do not follow any one of them."""
+    sizes = {"n_donors": 60, "n_cells": 3000, "n_genes": 150, "n_variants": 600, "n_states": 2}
+    return single_cell(seed, **sizes | {"chromosome_length": 10_000_000} | changes)
+
+
+def joint_tests(results):
+    return results.interactions.query("state == 'joint' and status == 'ok'")

@@ -147,7 +147,7 @@ def test_normalised_values_point_to_the_counts(files, refusal, cells):
     cells.expression.layers["counts"] = cells.expression.X.copy()
     cells.expression.X = cells.expression.X.log1p()
     cells.expression.write_h5ad(files["expression"])
-    assert "--layer can be 'counts'" in refusal("--normalize", "normalisr")
+    assert "counts are in --layer 'counts'" in refusal("--normalize", "normalisr")
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,8 @@ def test_filters_repeat_until_nothing_changes():
         cells &= ((counts[:, genes] > 0).sum(axis=1) >= 25) & (counts[:, genes].sum(axis=1) >= 45)
         cells &= np.bincount(donor[cells], minlength=50)[donor] >= 6
         genes &= (counts[cells] > 0).sum(axis=0) >= 100
-    results = data.map(min_genes=25, min_reads=45)
-    kept = data.map(expression=data.expression[cells, genes], no_qc=True)
+    results = data.map(min_genes=25, min_reads=45, model="linear")
+    kept = data.map(expression=data.expression[cells, genes], no_qc=True, model="linear")
     pd.testing.assert_frame_equal(all_pairs(results), all_pairs(kept))
     removed = results.record["groups"][0]["removed"]
     assert set(removed["cells"]) == {"few_genes", "few_reads", "donor_has_few_cells"}
@@ -107,7 +107,7 @@ def test_samples_counts_get_tmm_and_need_half_of_the_samples(samples):
         rng.poisson(50 * np.exp(samples.expression)), samples.expression.index, samples.donors
     )
     counts.iloc[0, :20], counts.iloc[1, :19] = 0, 0
-    results = samples.map(expression=counts)
+    results = samples.map(expression=counts, model="linear")
     assert results.record["study"]["normalization"] == "tmm"
     assert results.genes["status"][:2].tolist() == ["detected_in_few_donors", "ok"]
     factors = tmm_factors(counts.to_numpy(float).T, counts.sum().to_numpy(float), Workers())
