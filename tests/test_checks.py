@@ -56,7 +56,7 @@ def test_map_is_rerun_from_its_record(data, tmp_path, capsys):
 
 
 @pytest.mark.parametrize("check", ["genotypes", "state", "bootstrap", "thinning"])
-def test_only_shuffled_genotypes_expose_the_published_test(data, check):
+def test_only_shuffles_expose_the_published_test(data, check):
     default = data.interact()
     published = data.interact(
         method="nathan", pairs=default.interactions.sample(500, random_state=0)
@@ -65,7 +65,9 @@ def test_only_shuffled_genotypes_expose_the_published_test(data, check):
         eqtlnet.calibrate(each, check=check).calibration.loc[check, "verdict"]
         for each in (default, published)
     ]
-    assert verdicts == ["calibrated", "inflated" if check == "genotypes" else "calibrated"]
+    # Shuffled states erase donors' slopes but keep overdispersion, which the others lessen.
+    exposed = check in ("genotypes", "state")
+    assert verdicts == ["calibrated", "inflated" if exposed else "calibrated"]
 
 
 def test_a_simulation_mimics_its_template_and_map_finds_its_truth(tmp_path):

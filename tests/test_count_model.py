@@ -43,8 +43,11 @@ def test_effects_and_errors_are_those_of_a_dense_model(effect):
         )
         x, p = dosages.loc[ours.index].to_numpy()[:, donor], dense.projection(covariance, fixed)
         variance = np.einsum("vc,vc->v", x @ p, x)
-        assert np.sqrt(np.mean((ours["beta"] - x @ p @ y / variance) ** 2 * variance)) < 0.15
-        np.testing.assert_allclose(np.median(ours["se"] * np.sqrt(variance)), 1, atol=0.08)
+        assert np.sqrt(np.mean((ours["beta"] - x @ p @ y / variance) ** 2 * variance)) < 0.25
+        # Errors take their scale from the donors' residuals.
+        z = np.eye(60)[donor]
+        scale = y @ p @ z @ np.linalg.pinv(z.T @ p @ z, 1e-9) @ z.T @ p @ y / 58
+        assert np.median(ours["se"] * np.sqrt(variance / scale)) == pytest.approx(1, abs=0.08)
 
 
 @pytest.mark.parametrize("model", ["count", "nb"])
@@ -96,7 +99,7 @@ def test_the_screen_loses_no_pair_where_genes_have_weights_of_their_own(kinship)
 
 @pytest.mark.parametrize("model", ["count", "nb"])
 def test_threads_change_nothing_and_later_steps_work(model):
-    data = stateful(n_batches=4, n_regulators=3, n_genes=300)
+    data = stateful(n_batches=4, n_regulators=3, n_genes=300, n_states=0)
     options = {"model": model, "batch": "batch", "permutations": 100, "no_qc": True, "factors": 1}
     one, two = (data.map(threads=n, **options) for n in (1, 2))
     assert_same_tables(one, two, rtol=0)

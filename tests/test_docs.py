@@ -1,12 +1,12 @@
 import re
-from dataclasses import fields
 from pathlib import Path
 
-from eqtlnet import Settings
-from eqtlnet.results.columns import EDGE_SCHEMA, gene_schema, pair_schema
-from eqtlnet.settings import flag
+from eqtlnet import InteractionSettings, Settings
+from eqtlnet.cli.app import app
+from eqtlnet.results import columns
 
 ROOT = Path(__file__).parents[1]
+USER_PAGES = {path.name for path in ROOT.glob("docs/*.md")} - {"benchmarks.md", "validation.md"}
 
 
 def page(name):
@@ -22,17 +22,18 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
 
 def test_every_column_is_described():
     settings = Settings(dominance=True, permutations=100)
-    schemas = pair_schema(settings, trans=True), gene_schema(settings), EDGE_SCHEMA
-    assert [
-        name for each in schemas for name in each.names if f"`{name}`" not in page("outputs.md")
-    ] == []
+    schemas = [each for name, each in vars(columns).items() if name.endswith("_SCHEMA")]
+    schemas += [columns.pair_schema(settings, trans=True), columns.gene_schema(settings)]
+    for method in ("slopes", "airqtl"):
+        settings = InteractionSettings(state="s", method=method)
+        schemas.append(columns.interaction_schema(settings, trans=True))
+    text = "".join(map(page, USER_PAGES))
+    assert [name for each in schemas for name in each.names if f"`{name}`" not in text] == []
 
 
 def test_every_flag_in_the_manual_exists():
-    files = "--expression --genotypes --genes --covariates --kinship --out --fdr --method --help"
-    known = {flag(field.name) for field in fields(Settings)} | {
-        *files.split(),
-        "--keep-allele-order",
-    }
-    text = "".join(page(name) for name in ("usage.md", "inputs.md", "outputs.md", "method.md"))
-    assert set(re.findall(r"--[a-z][a-z-]+", text)) <= known
+    known = {"--help", "--keep-allele-order"}  # the second is PLINK's
+    for command in (name for name in app if not name.startswith("-")):
+        arguments = app[command].assemble_argument_collection()
+        known |= {name for argument in arguments for name in argument.names}
+    assert set(re.findall(r"--[a-z][a-z0-9-]+", "".join(map(page, USER_PAGES)))) <= known

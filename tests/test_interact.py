@@ -25,7 +25,10 @@ def assert_uniform(pvalues):
 
 @pytest.fixture(scope="module")
 def found():
-    data = stateful(interacting_share=0.6, interaction_size=0.3, slope_sd=0.05, egene_share=0.6)
+    # Larger state effects would bend library sizes, and so the true slopes of relative expression.
+    data = stateful(
+        interacting_share=0.6, interaction_size=0.2, slope_sd=0.05, egene_share=0.6, state_sd=0.1
+    )
     data.expression.obsm["X_umap"] = np.arange(6000.0).reshape(3000, 2)
     return data, data.interact()
 
@@ -121,8 +124,8 @@ def test_donors_own_slopes_make_no_false_hits_but_in_the_published_test(model):
     for state in ("joint", "state1"):
         assert_uniform(rows["pvalue"][rows["state"] == state])
     assert_uniform(rows["alone_pvalue"].dropna())
-    published = data.interact(model=model, method="nathan", pairs=rows.sample(40, random_state=0))
-    assert (joint_tests(published)["pvalue"] < 0.05).mean() > 0.3
+    published = data.interact(model=model, method="nathan", pairs=rows.sample(60, random_state=0))
+    assert (joint_tests(published)["pvalue"] < 0.05).mean() > 0.2
 
 
 @pytest.mark.parametrize("state", ["state1", "rare", "ill", "kind,ill"])

@@ -63,7 +63,7 @@ def test_small_blocks_on_disk(data, baseline, layout, monkeypatch, tmp_path):
 
 
 def test_the_blas_tile_gives_the_same_tables(data, baseline, monkeypatch):
-    monkeypatch.setattr("eqtlnet.pipeline.map.choose_tile", lambda *_: BlasTile())
+    monkeypatch.setattr("eqtlnet.scan.tiles.choice.choose_tile", lambda *_: BlasTile())
     assert_same_tables(data.map(**OPTIONS), baseline, rtol=1e-12)
 
 
@@ -74,7 +74,7 @@ def test_the_gpu_tile_gives_the_same_tables(data, baseline, monkeypatch):
     if not torch.cuda.is_available():
         with pytest.raises(InputError, match="--device cuda: PyTorch finds no such GPU"):
             data.map(device="cuda", **OPTIONS)
-        monkeypatch.setattr("eqtlnet.pipeline.map.choose_tile", lambda *_: TorchTile("cpu"))
+        monkeypatch.setattr("eqtlnet.scan.tiles.choice.choose_tile", lambda *_: TorchTile("cpu"))
     results = data.map(device="cuda", **OPTIONS)
     assert results.record["resources"]["tile"].startswith("torch")
     assert_same_tables(results, baseline, rtol=1e-9)

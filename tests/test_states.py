@@ -20,7 +20,7 @@ def cells(seed=0, count=900, batch_sd=0):
         np.where(obs["time"] < -1.8, "early", "late"),
     )
     logs = level + np.outer(obs["time"], by_time) + np.outer(obs["mark"], by_mark)
-    logs += rng.normal(0, batch_sd, (3, 200))[obs["batch"]]
+    logs += genes.normal(0, batch_sd, (3, 200))[obs["batch"]]
     obs = obs.rename(index=lambda n: f"cell{seed}-{n}")
     proteins = rng.poisson(np.exp(3 + np.outer(obs["mark"], genes.normal(0, 0.5, 6))))
     var = pd.DataFrame(index=[f"gene{n}" for n in range(200)])
@@ -136,5 +136,6 @@ def test_bad_requests_name_their_cause(options, message):
 def test_real_proteins_are_followed(public):
     data = anndata.read_h5ad(next((public / "citeseq").glob("*.h5ad")))
     scores = eqtlnet.states(data, method="cca", n_states=5).obsm["CV"]
-    proteins = pd.DataFrame(data.obsm["protein"]).to_numpy()
-    assert max(correlation(scores[:, 0], each) for each in proteins.T) > 0.6
+    logs = np.log1p(pd.DataFrame(data.obsm["protein"]).to_numpy(float))
+    relative = logs - logs.mean(axis=1, keepdims=True)
+    assert np.abs(np.corrcoef(scores[:, 0], relative.T)[0, 1:]).max() > 0.7

@@ -11,7 +11,30 @@ from scipy import stats
 
 from eqtlnet.stats.beta_approximation import permutation_pvalues
 from eqtlnet.stats.fdr import benjamini_hochberg, null_share
-from eqtlnet.stats.tail import critical_r2, log_pvalues
+from eqtlnet.stats.small import solved, whitened
+from eqtlnet.stats.tail import chi2_log_pvalues, critical_r2, log_pvalues
+
+
+@given(df=st.sampled_from([5, 30, 250]), k=st.integers(1, 50), r2=st.floats(1e-6, 0.999))
+def test_the_tail_of_several_effects_is_that_of_f(df, k, r2):
+    expected = mpmath.log(mpmath.betainc(df / 2, k / 2, 0, 1 - r2, regularized=True))
+    assert log_pvalues(np.array([r2]), df, k)[0] == pytest.approx(float(expected), 1e-6, 1e-6)
+
+
+@given(k=st.integers(1, 50), statistic=st.floats(0, 1e5))
+def test_the_chi_square_tail_stays_finite(k, statistic):
+    expected = mpmath.log(mpmath.gammainc(k / 2, statistic / 2, regularized=True))
+    assert chi2_log_pvalues(np.array(statistic), k) == pytest.approx(float(expected), 1e-6, 1e-9)
+
+
+@given(size=st.integers(1, 9), seed=st.integers(0, 99))
+def test_small_systems_agree_with_lapack(size, seed):
+    matrices, sides = np.random.default_rng(seed).normal(size=(2, 5, size, size))
+    np.testing.assert_allclose(solved(matrices, sides), np.linalg.solve(matrices, sides), 1e-6)
+    covariances = matrices @ matrices.mT + np.eye(size)
+    roots, white = whitened(covariances, sides[..., 0])
+    np.testing.assert_allclose(roots, np.linalg.cholesky(covariances), atol=1e-10)
+    np.testing.assert_allclose(roots @ white[..., None], sides[..., :1], atol=1e-10)
 
 
 @given(df=st.sampled_from([4, 18, 97, 998, 20_000]), logit=st.floats(-30, 30))

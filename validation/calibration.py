@@ -18,6 +18,7 @@ from eqtlnet.io.cohort_files import write_cohort, write_plink
 from eqtlnet.simulation.cohort import Scenario, simulate_cohort
 from eqtlnet.simulation.genotypes import simulate_dosages
 
+MODELS = ("count", "linear")
 LIMITS = {1e-4: (0.7, 1.3), 1e-6: (0.5, 1.6)}
 
 
@@ -64,11 +65,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     figure, axes = plt.subplots(figsize=(6, 6))
-    print("| Expression | Tests | p < 1e-4 | p < 1e-6 |\n|---|---|---|---|")
+    print("| Expression | Model | Tests | p < 1e-4 | p < 1e-6 |\n|---|---|---|---|---|")
     calibrated = True
-    for name, donors, count, inputs in studies(options.data, options.work, options.seed):
+    everything = studies(options.data, options.work, options.seed)
+    for name, donors, count, inputs, model in ((*s, m) for s in everything for m in MODELS):
         genotypes = random_genotypes(options.work / "random.bed", donors, count, options.seed + 1)
-        results = eqtlnet.map(**inputs | {"genotypes": genotypes})
+        results = eqtlnet.map(**inputs | {"genotypes": genotypes}, model=model)
         pvalues, tests = (
             np.sort(results.trans["pvalue"]),
             results.record["groups"][0]["n_trans_tests"],
@@ -76,15 +78,19 @@ def main() -> None:
         ratios = {level: (pvalues < level).sum() / tests / level for level in LIMITS}
         calibrated &= all(low <= ratios[level] <= high for level, (low, high) in LIMITS.items())
         print(
-            f"| {name} | {tests:.1e} | "
+            f"| {name} | {model} | {tests:.1e} | "
             + " | ".join(f"{each:.2f}" for each in ratios.values())
             + " |"
         )
         ranks = np.unique(np.geomspace(1, len(pvalues), 300).astype(int))
-        axes.plot(-np.log10((ranks - 0.5) / tests), -np.log10(pvalues[ranks - 1]), label=name)
+        axes.plot(
+            -np.log10((ranks - 0.5) / tests),
+            -np.log10(pvalues[ranks - 1]),
+            label=f"{name}, {model}",
+        )
     axes.axline((4, 4), slope=1, color="black", linewidth=0.5)
     axes.set(xlabel="expected -log10 p", ylabel="observed -log10 p")
-    axes.legend()
+    axes.legend(fontsize="small")
     figure.savefig(options.work / "calibration.png")
     raise SystemExit(not calibrated)
 

@@ -54,6 +54,8 @@ class RelatedVariances:
                 none = np.zeros((len(means), width))
                 moments = DonorMoments(profile, means, covariates, none[:, 0], none, none.T @ none)
                 ratio[band == number] = LinearModel(moments, kinship, workers).fit().ratio
+            # REML takes the scale as unknown, but sampling noise is known and is not genetic.
+            ratio = np.minimum(ratio, total * (1 / sampling).mean(axis=1) - 1).clip(0)
             scale = total / (1 + ratio)
             own = (scale - total + variances[1]).clip(0)
         return cls(kinship, profiles, band, scale, ratio)

@@ -8,7 +8,7 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.glmm.solver import LEAST_VARIANCE, Fit
 
-_TOLERANCE = 2e-3
+_TOLERANCE = 1e-4  # in standard errors
 _LARGEST_INFLATION = 1e8  # of a variance, by the other terms
 _LARGEST_ERROR = 30  # in natural logs; the estimate is then on its way to infinity
 
