@@ -11,7 +11,7 @@ from eqtlnet.arrays import Array, Floats, Indices, join_rows, positions_by_label
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.covariance import ScoreCovariance, kinship_basis
 from eqtlnet.models.glmm.blocks import GeneBlock, GeneBlocks
-from eqtlnet.models.glmm.donors import DonorDesign, DonorLevels
+from eqtlnet.models.glmm.donors import DonorDesign, DonorLevels, response_gain
 from eqtlnet.models.glmm.solver import LEAST_VARIANCE
 from eqtlnet.models.profiles import central_profile, similar_profiles
 from eqtlnet.models.related import RelatedVariances
@@ -32,6 +32,8 @@ class CountGenes:
         (genes, donors): the working response in natural logs, and its variance about the truth.
     within_cross, information
         The response's products with the design within donors, and the multiple of the design's.
+    gain
+        How far the response moves per unit of the true level. Scores are divided by it.
     """
 
     means: Floats
@@ -41,6 +43,7 @@ class CountGenes:
     donor_variance: Floats
     batch_variance: Floats
     dispersion: Floats
+    gain: Floats
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ class CountFit:
                 sampling = np.minimum(levels.sampling, _LARGEST_VARIANCE)
                 start = fit.point.variances[:, 0]
                 variance = _donor_variance(levels.residuals**2 / free_share, sampling, start)
+                gain = response_gain(block.units, fit, 1 / (sampling + variance[:, None]))
             cross = levels.information[:, None] * (levels.effects @ design.within)
             record = CountGenes(
                 levels.residuals + levels.effects @ design.means.T,
@@ -79,6 +83,7 @@ class CountFit:
                 variance * with_effect,
                 fit.point.variances[:, 1].clip(LEAST_VARIANCE),
                 levels.dispersion,
+                gain,
             )
             status = np.where(np.ptp(levels.residuals, axis=1) > 1e-6, "ok", "constant")
             status = np.where(fit.converged & np.isfinite(variance), status, "not_converged")
@@ -190,6 +195,7 @@ class CountFit:
         def score_part(part: slice) -> None:
             cross = genes.within_cross[part] @ varying
             scores[part] = covariance.scores_of(genes.means[part], cross, rows[part])
+            scores[part] /= genes.gain[part, None]
 
         workers.run(score_part, gene_parts(*scores.shape))
         return DonorScores.from_rotated(

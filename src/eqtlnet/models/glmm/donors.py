@@ -101,6 +101,26 @@ class DonorLevels:
         )
 
 
+def response_gain(units: Units, fit: Fit, weights: Floats) -> Floats:
+    """Return how far each gene's working responses move, on average, per unit of the true level.
+
+    Shrinkage makes them concave in a donor's reads, so with few reads it is under 1. For a Poisson
+    Y of any mean, d E f(Y) / d ln(mean) is E Y·(f(Y) - f(Y - 1)), which needs no model.
+    """
+    local, variance = fit.local, fit.point.variances[:, :1]
+    weight, score = units.by_donor(local.weight), units.by_donor(local.score)
+    per_read = (units.by_donor(local.response) / weight).clip(1e-4, 1)
+    reads = (weight + score).clip(0)
+    step = np.minimum(per_read, reads)
+    shift = np.zeros_like(weight)
+    for _ in range(4):  # Newton's method, for the donor's effect with one read fewer
+        mean = weight * np.exp(shift)
+        shift += (variance * (weight - mean - step) - shift) / (1 + variance * mean)
+    fall = reads / weight - shift - (reads - step) / (weight * np.exp(shift))
+    gain = np.vecdot(weights, reads / per_read * fall) / weights.sum(axis=1)
+    return np.nan_to_num(gain, nan=1).clip(0.3, 1.5)
+
+
 def pooled(units: Units, moments: Moments, columns: Indices) -> tuple[Floats, ...]:
     """Return each gene's and donor's weight, and these terms' means and products about them.
 
