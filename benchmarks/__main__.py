@@ -16,12 +16,17 @@ parser.add_argument("--device", default="cpu")
 parser.add_argument("--data", type=Path, help="the folder of public data")
 parser.add_argument("--airqtl", help="the Python of an environment with airqtl")
 parser.add_argument("--tensorqtl", help="the Python of an environment with tensorQTL")
-parser.add_argument("--rscript", help="the Rscript of an R with lme4")
+parser.add_argument("--rscript", help="the Rscript of an R with lme4, susieR and glmnet")
+parser.add_argument("--l0learn", help="the Python of an environment with L0Learn")
 options = vars(parser.parse_args())
-names = options.pop("cases") or [name for name, (_, needs) in CASES.items() if options[needs]]
+names = options.pop("cases") or [
+    n for n, (_, *needs) in CASES.items() if all(map(options.get, needs))
+]
 for name in names:
-    if name not in CASES or not options[CASES[name][1]]:
-        parser.error(f"{name} needs --{CASES[name][1]}" if name in CASES else f"no case {name}")
+    if name not in CASES:
+        parser.error(f"no case {name}")
+    if missing := [each for each in CASES[name][1:] if not options[each]]:
+        parser.error(f"{name} needs --{missing[0]}")
 bench = Bench(**options)
 bench.work.mkdir(parents=True, exist_ok=True)
 

@@ -24,6 +24,7 @@ class Bench:
     airqtl: str | None
     tensorqtl: str | None
     rscript: str | None
+    l0learn: str | None
 
     def ours(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from benchmarks import interactions
+from benchmarks import finemapping, interactions
 from benchmarks.bench import Bench, Row
 from benchmarks.cohorts import Shape
 from benchmarks.peers import qtltools, tensorqtl
@@ -108,8 +108,8 @@ def million_cells(bench: Bench) -> Iterator[Row]:
         yield f"{shape}, `--memory {cap}`", ours, "bare float32 product", seconds
 
 
-# Each case, and the option without which it cannot run.
-CASES: dict[str, tuple[Callable[[Bench], Iterator[Row]], str]] = {
+# Each case, and the options without which it cannot run.
+CASES: dict[str, tuple[Callable[[Bench], Iterator[Row]], *tuple[str, ...]]] = {
     "floor": (floor, "work"),
     "airqtl": (against_airqtl, "airqtl"),
     "tensorqtl": (against_tensorqtl, "tensorqtl"),
@@ -118,6 +118,7 @@ CASES: dict[str, tuple[Callable[[Bench], Iterator[Row]], str]] = {
     "count": (count_model, "work"),
     "lme4": (interactions.against_lme4, "rscript"),
     "interactions": (interactions.against_airqtl, "airqtl"),
+    "finemap": (finemapping.against_peers, "data", "rscript"),
     "growth": (growth, "work"),
     "million": (million_cells, "work"),
 }

@@ -30,7 +30,7 @@ class Timing:
 
 
 def in_seconds(seconds: float) -> str:
-    return f"{seconds:,.1f} s" if seconds >= 1 else f"{seconds:.3f} s"
+    return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms"
 
 
 def timed(command: list[str], threads: int) -> Timing:

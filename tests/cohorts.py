@@ -9,6 +9,8 @@ from scipy import sparse
 
 import eqtlnet
 from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+from eqtlnet.simulation.genotypes import simulate_dosages
+from eqtlnet.simulation.record import numbered
 
 LABELS = ["variant_id", "chrom", "pos", "ref", "alt"]
 KEYS = ["group", "gene_id", "variant_id"]
@@ -98,3 +100,31 @@ def stateful(seed=0, **changes):
 
 def joint_tests(results):
     return results.interactions.query("state == 'joint' and status == 'ok'")
+
+
+def loci(seed=0, n_donors=300, n_genes=60, width=40, effects=(0.7, 0.5), null_every=3):
+    """Samples whose genes each have a run of variants in LD, with the truth as ``cohort``."""
+    rng, count = np.random.default_rng(seed), n_genes * width
+    x = simulate_dosages(count, np.zeros(n_donors, int), ld_length=8, fst=0, rng=rng)
+    donors, ids = numbered("donor", n_donors), numbered("gene", n_genes)
+    gene, place = np.divmod(np.arange(count), width)
+    variants = pd.DataFrame({"variant_id": numbered("snp", count), "chrom": 1})
+    variants = variants.assign(pos=(1 + gene) * 3_000_000 + 1000 * place, ref="A", alt="G")
+    y, truth = rng.normal(size=(n_genes, n_donors)), []
+    for number in np.flatnonzero((1 + np.arange(n_genes)) % null_every):
+        common = np.flatnonzero((gene == number) & (np.abs(x.mean(axis=1) - 1) < 0.8))
+        for variant, size in zip(rng.choice(common, len(effects), False), effects, strict=True):
+            y[number] += size * x[variant]
+            truth.append((ids[number], variants["variant_id"][variant], size))
+    starts = (1 + np.arange(n_genes)) * 3_000_000
+    return Data(
+        pd.DataFrame(y, ids, donors),
+        pd.concat([variants, pd.DataFrame(x, columns=donors)], axis=1),
+        pd.DataFrame({"gene_id": ids, "chrom": 1, "start": starts, "end": starts + 9000}),
+        pd.DataFrame(truth, columns=["gene_id", "variant_id", "effect"]),
+    )
+
+
+def with_truth(table, truth):
+    keys = pd.MultiIndex.from_frame(truth[KEYS[1:]])
+    return table.assign(causal=pd.MultiIndex.from_frame(table[KEYS[1:]]).isin(keys))

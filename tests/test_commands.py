@@ -75,8 +75,8 @@ def test_public_functions_take_few_positional_arguments(name):
 
 def test_imports_run_one_way():
     layers = (
-        "execute stats expression cell_states models scan networks simulation io study results "
-        "plots pipeline cli"
+        "execute stats expression cell_states models scan finemapping networks simulation io study "
+        "results plots pipeline cli"
     )
     order, root = layers.split(), Path(eqtlnet.__file__).parent
     for path in root.glob("*/**/*.py"):

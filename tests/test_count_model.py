@@ -31,9 +31,8 @@ def test_effects_and_errors_are_those_of_a_dense_model(effect):
         options["kinship"] = pd.DataFrame(kinship, data.donors, data.donors)
     shared = rng.multivariate_normal(np.zeros(360), 0.01 * parts[0] + 0.1 * parts[-1], 4).T
     with_counts(data, shared + np.array([0.5, 1, 2, 3]) + 0.3 * obs[["mito"]].to_numpy())
-    pairs = all_pairs(
-        data.map(adjust="mito", covariates=age, depth="none", **EVERYTHING, **options)
-    )
+    results = data.map(adjust="mito", covariates=age, depth="none", **EVERYTHING, **options)
+    pairs, gains = all_pairs(results), np.load(results.path / "individual_level/fit-0.npz")["gain"]
     fixed = np.column_stack([np.ones(360), obs["mito"], age["age"].to_numpy()[donor]])
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
     for gene, counts in zip(data.genes["gene_id"], data.expression.X.toarray().T, strict=True):
@@ -43,6 +42,10 @@ def test_effects_and_errors_are_those_of_a_dense_model(effect):
         )
         x, p = dosages.loc[ours.index].to_numpy()[:, donor], dense.projection(covariance, fixed)
         variance = np.einsum("vc,vc->v", x @ p, x)
+        # The dense model shrinks the effects of genes with few reads, which ours undoes.
+        gain = gains[data.genes["gene_id"] == gene][0]
+        assert 0.85 < gain < 1.03
+        ours = ours[["beta", "se"]] * gain
         assert np.sqrt(np.mean((ours["beta"] - x @ p @ y / variance) ** 2 * variance)) < 0.25
         # Errors take their scale from the donors' residuals.
         z = np.eye(60)[donor]
@@ -62,6 +65,14 @@ def test_effects_are_log_fold_changes_and_nulls_are_uniform(model, n_cells, read
         assert np.polyfit(half["beta_y"], half["beta_x"], 1)[0] == pytest.approx(1, abs=0.07)
     assert 0.9 < ((found["beta_x"] - found["beta_y"]) / found["se"]).std() < 1.15
     assert (results.trans["pvalue"] < 0.01).mean() == pytest.approx(0.01, rel=0.08)
+
+
+def test_effects_are_whole_where_donors_have_a_read_or_two():
+    sizes = {"n_donors": 200, "n_cells": 1000, "n_genes": 3000, "n_variants": 900, "ld_length": 1}
+    data = single_cell(**sizes, egene_share=1, reads_per_gene=0.3, donor_sd=0.6)
+    found = data.map(no_qc=True, cis_only=True, window=100_000).cis
+    found = found.merge(data.cohort.true_eqtls, on=["gene_id", "variant_id"])
+    assert np.polyfit(found["beta_y"], found["beta_x"], 1)[0] == pytest.approx(1, abs=0.05)
 
 
 def test_relatives_make_false_hits_only_without_kinship():

@@ -43,3 +43,15 @@ def test_yeast_network_names_the_known_regulators(public):
     ).edges
     for regulator in ("YCL018W", "YHR005C", "YBR158W", "YLR256W"):
         assert (edges["regulator"] == regulator).sum() >= 20
+
+
+def test_geuvadis_is_fine_mapped_and_colocalises_with_height(public):
+    data = public / "geuvadis_chr22"
+    results = eqtlnet.run(
+        data / "genes.50percent.chr22.bed.gz", data / "genotypes.chr22.vcf.gz",
+        covariates=data / "genes.covariates.pc50.txt.gz", cis_only=True, window=100_000,
+    )  # fmt: skip
+    assert results.genes.query("qvalue <= 0.05")["gene_id"].isin(results.finemap["gene_id"]).all()
+    assert eqtlnet.enrich(results).enrichment["enrichment"][0] > 3
+    found = eqtlnet.coloc(results, public / "reference_panel" / "ukb_height_chr22.fastGWA.gz").coloc
+    assert found.query("gene_id == 'ENSG00000183741.7'")["h4"].max() > 0.9

@@ -8,13 +8,18 @@ from eqtlnet.settings import InteractionSettings, Settings
 
 if TYPE_CHECKING:
     from eqtlnet.pipeline.calibrate import calibrate
+    from eqtlnet.pipeline.coloc import coloc
+    from eqtlnet.pipeline.compare import compare
     from eqtlnet.pipeline.demo import demo
     from eqtlnet.pipeline.effects import effects
+    from eqtlnet.pipeline.enrich import enrich
+    from eqtlnet.pipeline.finemap import finemap
     from eqtlnet.pipeline.interact import interact
     from eqtlnet.pipeline.map import map
     from eqtlnet.pipeline.network import network
     from eqtlnet.pipeline.patterns import patterns
     from eqtlnet.pipeline.run import run
+    from eqtlnet.pipeline.signals import signals
     from eqtlnet.pipeline.simulate import simulate
     from eqtlnet.pipeline.states import states
     from eqtlnet.results.results import Results
@@ -26,13 +31,18 @@ __all__ = [
     "Results",
     "Settings",
     "calibrate",
+    "coloc",
+    "compare",
     "demo",
     "effects",
+    "enrich",
+    "finemap",
     "interact",
     "map",
     "network",
     "patterns",
     "run",
+    "signals",
     "simulate",
     "states",
 ]

@@ -12,8 +12,12 @@ InteractionMethod = Literal["slopes", "nathan", "airqtl"]
 SimulationRecipe = Literal["sparse", "airqtl"]
 Check = Literal["genotypes", "state", "bootstrap", "thinning", "trans"]
 StateMethod = Literal["pca", "cca"]
+FinemapMethod = Literal["posterior", "l0l1"]
+SizeRule = Literal["ebic", "cv"]
+GeneRegion = Literal["tss", "body"]
 NetworkMethod = Literal["iv"]
 
+EVIDENCE_P = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping
 MOST_PERMUTATIONS = 100_000
 _RANGES = {
     "window": (0, 10**11),

@@ -5,7 +5,7 @@ import sys
 
 from cyclopts import CycloptsError
 
-from eqtlnet.cli import checks, interactions, scans  # noqa: F401  (they register their commands)
+from eqtlnet.cli import checks, finemapping, interactions, scans  # noqa: F401  (their commands)
 from eqtlnet.cli.flags import app
 from eqtlnet.errors import InputError
 

@@ -47,7 +47,7 @@ def run(
     method: NetworkMethod = "iv",
     fdr: float = 0.05,
 ) -> None:
-    """Find eQTLs and then the network, in one go.
+    """Find eQTLs, their causal variants and the network, in one go.
 
     Parameters
     ----------

@@ -13,12 +13,14 @@ from eqtlnet.errors import InputError, examples
 from eqtlnet.io.text import MISSING, TextTable
 
 TableLike: TypeAlias = str | Path | pd.DataFrame
+Tables: TypeAlias = TableLike | list[TableLike] | dict[str, TableLike] | None
 LARGEST_POSITION = 10**11
 
 _SPELLINGS = {
     "gene_id": ("geneid", "phenotypeid", "featureid", "gene", "id", "pid", "ensemblgeneid"),
     "gene_name": ("genename", "symbol", "genesymbol", "name", "description"),
-    "variant_id": ("variantid", "id", "snp", "snpid", "rsid", "variant", "marker"),
+    "variant_id": ("variantid", "id", "snp", "snpid", "rsid", "variant", "marker", "snps"),
+    "trait": ("trait", "diseasetrait", "mappedtrait", "phenotype"),
     "sample_id": ("donor", "donorid", "iid", "sampleid", "sample", "individual", "id"),
     "chrom": ("chrom", "chr", "chromosome", "seqname", "seqnames", "contig"),
     "start": ("start", "genestart", "tss"),
@@ -29,8 +31,11 @@ _SPELLINGS = {
 
 def find_column(columns: Sequence[str], name: str) -> int | None:
     """Return the place of a column, whatever its case, spacing or usual other spelling."""
+    return find_spelt(columns, _SPELLINGS.get(name, (name,)))
+
+
+def find_spelt(columns: Sequence[str], spellings: Sequence[str]) -> int | None:
     plain = [re.sub(r"[^a-z0-9]", "", str(column).lower()) for column in columns]
-    spellings = _SPELLINGS.get(name, (name,))
     return next((plain.index(spelling) for spelling in spellings if spelling in plain), None)
 
 
@@ -55,6 +60,28 @@ def read_frame(table: TableLike, role: str) -> tuple[str, pd.DataFrame]:
         return role, table.reset_index(drop=True).set_axis(as_ids(table.columns), axis=1)
     text = TextTable(table)
     return str(text.path), text.read().to_pandas().set_axis(text.columns, axis=1)
+
+
+def named_tables(tables: Tables, kind: str, suffixes: str) -> dict[str, TableLike]:
+    """Name each by its key or its file; a data frame is a numbered ``kind``."""
+    if isinstance(tables, dict):
+        return {str(name): table for name, table in tables.items()}
+    listed = [] if tables is None else tables if isinstance(tables, list | tuple) else [tables]
+    paths = [
+        f"{kind}{n}" if isinstance(each, pd.DataFrame) else str(each)
+        for n, each in enumerate(listed, 1)
+    ]
+    return dict(zip(distinct_names(paths, suffixes), listed, strict=True))
+
+
+def distinct_names(paths: list[str], suffixes: str) -> list[str]:
+    """Name files without their suffixes or, where that is not enough, by their paths."""
+    if len(set(paths)) < len(paths):
+        raise InputError(f"{max(paths, key=paths.count)}: is given twice")
+    names = [re.sub(suffixes, "", Path(path).name) for path in paths]
+    return [
+        name if names.count(name) == 1 else path for name, path in zip(names, paths, strict=True)
+    ]
 
 
 def frame_numbers(frame: pd.DataFrame, source: str) -> Floats:

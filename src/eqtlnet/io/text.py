@@ -15,7 +15,7 @@ from pyarrow import csv as arrow_csv
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError
 
-MISSING = ("", ".", "NA", "N/A", "#N/A", "NaN", "NULL", "<NA>", "na", "n/a", "nan", "null")
+MISSING = ("", ".", "NA", "N/A", "#N/A", "#NA", "NaN", "NULL", "<NA>", "na", "n/a", "nan", "null")
 _CHUNK_BYTES = 8 << 20
 _LONGEST_LINE = 64 << 20
 _SAMPLED_LINES = 60
@@ -52,10 +52,14 @@ def line_chunks(path: Path) -> Iterator[bytes]:
 class TextTable:
     """A table whose delimiter, header and way of writing numbers are read off its first lines.
 
-    With ``header=False``, the columns are named "0", "1" and so on.
+    With ``header=False``, the columns are named "0", "1" and so on. Lines above the table that
+    start with one of ``skipped`` are notes.
     """
 
-    def __init__(self, path: str | Path, *, header: bool = True) -> None:
+    def __init__(
+        self, path: str | Path, *, header: bool = True, skipped: tuple[str, ...] = ()
+    ) -> None:
+        self._skipped = ("##", "#!", *skipped)
         self.path = existing_file(path)
         sample = self._sample()
         self._delimiter, width = self._find_delimiter([line for _, line in sample])
@@ -115,7 +119,7 @@ class TextTable:
                 line = raw.decode("utf-8-sig")
             except UnicodeDecodeError as error:
                 raise InputError(f"{self.path}: is not UTF-8 text; save it as such") from error
-            if line.strip('\t ,;"') and not line.startswith(("##", "#!")):
+            if line.strip('\t ,;"') and not line.startswith(self._skipped):
                 sample.append((number, line))
             if len(sample) == _SAMPLED_LINES or (len(sample) > 4 and len(line) > 100_000):
                 break

@@ -110,6 +110,10 @@ class CountFit:
         return cls(design, found, related), np.concatenate(statuses).astype(object)
 
     @property
+    def levels(self) -> Floats:
+        return self.genes.means.mean(axis=1)
+
+    @property
     def gene_columns(self) -> dict[str, Floats]:
         genes = self.genes
         columns = {"donor_variance": genes.donor_variance, "dispersion": genes.dispersion}

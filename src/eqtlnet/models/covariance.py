@@ -1,7 +1,8 @@
 """The covariance of donor scores: M = diag(w) - B Bᵀ, for a family of genes."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -108,6 +109,11 @@ class ScoreCovariance:
         """Take scores from that basis to the one in which they multiply plain dosages."""
         return scores if self.rotation is None else scores @ self.rotation.T
 
+    def from_donors(self, scores: Floats) -> Floats:
+        """Undo ``to_donors``."""
+        rotation = self.rotation
+        return scores if rotation is None else scores / np.vecdot(rotation, rotation) @ rotation
+
     def scores_of(self, means: Floats, within_cross: Floats, rows: Rows) -> Floats:
         """Return the rotated u = w·(donor means - their generalised least-squares fit)."""
         # The intercept would absorb the level anyway; removing it first keeps digits.
@@ -159,6 +165,20 @@ class ScoreCovariance:
         scores = self._stretch(white, rows, gain)
         return np.multiply(scores, np.sqrt(self.weights[rows]), out=scores)
 
+    def whitener(self, row: int) -> Callable[[Floats], Floats]:
+        """Return what takes dosages (n, donors), which it may overwrite, to the white basis.
+
+        There the product of two is xᵀMx, and that with a gene's residuals is xᵀu.
+        """
+        if self.rotation is not None:
+            matrix = self.to_donors(self.colour(np.eye(len(self.design)), row)).T
+            return lambda x: x @ matrix
+        root, gain = np.sqrt(self.weights[row]), -1 / (1 + np.sqrt(self.within_share[row]))
+        columns = np.asfortranarray(root[:, None] * (self.design @ self.mixing[row]))
+        return partial(
+            _whiten_in_place, root=root, columns=columns.T, back=columns.T * gain[:, None]
+        )
+
     @cached_property
     def _columns(self) -> Floats:
         return np.ascontiguousarray(self.design.T)
@@ -188,6 +208,24 @@ def kinship_basis(precision: Floats, kinship: Floats) -> tuple[Floats, Floats]:
     root = np.sqrt(precision)[:, None]
     eigenvalues, axes = np.linalg.eigh(root * kinship * root.T)
     return root * axes, eigenvalues.clip(0)
+
+
+@kernel
+def _whiten_in_place(x: Floats, root: Floats, columns: Floats, back: Floats) -> Floats:
+    for j in range(len(x)):
+        for d in range(len(root)):
+            x[j, d] *= root[d]
+    if len(columns) > 2:
+        x += (x @ columns.T) @ back
+        return x
+    for j in range(len(x)):  # a product this thin is slow in BLAS
+        for c in range(len(columns)):
+            along = 0.0
+            for d in range(len(root)):
+                along += x[j, d] * columns[c, d]
+            for d in range(len(root)):
+                x[j, d] += along * back[c, d]
+    return x
 
 
 @kernel

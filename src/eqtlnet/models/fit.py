@@ -52,6 +52,10 @@ class LinearFit:
         ]
 
     @property
+    def levels(self) -> Floats:
+        return np.nanmean(self.moments.means, axis=1)
+
+    @property
     def gene_columns(self) -> dict[str, Floats]:
         return {"variance_ratio": self.ratio}
 

@@ -46,6 +46,7 @@ class DonorScores:
     covariance: ScoreCovariance
     row: Indices
     floor: VarianceFloor
+    n_cells: Array
 
     @classmethod
     def from_rotated(
@@ -72,7 +73,7 @@ class DonorScores:
             scores[part] = covariance.to_donors(scores[part])
 
         workers.run(complete, gene_parts(n_genes, n_donors))
-        return cls(scores, norm, robust, covariance, row, floor)
+        return cls(scores, norm, robust, covariance, row, floor, n_cells)
 
     @property
     def df(self) -> int:
@@ -80,11 +81,33 @@ class DonorScores:
 
     def residuals(self, genes: Indices) -> Floats:
         """Return the genes' white residuals (genes, donors), each of length 1."""
-        rotation, scores = self.covariance.rotation, self.score[genes]
-        if rotation is not None:
-            scores = scores / np.einsum("dk,dk->d", rotation, rotation) @ rotation
+        scores = self.covariance.from_donors(self.score[genes])
         rows: Rows = 0 if self.covariance.is_shared else self.row[genes]
         return self.covariance.whiten(scores, rows) / np.sqrt(self.norm[genes, None])
+
+
+class GeneScores:
+    """One gene, for the steps that take many of its variants at once."""
+
+    def __init__(self, scores: DonorScores, gene: int) -> None:
+        self._scores, self._row, covariance = scores, int(scores.row[gene]), scores.covariance
+        self.residuals = scores.residuals(np.array([gene]))[0]
+        self.norm, self.rank = float(scores.norm[gene]), covariance.rank
+        self.whiten = covariance.whitener(self._row)
+        self.typical_weight = covariance.typical_weight(self._row)
+
+    @property
+    def sd(self) -> float:
+        """The spread of donors' expression, given the covariates."""
+        return (self.norm / self.rank / self.typical_weight) ** 0.5
+
+    def robust(self, residuals: Floats) -> Floats:
+        """Rank-normalise white residuals as the scan does. The result's length is at most 1."""
+        covariance, row = self._scores.covariance, self._row
+        ranks = rank_normalise(residuals[None], covariance, row, n_cells=self._scores.n_cells)
+        return covariance.whiten(
+            covariance.from_donors(robust_scores(ranks, covariance, row)), row
+        )[0]
 
 
 @dataclass(frozen=True)

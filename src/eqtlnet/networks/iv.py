@@ -16,14 +16,13 @@ from eqtlnet.networks.linked import credit_linked, in_linkage
 from eqtlnet.scan.pairs import Associations, Variants, pair_products
 from eqtlnet.scan.screen import Screen
 from eqtlnet.scan.tiles.tile import Tile
-from eqtlnet.scan.variants import TESTED, VariantFilter
+from eqtlnet.scan.variants import ANY_VARIANT, TESTED, VariantFilter
 from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.stats.tail import critical_r2
 
 _REGULATORS_AT_ONCE = 128
 _FIRST_CUTOFF = 2e-3
-_ANY_VARIANT = VariantFilter(maf=0, max_missing=1)
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class InstrumentTests:
     ) -> None:
         self._sets, self._leads, self._window, self._workers = sets, leads, window, workers
         self._screens = [Screen(each.scores, tile) for each in sets]
-        x, _, verdicts = _ANY_VARIANT.apply(leads.dosages, np.arange(leads.dosages.shape[1]))
+        x, _, verdicts = ANY_VARIANT.apply(leads.dosages, np.arange(leads.dosages.shape[1]))
         self._directions = np.zeros(leads.dosages.shape)
         self._directions[verdicts == TESTED] = x / np.linalg.norm(x, axis=1, keepdims=True)
         self._df = np.zeros(len(leads.tss), int)

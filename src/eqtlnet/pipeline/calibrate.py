@@ -15,6 +15,7 @@ from eqtlnet.io.states import JOINT
 from eqtlnet.pipeline.command import run_command
 from eqtlnet.pipeline.inputs import Perturbation
 from eqtlnet.pipeline.recorded import recorded_sources
+from eqtlnet.pipeline.steps import step_on
 from eqtlnet.plots.qq import save_qq_plot
 from eqtlnet.results import folder
 from eqtlnet.results.results import Results
@@ -51,11 +52,11 @@ def calibrate(
         Inputs that have moved, or that were objects, by their names in the analysis.
     """
     require_choice("check", check, get_args(Check))
-    results = results if isinstance(results, Results) else Results(results)
+    results = Results.of(results)
     if check != "genotypes":
         results.require("map" if check == "trans" else "interact", f"--check {check}")
-    with folder.locked(results.path):
-        stored = Results(results.path)
+    with step_on(results) as step:
+        stored = step.stored
         sources = recorded_sources(results, inputs)
         settings = _settings(stored, check, {"threads": threads, "memory": memory, "quiet": quiet})
         Settings(seed=seed)
@@ -71,11 +72,7 @@ def calibrate(
         with folder.replacing(plot) as draft:
             save_qq_plot(pvalues, draft, f"{CHECKS[check].capitalize()}: {found.verdict}")
         entry = {check: asdict(found) | {"verdict": found.verdict, "seed": seed}}
-        results.record = stored.record | {
-            "calibration": stored.record.get("calibration", {}) | entry
-        }
-        folder.write_record(results.path, results.record)
-    return results
+        return step.finish("calibration", stored.record.get("calibration", {}) | entry)
 
 
 def _settings(results: Results, check: str, resources: dict[str, Any]) -> Settings:

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import weakref
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,6 +16,9 @@ from eqtlnet.results.provenance import versions
 from eqtlnet.results.results import Results
 from eqtlnet.settings import RESOURCE_SETTINGS, InteractionSettings, Settings
 
+Record = dict[str, Any]
+Writer = Callable[[Path], Record]
+
 
 def run_command(
     sources: Sources,
@@ -23,15 +27,10 @@ def run_command(
     perturbation: Perturbation | None = None,
 ) -> Results:
     """The kind of ``settings`` chooses the analysis."""
-    with start_job(settings) as job, ExitStack() as cleanup:
+    with start_job(settings) as job:
         with job.progress.step("Matching ids"):
             inputs = replace(open_inputs(sources, settings), perturbation=perturbation)
-        path = Path(tempfile.mkdtemp(prefix="eqtlnet-") if out is None else out).expanduser()
-        if out is None:
-            cleanup.callback(shutil.rmtree, path, ignore_errors=True)
-        _write_results(inputs, path, job)
-        results = Results(path)
-        weakref.finalize(results, cleanup.pop_all().close)
+        results = into_folder(out, *_analysis(inputs, job), job)
     results.sources = sources
     results.remarks += [
         f"Donors left out for {reason.replace('_', ' ')}: {ids}"
@@ -40,7 +39,24 @@ def run_command(
     return results
 
 
-def _write_results(inputs: Inputs, out: Path, job: Job) -> None:
+def into_folder(out: str | Path | None, identity: Record, write: Writer, job: Job) -> Results:
+    """Results with the same ``identity`` are replaced. Without ``out``, the folder is temporary."""
+    has_objects = None in identity["inputs"].values()  # which cannot be told from earlier ones
+    path = Path(tempfile.mkdtemp(prefix="eqtlnet-") if out is None else out).expanduser()
+    with ExitStack() as cleanup:
+        if out is None:
+            cleanup.callback(shutil.rmtree, path, ignore_errors=True)
+        with folder.staged(
+            path, None if has_objects else identity, job.settings.overwrite
+        ) as staging:
+            record = identity | write(staging) | {"versions": versions()}
+            folder.write_record(staging, record | {"seconds": job.progress.seconds})
+        results = Results(path)
+        weakref.finalize(results, cleanup.pop_all().close)
+    return results
+
+
+def _analysis(inputs: Inputs, job: Job) -> tuple[Record, Writer]:
     settings = job.settings
     parameters = {k: v for k, v in asdict(settings).items() if k not in RESOURCE_SETTINGS}
     parameters["kinship"] = inputs.kinship_rule
@@ -57,7 +73,4 @@ def _write_results(inputs: Inputs, out: Path, job: Job) -> None:
         command, resources["tile"] = "map", tile.name
         run = lambda out: Analysis(inputs, out, tile, job).run()  # noqa: E731
     identity = {"command": command, "parameters": parameters, "inputs": inputs.fingerprints}
-    has_objects = None in inputs.fingerprints.values()  # which cannot be told from earlier ones
-    with folder.staged(out, None if has_objects else identity, settings.overwrite) as staging:
-        record = identity | run(staging) | {"resources": resources, "versions": versions()}
-        folder.write_record(staging, record | {"seconds": job.progress.seconds})
+    return identity, lambda out: run(out) | {"resources": resources}

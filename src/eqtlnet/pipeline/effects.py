@@ -37,7 +37,7 @@ def effects(
     overwrite
         Replace that file if it exists.
     """
-    results = results if isinstance(results, Results) else Results(results)
+    results = Results.of(results)
     path, leads = folder.new_h5ad(out, overwrite), _chosen(results, genes)
     ids, store, parts = (
         pd.Index(leads["gene_id"].unique(), object),

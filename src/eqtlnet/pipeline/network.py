@@ -7,10 +7,10 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from eqtlnet.networks.iv import InstrumentTests, Leads
 from eqtlnet.pipeline.job import Job, start_job
+from eqtlnet.pipeline.steps import step_on
 from eqtlnet.results import folder
 from eqtlnet.results.columns import EDGE_SCHEMA
 from eqtlnet.results.individual import IndividualData
@@ -47,23 +47,18 @@ def network(
     """
     check_network_options(method, fdr)
     settings = Settings(threads=threads, memory=memory, quiet=quiet)
-    results = results if isinstance(results, Results) else Results(results)
-    results.require("map", "a network")
-    with folder.locked(results.path), start_job(settings) as job:
-        stored = Results(results.path)  # as it is now, whatever has run since
-        scanned = {n: g["name"] for n, g in enumerate(stored.record["groups"]) if not g["skipped"]}
+    with step_on(results) as step, start_job(settings) as job:
+        stored, scanned = step.stored, step.stored.analysed_groups
+        stored.require("map", "a network")
         tables, counts = [], {}
         with job.progress.step("Testing regulators", len(scanned)) as advance:
             for number, name in scanned.items():
                 table, counts[name] = _group_edges(stored, number, fdr, job)
                 tables.append(table)
                 advance(1)
-        with folder.replacing(results.path / folder.EDGES) as draft:
-            pq.write_table(pa.concat_tables(tables), draft)
+        step.save(folder.EDGES, EDGE_SCHEMA, tables)
         found = {"method": method, "fdr": fdr, "groups": counts, "seconds": job.progress.seconds}
-        results.record = stored.record | {"network": found}
-        folder.write_record(results.path, results.record)
-    return results
+        return step.finish("network", found)
 
 
 def check_network_options(method: str, fdr: float) -> None:

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from eqtlnet.errors import InputError
+from eqtlnet.pipeline.steps import step_on
 from eqtlnet.results import folder
 from eqtlnet.results.columns import PATTERN_SCHEMA
 from eqtlnet.results.results import Results
@@ -36,23 +36,15 @@ def patterns(
     require_range("min_states", min_states, 0, 50)
     require_range("resolution", resolution, 0.01, 100)
     Settings(seed=seed)
-    results = results if isinstance(results, Results) else Results(results)
-    with folder.locked(results.path):
-        stored = Results(results.path)
-        leads = stored.lead_effects("patterns")
+    with step_on(results) as step:
+        leads = step.stored.lead_effects("patterns")
         if leads["effects"].str.len().max() < 3:
-            raise InputError(f"{results.path}: has one state, and a pattern needs several")
+            raise InputError(f"{step.stored.path}: has one state, and a pattern needs several")
         found = [_cluster(own, min_states, resolution, seed) for _, own in leads.groupby("group")]
-        table = pa.concat_tables([PATTERN_SCHEMA.empty_table(), *filter(None, found)])
-        with folder.replacing(results.path / folder.PATTERNS) as draft:
-            pq.write_table(table, draft)
+        table = step.save(folder.PATTERNS, PATTERN_SCHEMA, list(filter(None, found)))
         count = len(table.group_by(["group", "pattern"]).aggregate([]))
         options = {"min_states": min_states, "resolution": resolution, "seed": seed}
-        results.record = stored.record | {
-            "patterns": options | {"n_genes": len(table), "n_patterns": count}
-        }
-        folder.write_record(results.path, results.record)
-    return results
+        return step.finish("patterns", options | {"n_genes": len(table), "n_patterns": count})
 
 
 def _cluster(

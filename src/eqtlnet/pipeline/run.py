@@ -4,6 +4,7 @@ from typing import Any
 
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.expression import ExpressionLike
+from eqtlnet.pipeline.finemap import finemap
 from eqtlnet.pipeline.map import map
 from eqtlnet.pipeline.network import check_network_options, network
 from eqtlnet.results.results import Results
@@ -19,8 +20,9 @@ def run(
     fdr: float = 0.05,
     **options: Any,
 ) -> Results:
-    """Run `map` and then `network`, with the arguments of both."""
+    """Run `map`, `finemap` and `network`, with the arguments of the first and the last."""
     check_network_options(method, fdr)
     results = map(expression, genotypes, genes, **options)
     shared = {name: options[name] for name in ("threads", "memory", "quiet") if name in options}
+    finemap(results, seed=options.get("seed", 0), **shared)
     return network(results, method=method, fdr=fdr, **shared)

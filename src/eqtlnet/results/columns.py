@@ -82,6 +82,90 @@ def gene_schema(settings: Settings) -> "pa.Schema":
     )
 
 
+_PAIR = list(pair_schema(Settings(), trans=False))[:8]
+_VARIANT = [*_fields(_TEXT, "variant_id chrom"), ("pos", _WHOLE), *_fields(_TEXT, "ref alt")]
+_CALLS = [("pip", _REAL), ("credible_set", pa.int32()), ("selected", pa.bool_())]
+FINEMAP_SCHEMA = pa.schema([*_PAIR, *_CALLS, ("n_identical", pa.int32()), ("weight", _REAL)])
+CREDIBLE_SET_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group gene_id"),
+        *_fields(_WHOLE, "credible_set n_variants"),
+        *_fields(_REAL, "coverage purity"),
+        *_VARIANT,
+        ("pip", _REAL),
+    ]
+)
+SIGNAL_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group gene_id"),
+        ("signal", _WHOLE),
+        *_VARIANT,
+        *_fields(_REAL, "af beta se stat"),
+        ("df", _WHOLE),
+        *_fields(_REAL, "pvalue mlog10p gene_pvalue"),
+    ]
+)
+_SIGNAL = [
+    *_fields(_TEXT, "group gene_id"),
+    ("signal", _WHOLE),
+    *_fields(_TEXT, "variant_id trait"),
+]
+COLOC_SCHEMA = pa.schema(
+    [
+        *_SIGNAL,
+        ("n_variants", _WHOLE),
+        *_fields(_REAL, "h0 h1 h2 h3 h4"),
+        ("shared_variant_id", _TEXT),
+        ("direction", _WHOLE),
+        *_fields(_REAL, "trait_mlog10p expression_sd"),
+    ]
+)
+OVERLAP_SCHEMA = pa.schema([*_SIGNAL, ("hit_id", _TEXT), ("r2", _REAL)])
+_FISHER = [
+    *_fields(_WHOLE, "n n_with n_others n_others_with"),
+    *_fields(_REAL, "odds_ratio pvalue qvalue"),
+]
+OVERLAP_TEST_SCHEMA = pa.schema(
+    [*_fields(_TEXT, "group test trait"), *_FISHER, ("matched_pvalue", _REAL)]
+)
+MOTIF_SCHEMA = pa.schema([*_fields(_TEXT, "group sequences motif name"), *_FISHER])
+ENRICHMENT_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group annotation loci"),
+        ("n_loci", _WHOLE),
+        *_fields(_REAL, "enrichment null_mean pvalue qvalue"),
+    ]
+)
+_HETEROGENEITY = [
+    ("n_cohorts", _WHOLE),
+    *_fields(_REAL, "i2 heterogeneity_pvalue"),
+    ("heterogeneous", pa.bool_()),
+]
+POOLED_SCHEMA = pa.schema(
+    [*_PAIR, *_fields(_REAL, "beta se stat pvalue mlog10p cochran_q"), *_HETEROGENEITY, *_CALLS]
+)
+POOLED_GENE_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group gene_id"),
+        ("n_variants", _WHOLE),
+        *_fields(_REAL, "pvalue mlog10p qvalue"),
+        *_HETEROGENEITY,
+    ]
+)
+AGREEMENT_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group other"),
+        ("n_leads", _WHOLE),
+        *_fields(_REAL, "same_sign f1 f1_by_gene anova_share"),
+    ]
+)
+ANOVA_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group gene_id variant_id tested_in"),
+        *_fields(_WHOLE, "n_classes df"),
+        *_fields(_REAL, "stat pvalue"),
+    ]
+)
 EDGE_SCHEMA = pa.schema(
     [
         *_fields(_TEXT, "group regulator target"),

@@ -16,11 +16,18 @@ FORMAT_VERSION = 1
 CIS, TRANS, GENES, EDGES = "cis.parquet", "trans.parquet", "genes.parquet", "edges.parquet"
 INTERACTIONS, TRANS_INTERACTIONS = "interactions.parquet", "trans_interactions.parquet"
 FITS, PATTERNS = "fits.parquet", "patterns.parquet"
+FINEMAP, CREDIBLE_SETS = "finemap.parquet", "credible_sets.parquet"
+SIGNALS, CONDITIONAL = "signals.parquet", "conditional.parquet"
+COLOC, OVERLAP, OVERLAP_TESTS = "coloc.parquet", "overlap.parquet", "overlap_tests.parquet"
+ENRICHMENT, MOTIFS = "enrichment.parquet", "motifs.parquet"
+AGREEMENT, POOLED, ANOVA = "agreement.parquet", "pooled.parquet", "anova.parquet"
 CALIBRATION = "calibration"
 RECORD, INDIVIDUAL = "run.json", "individual_level"
 # The record comes first when removing and last when adding, so that it vouches for the rest.
 _OURS: tuple[str, ...] = (RECORD, CIS, TRANS, GENES, EDGES, INDIVIDUAL, CALIBRATION)
 _OURS += (INTERACTIONS, TRANS_INTERACTIONS, FITS, PATTERNS)
+_OURS += (FINEMAP, CREDIBLE_SETS, SIGNALS, CONDITIONAL, COLOC, OVERLAP, OVERLAP_TESTS)
+_OURS += (ENRICHMENT, MOTIFS, AGREEMENT, POOLED, ANOVA)
 _STAGING = ".eqtlnet-unfinished"
 _SWAPPING = "swapping"
 

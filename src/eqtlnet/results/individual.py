@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -11,7 +12,15 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.models.count import CountFit
 from eqtlnet.models.fit import LinearFit
+from eqtlnet.models.interaction.reduced import InteractionFit
 from eqtlnet.results.folder import INDIVIDUAL
+
+# Each model, by an array that only it has.
+_KINDS: dict[str, Any] = {
+    "sampling_variance": CountFit,
+    "n_cells": LinearFit,
+    "caution": InteractionFit,
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +33,7 @@ class GroupFit:
     donor_ids: Array
     genes: Indices
     tss: Indices
-    model: LinearFit | CountFit
+    model: LinearFit | CountFit | InteractionFit
 
 
 class IndividualData:
@@ -39,8 +48,11 @@ class IndividualData:
 
     def fit(self, group: int) -> GroupFit:
         arrays = self._load(f"fit-{group}")
-        model = (CountFit if "sampling_variance" in arrays else LinearFit).from_arrays(arrays)
+        model = next(kind for name, kind in _KINDS.items() if name in arrays).from_arrays(arrays)
         return GroupFit(arrays["donor_ids"], arrays["genes"], arrays["tss"], model)
+
+    def donor_ids(self, group: int) -> Array:
+        return self._load(f"fit-{group}", "donor_ids")["donor_ids"]
 
     def save_lead_dosages(self, group: int, dosages: Array) -> None:
         self._save(f"leads-{group}", {"dosages": dosages})
@@ -68,11 +80,11 @@ class IndividualData:
         self._folder.mkdir(exist_ok=True)
         np.savez(self._folder / f"{name}.npz", allow_pickle=False, **arrays)
 
-    def _load(self, name: str) -> dict[str, Array]:
+    def _load(self, name: str, *only: str) -> dict[str, Array]:
         path = self._folder / f"{name}.npz"
         try:
             with np.load(path, allow_pickle=False) as file:
-                return dict(file)
+                return {key: file[key] for key in only or file}
         except (OSError, ValueError, EOFError, BadZipFile) as error:
             raise InputError(
                 f"{path}: is missing or damaged, and this step needs the individual-level data"

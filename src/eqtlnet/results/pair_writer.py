@@ -1,7 +1,8 @@
 """Writes tested pairs to Parquet. Ids stay integers until they are written."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Indices
+from eqtlnet.results.folder import replacing
 from eqtlnet.scan.pairs import Associations
 
 _ROWS_AT_ONCE = 200_000
@@ -73,6 +75,18 @@ class PairWriter:
         for name in (each.name for each in self._schema if each.nullable):
             columns[name] = pa.array(columns[name], from_pandas=True)
         return pa.table(columns, self._schema)
+
+
+@contextmanager
+def replacing_pairs(path: Path, schema: "pa.Schema", labels: PairLabels) -> Iterator[PairWriter]:
+    """Yield the writer of a table that is one file, which appears once it is whole."""
+    with replacing(path) as draft:
+        draft.unlink(missing_ok=True)
+        writer = PairWriter(draft, schema, labels)
+        yield writer
+        writer.close()
+        if not draft.exists():
+            _open(draft, schema).close()
 
 
 def ensure_readable(folder: Path, schema: "pa.Schema") -> None:

@@ -1,6 +1,5 @@
 """The object that the public functions return."""
 
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,16 +7,29 @@ import pandas as pd
 
 from eqtlnet.errors import InputError
 from eqtlnet.results import folder
+from eqtlnet.results.step_summaries import STEPS
 from eqtlnet.results.summary import summarise, verdict_line
 
-_MAKERS = {
-    **dict.fromkeys((folder.GENES, folder.CIS, folder.TRANS), "map"),
-    folder.EDGES: "network",
-    folder.INTERACTIONS: "interact",
-    folder.TRANS_INTERACTIONS: "interact --trans",
-    folder.FITS: "interact --method nathan",
-    folder.PATTERNS: "patterns",
-}
+
+class _Table:
+    """A table as a data frame. Those that later steps can replace are read anew each time."""
+
+    def __init__(self, name: str, maker: str, meaning: str, *, lasting: bool = False) -> None:
+        self._name, self._maker, self._lasting, self.__doc__ = name, maker, lasting, meaning
+
+    def __get__(self, results: "Results | None", owner: type) -> pd.DataFrame:
+        if results is None:
+            return self
+        path = results.path / self._name
+        if not path.exists():
+            raise InputError(f"{path}: does not exist; it is made by `eqtlnet {self._maker}`")
+        try:
+            table = pd.read_parquet(path)
+        except ValueError as error:
+            raise InputError(f"{path}: is damaged") from error
+        if self._lasting:
+            vars(results)[path.stem] = table
+        return table
 
 
 class Results:
@@ -31,51 +43,42 @@ class Results:
         The contents of ``run.json``.
     """
 
+    genes = _Table(folder.GENES, "map", "Each gene's status, lead and p-value.", lasting=True)
+    cis = _Table(folder.CIS, "map", "Every cis pair.", lasting=True)
+    trans = _Table(folder.TRANS, "map", "The trans pairs under ``trans_p``.", lasting=True)
+    edges = _Table(folder.EDGES, "network", "The network's edges.")
+    interactions = _Table(folder.INTERACTIONS, "interact", "Pairs by state.", lasting=True)
+    trans_interactions = _Table(folder.TRANS_INTERACTIONS, "interact --trans", "Distant ones.")
+    fits = _Table(folder.FITS, "interact --method nathan", "Every term of the full fits.")
+    patterns = _Table(folder.PATTERNS, "patterns", "The clusters of interacting genes.")
+    finemap = _Table(folder.FINEMAP, "finemap", "Each variant's chance of being causal.")
+    credible_sets = _Table(folder.CREDIBLE_SETS, "finemap", "Their sizes, leads and purity.")
+    signals = _Table(folder.SIGNALS, "signals", "Each gene's independent eQTLs.")
+    conditional = _Table(folder.CONDITIONAL, "signals --given", "Cis pairs, given variants.")
+    coloc = _Table(folder.COLOC, "coloc --gwas", "Each signal's colocalisation with each trait.")
+    overlap = _Table(folder.OVERLAP, "coloc", "Signals in LD with a trait's hit.")
+    overlap_tests = _Table(folder.OVERLAP_TESTS, "coloc", "Fisher's tests of those.")
+    enrichment = _Table(folder.ENRICHMENT, "enrich", "Causal variants in annotations.")
+    motifs = _Table(folder.MOTIFS, "enrich --motifs", "Motifs at variants and promoters.")
+    agreement = _Table(folder.AGREEMENT, "compare", "How alike each two cohorts are.")
+    pooled = _Table(folder.POOLED, "compare", "Pooled effects, and their fine-mapping.")
+    anova = _Table(folder.ANOVA, "compare", "Selected variants, tested in each cohort.")
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().resolve()
         self.record: dict[str, Any] = folder.read_record(self.path)
         self.remarks: list[str] = []  # for the summary only, since they may name donors
+        self._owner: Results | None = None  # keeps a temporary folder alive
         self.sources: Any = None  # the inputs, if this object comes from the run itself
 
-    @cached_property
-    def genes(self) -> pd.DataFrame:
-        """A row per group and input gene: its status, lead variant and gene-level p-value."""
-        return self._read(folder.GENES)
-
-    @cached_property
-    def cis(self) -> pd.DataFrame:
-        """Every cis pair."""
-        return self._read(folder.CIS)
-
-    @cached_property
-    def trans(self) -> pd.DataFrame:
-        """The trans pairs under ``trans_p``."""
-        return self._read(folder.TRANS)
+    @classmethod
+    def of(cls, results: "str | Path | Results") -> "Results":
+        return results if isinstance(results, Results) else cls(results)
 
     @property
-    def edges(self) -> pd.DataFrame:
-        """The network's edges, once ``network`` has run."""
-        return self._read(folder.EDGES)
-
-    @cached_property
-    def interactions(self) -> pd.DataFrame:
-        """From `interact`: a row per pair and state, and one for the pair's joint test."""
-        return self._read(folder.INTERACTIONS)
-
-    @cached_property
-    def trans_interactions(self) -> pd.DataFrame:
-        """The same for the trans pairs whose joint test is under ``trans_p``."""
-        return self._read(folder.TRANS_INTERACTIONS)
-
-    @cached_property
-    def fits(self) -> pd.DataFrame:
-        """Every term of the full fits of the method "nathan"."""
-        return self._read(folder.FITS)
-
-    @property
-    def patterns(self) -> pd.DataFrame:
-        """The clusters of interacting genes, once `patterns` has run."""
-        return self._read(folder.PATTERNS)
+    def analysed_groups(self) -> dict[int, str]:
+        """The numbers and names of the groups that were not skipped."""
+        return {n: g["name"] for n, g in enumerate(self.record["groups"]) if not g["skipped"]}
 
     @property
     def calibration(self) -> pd.DataFrame:
@@ -102,18 +105,29 @@ class Results:
                 f"those of {command}"
             )
 
-    def summary(self) -> str:
-        """Say in words what went in, what was left out, and what was found."""
-        return "\n".join([*summarise(self.record), *self.remarks, f"Results are in {self.path}"])
+    def require_scores(self) -> None:
+        if self.record["command"] != "interact":
+            self.require("map", "this step")
+        elif (method := self.record["parameters"]["method"]) != "slopes":
+            raise InputError(f"{self.path}: --method {method} keeps no scores for later steps")
+
+    def current(self) -> "Results":
+        """Return the folder as it is now, whatever has run since this object was made."""
+        found = Results(self.path)
+        found.sources, found._owner = self.sources, self
+        return found
+
+    def selected_variants(self, group: str) -> pd.DataFrame:
+        """Return a group's selected rows of ``finemap``, without reading the others."""
+        rows = [("selected", "=", True), ("group", "=", group)]
+        return pd.read_parquet(self.path / folder.FINEMAP, filters=rows)
+
+    def summary(self, step: str | None = None) -> str:
+        """Say in words what went in, was left out and was found; or what one later step found."""
+        lines = (
+            list(STEPS[step](self.record[step])) if step else summarise(self.record) + self.remarks
+        )
+        return "\n".join([*lines, f"Results are in {self.path}"])
 
     def __repr__(self) -> str:
         return f"Results({str(self.path)!r})"
-
-    def _read(self, name: str) -> pd.DataFrame:
-        path = self.path / name
-        if not path.exists():
-            raise InputError(f"{path}: does not exist; it is made by `eqtlnet {_MAKERS[name]}`")
-        try:
-            return pd.read_parquet(path)
-        except ValueError as error:
-            raise InputError(f"{path}: is damaged") from error

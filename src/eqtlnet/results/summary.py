@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from eqtlnet.results.step_summaries import STEPS, comparison
 from eqtlnet.stats.uniformity import LEVELS
 
 REPORTED_FDR = 0.05
@@ -20,6 +21,8 @@ _MODELS = {
 
 
 def summarise(record: dict[str, Any]) -> list[str]:
+    if record["command"] == "compare":
+        return list(comparison(record))
     study = record["study"]
     unit = "cells" if study["single_cell"] else "samples"
     lines = [
@@ -48,6 +51,7 @@ def summarise(record: dict[str, Any]) -> list[str]:
                 lines.append(
                     "  Most targets: " + ", ".join(f"{gene} ({n})" for gene, n in top) + "."
                 )
+    lines += [line for name, say in STEPS.items() if name in record for line in say(record[name])]
     if found := record.get("patterns"):
         lines.append(f"Patterns: {found['n_genes']:,} genes fall into {found['n_patterns']:,}.")
     verdicts = [verdict_line(record, check) for check in record.get("calibration", ())]

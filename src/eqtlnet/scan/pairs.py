@@ -12,7 +12,7 @@ from eqtlnet.scan.variants import EXPLAINED, TESTED, VariantFilter
 from eqtlnet.stats.tail import LARGEST_R2, deviate, log_pvalues, log_tail, tail_table
 
 _STATISTICS = ("beta", "se", "stat", "pvalue", "mlog10p", "r2", "robust_r2")
-_EXPLAINED_SHARE = 1e-9
+EXPLAINED_SHARE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Variants:
         covariance, row = scores.covariance, int(scores.floor.rows[0])
         rotated = covariance.rotate(x)
         variance = covariance.row_variances(rotated, row)
-        usable = variance > _EXPLAINED_SHARE * covariance.typical_weight(row) * len(donors)
+        usable = variance > EXPLAINED_SHARE * covariance.typical_weight(row) * len(donors)
         if usable.all():
             return cls(verdicts, places, af, x, rotated, variance)
         verdicts[places[~usable]] = EXPLAINED

@@ -26,6 +26,9 @@ class VariantFilter:
         return _centre(dosages, donors, float(self.maf), float(self.max_missing))
 
 
+ANY_VARIANT = VariantFilter(maf=0, max_missing=1)
+
+
 @kernel
 def _centre(
     dosages: Array, donors: Indices, maf: float, max_missing: float

@@ -1,5 +1,7 @@
 """Which pairs are cis. A locus is one integer: its chromosome's number, then its position."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from eqtlnet.arrays import Indices, Mask
@@ -14,6 +16,21 @@ def loci_of(chromosome: Indices, position: Indices) -> Indices:
 
 def chromosome_of(loci: Indices) -> Indices:
     return loci >> _POSITION_BITS
+
+
+class VariantIndex:
+    """Finds variants by place, from runs of their chromosomes and positions."""
+
+    def __init__(
+        self, runs: Iterable[tuple[Indices, Indices]], chromosome_numbers: Indices
+    ) -> None:
+        self.loci = np.concatenate([loci_of(chromosome_numbers[c], pos) for c, pos in runs])
+        self.order = np.argsort(self.loci, kind="stable")
+
+    def between(self, first: int, last: int) -> Indices:
+        """Return the ascending numbers of the variants from one locus to another."""
+        start, stop = self.loci.searchsorted([first, last + 1], sorter=self.order)
+        return np.sort(self.order[start:stop])
 
 
 class CisWindows:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices
-from eqtlnet.compiled import inlined
+from eqtlnet.compiled import inlined, kernel
 
 _SMALLEST = 1e-290
 # Discrete genotypes can give p = 1 exactly, whose term of minus infinity would erase any signal.
@@ -15,6 +15,20 @@ _LARGEST = 0.9999
 @inlined
 def cauchy_term(pvalue: float) -> float:
     return 1 / math.tan(math.pi * min(max(pvalue, _SMALLEST), _LARGEST))
+
+
+@kernel
+def cauchy_sum(pvalues: Floats) -> float:
+    total = 0.0
+    for pvalue in pvalues:
+        total += cauchy_term(pvalue)
+    return total
+
+
+def combine(log_p: Floats) -> float:
+    """Return ln p of one set."""
+    total = np.array(cauchy_sum(np.exp(log_p)))
+    return float(combined_log_pvalues(total, np.array(len(log_p)), log_p.min()))
 
 
 def combined_log_pvalues(term_sums: Floats, counts: Indices, smallest_log_p: Floats) -> Floats:

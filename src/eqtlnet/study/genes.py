@@ -22,7 +22,7 @@ def place_genes(gene_ids: pd.Index, positions: pd.DataFrame, source: str) -> pd.
     ambiguous = np.zeros(len(gene_ids), bool)
     for theirs, ours in (
         (positions["gene_id"], gene_ids),
-        (_unversioned(positions["gene_id"]), _unversioned(gene_ids)),
+        (unversioned(positions["gene_id"]), unversioned(gene_ids)),
         (positions["gene_name"], gene_ids),
     ):
         wanted = (row < 0) & ~ambiguous
@@ -48,7 +48,7 @@ def place_genes(gene_ids: pd.Index, positions: pd.DataFrame, source: str) -> pd.
     return genes.reset_index(drop=True).assign(gene_id=gene_ids, status=status)
 
 
-def _unversioned(ids: pd.Series | pd.Index) -> pd.Index:
+def unversioned(ids: pd.Series | pd.Index) -> pd.Index:
     return pd.Index(ids).str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True)
 
 
@@ -57,14 +57,7 @@ def number_chromosomes(
 ) -> tuple[Indices, Indices]:
     """Number both sets of labels alike, so that 1 is chr1, M is MT and, in PLINK, 23 is X."""
     labels = of_genes.dropna().unique()
-    variants, genes = [_plain(each) for each in of_variants], [_plain(each) for each in labels]
-    # Cattle have both a 23 and an X, so a number is an alias only where no file has both.
-    aliases = {
-        number: name
-        for number, name in _ALIASES.items()
-        if not any({number, name} <= set(side) or "27" in side for side in (variants, genes))
-    }
-    variants, genes = ([aliases.get(each, each) for each in side] for side in (variants, genes))
+    variants, genes = _in_one_spelling(of_variants, list(labels))
     # Disjoint labels of one familiar style are a trans study; otherwise they are a mistake.
     familiar = all(re.fullmatch(r"1?\d|2[0-2]|X|Y|MT", each) for each in [*variants, *genes])
     if not set(variants) & set(genes) and (need_cis or not familiar):
@@ -77,6 +70,24 @@ def number_chromosomes(
     return np.array([numbers[name] for name in variants]), of_genes.map(by_label).fillna(
         0
     ).to_numpy(int)
+
+
+def same_chromosomes(labels: list[str], known: list[str]) -> Indices:
+    """Return the place in ``known`` of each label's chromosome, or -1."""
+    ours, theirs = _in_one_spelling(labels, known)
+    places = {name: place for place, name in reversed(list(enumerate(theirs)))}
+    return np.array([places.get(name, -1) for name in ours], int)
+
+
+def _in_one_spelling(first: list[str], second: list[str]) -> list[list[str]]:
+    sides = [[_plain(each) for each in side] for side in (first, second)]
+    # Cattle have both a 23 and an X, so a number is an alias only where no file has both.
+    aliases = {
+        number: name
+        for number, name in _ALIASES.items()
+        if not any({number, name} <= set(side) or "27" in side for side in sides)
+    }
+    return [[aliases.get(each, each) for each in side] for side in sides]
 
 
 def is_autosome(label: str) -> bool:

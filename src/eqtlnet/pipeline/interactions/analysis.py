@@ -16,6 +16,7 @@ from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.states import JOINT
 from eqtlnet.models.fit import FEWEST_DF
 from eqtlnet.models.interaction.design import FEWEST_SUPPORTERS
+from eqtlnet.models.interaction.reduced import InteractionFit
 from eqtlnet.pipeline.gene_table import gene_table, lead_labels, qvalue_columns, strongest_egenes
 from eqtlnet.pipeline.groups import FittedGroup, Groups, ReadyGroup
 from eqtlnet.pipeline.inputs import Genome, Inputs
@@ -28,7 +29,7 @@ from eqtlnet.pipeline.loading import describe, loaded_study, require_variants
 from eqtlnet.pipeline.perturbing import on_perturbed_cells, perturbed_genome
 from eqtlnet.results import folder
 from eqtlnet.results.columns import FIT_SCHEMA, INTERACTING_GENE_SCHEMA, interaction_schema
-from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.individual import GroupFit, IndividualData
 from eqtlnet.results.pair_writer import PairLabels, ensure_readable
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.scan.interactions.tests import STATUSES
@@ -124,6 +125,8 @@ class InteractionAnalysis:
             if settings.trans:
                 fitted.record |= _write_trans(tests, blocks)
         self._keep_states(ready, model, out)
+        if settings.method == "slopes":
+            _keep_scores(ready, blocks, genome, out)
 
     def _method(
         self, ready: ReadyGroup, model: StateModel, candidates: Candidates, out: Path
@@ -187,6 +190,19 @@ class InteractionAnalysis:
         ids = expression.cells.index[rows]
         maps = {name: values[rows] for name, values in expression.maps.items()}
         IndividualData(out).save_states(ready.fitted.number, ids, states, maps)
+
+
+def _keep_scores(ready: ReadyGroup, blocks: list[BlockOutcome], genome: Genome, out: Path) -> None:
+    kept = {
+        gene: own.reduced
+        for block in blocks
+        for gene, own in zip(block.genes, block.outcomes, strict=True)
+        if own.reduced is not None
+        and np.count_nonzero(own.reduced.weights) - len(own.reduced.factors) > FEWEST_DF
+    }
+    genes, ids = np.array(list(kept), int), ready.study.roster.donors[ready.fitted.donors]
+    fit = GroupFit(ids.to_numpy(), genes, genome.tss[genes], InteractionFit(list(kept.values())))
+    IndividualData(out).save_fit(ready.fitted.number, fit)
 
 
 def _write_trans(tests: GroupTests, blocks: list[BlockOutcome]) -> dict[str, int]:

@@ -10,7 +10,7 @@ from eqtlnet.arrays import Floats, Indices, slices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.pipeline.inputs import Genome
 from eqtlnet.scan.variants import TESTED, VERDICTS, VariantFilter
-from eqtlnet.scan.windows import loci_of
+from eqtlnet.scan.windows import VariantIndex
 
 _DOSAGES_AT_ONCE = 1 << 19
 _NONE = np.empty(0, int)
@@ -69,9 +69,8 @@ class Candidates:
     ) -> None:
         self.genome, self.listed, self._window, self._keep = genome, listed, window, keep
         self._columns = genome.columns[donors]
-        runs = genome.genotypes.loci()
-        self._loci = np.concatenate([loci_of(genome.chromosome_numbers[c], pos) for c, pos in runs])
-        self._order = np.argsort(self._loci, kind="stable")
+        self._index = VariantIndex(genome.genotypes.loci(), genome.chromosome_numbers)
+        self._loci = self._index.loci
         self._verdicts = np.full(len(self._loci), len(VERDICTS), np.int8)
 
     def of(self, gene: int) -> Indices:
@@ -85,8 +84,8 @@ class Candidates:
         return variants[:: -(-len(variants) // count)]
 
     def cis(self, gene: int) -> Indices:
-        edges = self.genome.tss[gene] + np.array([-self._window, self._window + 1])
-        return np.sort(self._order[slice(*np.searchsorted(self._loci, edges, sorter=self._order))])
+        tss = self.genome.tss[gene]
+        return self._index.between(tss - self._window, tss + self._window)
 
     def offsets(self, gene: int, variants: Indices) -> Indices:
         return self._loci[variants] - self.genome.tss[gene]

@@ -12,15 +12,17 @@ from eqtlnet.arrays import Array, Floats, Indices, positions_by_label, slices, t
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.interaction.full import FullFits, fit_pairs
+from eqtlnet.models.interaction.reduced import ReducedGene
 from eqtlnet.pipeline.interactions.candidates import Candidates
 from eqtlnet.pipeline.interactions.testers import Method
 from eqtlnet.results import folder
 from eqtlnet.results.columns import interaction_schema
 from eqtlnet.results.fit_table import fit_table
 from eqtlnet.results.pair_writer import PairLabels, PairWriter
+from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.scan.interactions.nathan import TermUnits, pair_tests
 from eqtlnet.scan.interactions.rows import GeneTally, as_rows
-from eqtlnet.scan.interactions.tests import Tester
+from eqtlnet.scan.interactions.tests import SlopeTests, Tester
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import InteractionSettings
 
@@ -34,6 +36,7 @@ class GeneOutcome:
     tally: GeneTally = field(default_factory=GeneTally)
     af: float = np.nan
     estimates: tuple[Floats, Floats] | None = None
+    reduced: ReducedGene | None = None
 
 
 @dataclass
@@ -95,8 +98,13 @@ class GroupTests:
                 lead, outcome.af = x[place], af[place]
             if writer is not None:
                 writer.add(self.group[1], as_rows(tests, gene, variants, af))
-        if lead is not None:
-            outcome.estimates = tester.estimates(own, lead)
+        if lead is None:
+            return
+        outcome.estimates = tester.estimates(own, lead)
+        of_gene, _, of_lead = outcome.tally.log_pvalues
+        # Scores take much room, so only those of genes worth fine-mapping are kept.
+        if writer and isinstance(tester, SlopeTests) and of_gene <= np.log(REPORTED_FDR):
+            outcome.reduced = tester.reduced(own, lead, of_lead)
 
     def _test_trans(self, tester: Tester, genes: Indices, found: BlockOutcome) -> None:
         candidates, limit = self.candidates, self.settings.trans_p

@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices
-from eqtlnet.compiled import kernel
 from eqtlnet.scan.interactions.tests import PairTests
 from eqtlnet.scan.pairs import Associations
-from eqtlnet.stats.cauchy import cauchy_term, combined_log_pvalues
+from eqtlnet.stats.cauchy import cauchy_sum, combined_log_pvalues
 
 _TESTS = ("log_pvalue", "log_total_pvalue")
 
@@ -59,7 +58,7 @@ class GeneTally:
         self.n_variants += len(tested)
         for k, name in enumerate(_TESTS):
             log_p = tests.joint[name][tested] if name in tests.joint else np.full(1, np.nan)
-            self._terms[k] += _cauchy_sum(np.exp(log_p))
+            self._terms[k] += cauchy_sum(np.exp(log_p))
             self._smallest[k] = np.minimum(self._smallest[k], log_p.min())
         log_p = tests.joint[self.led_by][tested]
         # Identical variants can differ by rounding, which depends on their place in a product.
@@ -73,11 +72,3 @@ class GeneTally:
         """Of the joint and the total test for the gene, and then of the best joint test."""
         combined = combined_log_pvalues(self._terms, np.full(2, self.n_variants), self._smallest)
         return np.append(np.where(np.isnan(self._smallest), np.nan, combined), self._smallest[0])
-
-
-@kernel
-def _cauchy_sum(pvalues: Floats) -> float:
-    total = 0.0
-    for pvalue in pvalues:
-        total += cauchy_term(pvalue)
-    return total

@@ -1,6 +1,6 @@
 """From solved systems to effects and p-values, for each method."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +8,9 @@ from scipy import special
 
 from eqtlnet.arrays import Array, Floats, Indices, slices, take_rows
 from eqtlnet.models.interaction.design import SlopeDesign
+from eqtlnet.models.interaction.reduced import ReducedGene
 from eqtlnet.models.interaction.scores import Calibration, WideScores
+from eqtlnet.models.scores import GeneScores
 from eqtlnet.scan.interactions.systems import (
     MOST_EXPLAINED,
     Dosages,
@@ -127,6 +129,22 @@ class SlopeTests:
         n_states = len(self._units.unit)
         limit = self._rank * critical_r2(pvalue, self._df + 1 - n_states, n_states)
         return _screen(self._scores, self._rule, Dosages(x, None, np.float32), limit)
+
+    def reduced(self, gene: int, x: Floats, log_pvalue: float) -> ReducedGene:
+        """Return the scores of the mix of states along which this variant's effect changes."""
+        direction = self._solve(gene, x[None]).effects[0, 1:, 0]
+        per_unit = direction / self._units.unit
+        size = np.copysign(np.linalg.norm(per_unit), per_unit[np.abs(per_unit).argmax()])
+        # An effect of 1 is then a change of 1 per unit of the state.
+        found = ReducedGene.along(self._scores, gene, direction / size)
+        own = found.score_set(0)
+        if len(direction) == 1 or log_pvalue < -600 or own.scores.df < 1:
+            return found
+        # The mix was fitted to this variant, which must not come out stronger than its joint test.
+        scores = GeneScores(own.scores, 0)
+        white = scores.whiten(x[None, own.donors] - x[own.donors].mean())[0]
+        r2 = (white @ scores.residuals) ** 2 / (white @ white)
+        return replace(found, caution=max(1, r2 / critical_r2(np.exp(log_pvalue), own.scores.df)))
 
     def _solve(self, gene: int, x: Floats) -> Solution:
         return solve(*_one_gene(self._scores, self._rule, gene), x, None)

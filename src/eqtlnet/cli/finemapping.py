@@ -1,0 +1,192 @@
+"""The commands for causal variants, and for what they say of traits and the genome."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import eqtlnet
+from eqtlnet.cli.flags import RESOURCES, ResourceFlags, app, keywords
+from eqtlnet.settings import EVIDENCE_P, FinemapMethod, GeneRegion, SizeRule
+
+_GROUP = "Causal variants"
+_Files = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+_Genotypes = Annotated[Path | None, Parameter(help="The scan's genotypes, if they have moved.")]
+_Interacting = Annotated[
+    Path | None,
+    Parameter(help="Results of interact, to compare interacting genes with the others."),
+]
+
+
+@app.command(group=_GROUP, sort_key=0)
+def finemap(
+    results: Path,
+    /,
+    *,
+    method: FinemapMethod = "posterior",
+    max_p: float = EVIDENCE_P,
+    region: GeneRegion = "tss",
+    window: int | None = None,
+    given: str | None = None,
+    size: SizeRule = "ebic",
+    penalties: tuple[float, float] | None = None,
+    genotypes: _Genotypes = None,
+    seed: int = 0,
+    resources: ResourceFlags = RESOURCES,
+) -> None:
+    """Find each gene's causal variants, from the results of map or interact.
+
+    Parameters
+    ----------
+    results
+        The results folder.
+    method
+        Posterior gives probabilities and credible sets. L0l1 is CausalEQTL's sparse regression,
+        which gives one set and no uncertainty.
+    max_p
+        Fine-map the eGenes, and other genes with a gene-level p-value up to this.
+    region
+        What the window surrounds.
+    window
+        Default: the scan's around the TSS, and 0 around the body.
+    given
+        Ids of variants to condition on, comma-separated. Only genes near one are fine-mapped.
+    size
+        For l0l1: by extended BIC, or by the published rule, which calls variants in null genes too.
+    penalties
+        For l0l1: λ and γ, in place of a rule.
+    seed
+        Seed of the sampler, or of the folds.
+    """
+    options = dict(locals())
+    print(eqtlnet.finemap(**keywords(options.pop("resources")), **options).summary("finemap"))
+
+
+@app.command(group=_GROUP, sort_key=1)
+def signals(
+    results: Path,
+    /,
+    *,
+    given: str | None = None,
+    genotypes: _Genotypes = None,
+    resources: ResourceFlags = RESOURCES,
+) -> None:
+    """Find the eGenes' independent signals, by conditioning.
+
+    Parameters
+    ----------
+    results
+        The results folder.
+    given
+        Ids of variants to condition on, comma-separated. The genes near them are tested in full.
+    """
+    options = dict(locals())
+    print(eqtlnet.signals(**keywords(options.pop("resources")), **options).summary("signals"))
+
+
+@app.command(group=_GROUP, sort_key=2)
+def coloc(
+    results: Path,
+    /,
+    *,
+    gwas: _Files = None,
+    hits: Path | None = None,
+    interacting: _Interacting = None,
+    case_control: bool = False,
+    trait_sd: float | None = None,
+    p12: float = 1e-5,
+    r2: float = 0.5,
+    genotypes: _Genotypes = None,
+    resources: ResourceFlags = RESOURCES,
+) -> None:
+    """Colocalise each signal with traits, and find overlaps with their hits by LD.
+
+    Parameters
+    ----------
+    results
+        The results folder.
+    gwas
+        Summary statistics in GWAS-SSF's, fastGWA's or PLINK's format, a file per trait.
+    hits
+        A table of trait and variant_id, for overlaps with further traits.
+    case_control
+        Betas are log odds. This is assumed for files that have odds ratios.
+    trait_sd
+        Of quantitative traits. Default: estimated from sample sizes and frequencies.
+    p12
+        The prior that a variant acts on both.
+    r2
+        The LD from which a hit overlaps a lead.
+    """
+    options = dict(locals())
+    print(eqtlnet.coloc(**keywords(options.pop("resources")), **options).summary("coloc"))
+
+
+@app.command(group=_GROUP, sort_key=3)
+def enrich(
+    results: Path,
+    /,
+    *,
+    annotations: _Files = None,
+    interacting: _Interacting = None,
+    fasta: Path | None = None,
+    motifs: Path | None = None,
+    min_pip: float = 0.5,
+    permutations: int = 1000,
+    seed: int = 0,
+    threads: int | None = None,
+    quiet: bool = False,
+) -> None:
+    """Test whether causal variants favour promoters, annotations and motifs.
+
+    Parameters
+    ----------
+    results
+        A results folder on which finemap has run.
+    annotations
+        BED or bedGraph files.
+    fasta
+        The genome, for motifs.
+    motifs
+        Matrices in JASPAR's format.
+    min_pip
+        Use the genes that have a variant with this probability.
+    permutations
+        Of the annotations' null.
+    seed
+        Seed of those.
+    """
+    print(eqtlnet.enrich(**locals()).summary("enrich"))
+
+
+@app.command(group=_GROUP, sort_key=4)
+def compare(
+    results: list[Path],
+    /,
+    *,
+    out: Path,
+    groups: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    genotypes: _Files = None,
+    seed: int = 0,
+    overwrite: bool = False,
+    resources: ResourceFlags = RESOURCES,
+) -> None:
+    """Compare and pool the groups of one or several scans.
+
+    Parameters
+    ----------
+    results
+        Folders that map wrote.
+    out
+        The folder to write.
+    groups
+        The groups to use. Default: all.
+    genotypes
+        Each scan's, if they have moved.
+    seed
+        Seed of the fine-mapping.
+    overwrite
+        Replace an earlier comparison of other scans.
+    """
+    options = dict(locals())
+    print(eqtlnet.compare(**keywords(options.pop("resources")), **options).summary())

@@ -1,0 +1,75 @@
+"""The enrichment of one group's causal variants in annotations."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Floats, Mask
+from eqtlnet.errors import InputError, examples
+from eqtlnet.io.columns import TableLike
+from eqtlnet.io.regions import read_regions
+from eqtlnet.scan.windows import loci_of
+from eqtlnet.stats.contingency import strata_of
+from eqtlnet.stats.enrichment import Enrichments
+from eqtlnet.study.genes import same_chromosomes
+
+PROMOTER_REACH = 2000
+Annotation = Callable[[pd.DataFrame], Floats]  # of rows with chrom, pos and their gene's tss
+
+
+def in_promoter(variants: pd.DataFrame) -> Floats:
+    return ((variants["pos"] - variants["tss"]).abs() <= PROMOTER_REACH).to_numpy(float)
+
+
+def read_annotation(table: TableLike, chromosomes: list[str]) -> Annotation:
+    """Where intervals overlap, a variant gets the highest score."""
+    source, regions = read_regions(table)
+    codes, labels = pd.factorize(regions["chrom"])
+    place = same_chromosomes(list(labels), chromosomes)[codes]
+    if chromosomes and (place < 0).all():
+        raise InputError(
+            f"{source}: none of its chromosomes ({examples(labels)}) is one of the genes' "
+            f"({examples(chromosomes)})"
+        )
+    regions, place = regions[place >= 0], place[place >= 0]
+    edges = [loci_of(place, regions[name].to_numpy() + 1) for name in ("start", "end")]
+
+    def scores(variants: pd.DataFrame) -> Floats:
+        codes, labels = pd.factorize(variants["chrom"])
+        loci = loci_of(
+            same_chromosomes(list(labels), chromosomes)[codes], variants["pos"].to_numpy()
+        )
+        distinct, place = np.unique(loci, return_inverse=True)
+        first, last = (distinct.searchsorted(each) for each in edges)
+        found, holding = np.zeros(len(distinct)), np.flatnonzero(last > first)
+        values = regions["score"].to_numpy()
+        for k in holding[np.argsort(values[holding])]:
+            found[first[k] : last[k]] = values[k]
+        return found[place]
+
+    return scores
+
+
+def annotation_tests(
+    variants: pd.DataFrame,
+    annotations: dict[str, Annotation],
+    labels: tuple[Floats, Floats] | None,
+    count: int,
+    rng: np.random.Generator,
+) -> list[dict[str, Any]]:
+    """``variants`` are in order of gene and position, and ``labels`` in that of their genes."""
+    starts, rows = np.flatnonzero(~variants["gene_id"].duplicated())[1:], []
+    pips = np.split(variants["pip"].to_numpy(), starts)
+    for name, annotation in annotations.items():
+        marks = np.split(annotation(variants), starts)
+        has: Mask = np.array([each.any() for each in marks])
+        found = Enrichments.of([(pips[k], marks[k]) for k in np.flatnonzero(has)], count, rng)
+        tests = {"all": found.test(np.ones(has.sum(), bool))}
+        if labels is not None and has.any():
+            label, strata = labels[0][has], strata_of(labels[1][has])
+            tests |= {"interacting": found.test(label == 1), "other": found.test(label == 0)}
+            tests["difference"] = found.test_difference(~np.isnan(label), label == 1, strata, rng)
+        rows += [{"annotation": name, "loci": loci} | test for loci, test in tests.items()]
+    return rows

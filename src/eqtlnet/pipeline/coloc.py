@@ -1,0 +1,206 @@
+"""``eqtlnet coloc``: eQTL signals that are also a trait's."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Indices
+from eqtlnet.errors import InputError, examples
+from eqtlnet.finemapping.locus import Locus
+from eqtlnet.io.columns import TableLike, Tables
+from eqtlnet.io.gwas import GwasFile, open_traits, read_hits
+from eqtlnet.pipeline.interacting import Interacting
+from eqtlnet.pipeline.job import start_job
+from eqtlnet.pipeline.overlap import Hits, interaction_tests
+from eqtlnet.pipeline.steps import step_on, table_of, with_qvalues
+from eqtlnet.pipeline.stored import OpenGene, StoredStudy, reopened
+from eqtlnet.results import folder
+from eqtlnet.results.columns import COLOC_SCHEMA, OVERLAP_SCHEMA, OVERLAP_TEST_SCHEMA
+from eqtlnet.results.results import Results
+from eqtlnet.settings import Settings, require_range
+from eqtlnet.stats import colocalisation
+from eqtlnet.stats.tail import chi2_log_pvalues
+from eqtlnet.study.alleles import VariantMatcher
+
+_GENOME_WIDE_P, _CALLED = 5e-8, 0.5
+Rows = list[dict[str, Any]]
+
+
+def coloc(
+    results: str | Path | Results,
+    gwas: Tables = None,
+    *,
+    hits: TableLike | None = None,
+    interacting: str | Path | Results | None = None,
+    case_control: bool = False,
+    trait_sd: float | None = None,
+    p12: float = colocalisation.PRIORS[2],
+    r2: float = 0.5,
+    genotypes: TableLike | None = None,
+    threads: int | None = None,
+    memory: str | None = None,
+    quiet: bool = False,
+) -> Results:
+    """Colocalise each independent signal of the eGenes with traits, and find overlaps by LD.
+
+    Parameters
+    ----------
+    results, genotypes
+        As in `finemap`.
+    gwas
+        Summary statistics: a file or data frame, a list of them, or a dictionary by trait.
+    hits
+        A table of ``trait`` and ``variant_id``, for overlaps with further traits.
+    interacting
+        Results of `interact`, to compare the genes that interact with the other eGenes.
+    case_control
+        Betas are log odds. This is assumed for files that have odds ratios.
+    trait_sd
+        Of quantitative traits. Default: estimated from sample sizes and frequencies.
+    p12, r2
+        The prior that a variant acts on both, and the LD from which a hit overlaps a lead.
+    threads, memory, quiet
+        As in `eqtlnet.Settings`.
+    """
+    require_range("p12", p12, 1e-12, 1e-4)
+    require_range("r2", r2, 0.01, 1)
+    require_range("trait_sd", 1 if trait_sd is None else trait_sd, 1e-12, 1e12)
+    settings, files = Settings(threads=threads, memory=memory, quiet=quiet), open_traits(gwas)
+    if not files and hits is None:
+        raise InputError("coloc needs --gwas, --hits or both")
+    listed = None if hits is None else read_hits(hits)
+    with (
+        step_on(results) as step,
+        start_job(settings) as job,
+        reopened(step.stored, genotypes, job) as study,
+    ):
+        labels = None if interacting is None else Interacting(interacting, step.stored)
+        matcher = VariantMatcher(study.genotypes, study.index, study.chromosome_numbers)
+        with job.progress.step("Matching variants"):
+            traits = [_Trait.read(file, matcher, case_control, trait_sd) for file in files]
+            by_trait, n_unknown = _listed_hits(study, *listed) if listed else ({}, 0)
+            by_trait |= {trait.name: trait.hits() for trait in traits}
+            known = Hits(study, by_trait, r2)
+        tables, counts = list[tuple[Rows, Rows, Rows]](), {}
+        for group in study.groups():
+            work = partial(_of_gene, traits=traits, p12=p12)
+            outcomes = list(group.each(work, group.egenes, "Colocalising"))
+            signals, pairs = ([row for own in outcomes for row in own[k]] for k in (0, 1))
+            overlaps, touched = known.overlaps(signals)
+            found = {"interacting_overlap": {row["gene_id"] for row in overlaps}}
+            shared = {row["gene_id"] for row in pairs if row.get("h4", 0) > _CALLED}
+            found |= {"interacting_coloc": shared} if traits else {}
+            tests = with_qvalues(known.trait_tests(touched))
+            if labels:
+                tests += interaction_tests(labels, group.number, group.egenes["gene_id"], found)
+            tables.append((pairs, overlaps, [row | {"group": group.name} for row in tests]))
+            counts[group.name] = {
+                "n_signals": len(signals),
+                "n_colocalised_genes": len(shared),
+                "n_overlapping_genes": len(found["interacting_overlap"]),
+            }
+        pairs, overlaps, tests = ([row for own in tables for row in own[k]] for k in range(3))
+        shared_ids = study.describe(
+            [{"variant": row.get("shared", row["variant"])} for row in pairs]
+        )
+        for row, own in zip(pairs, shared_ids, strict=True):
+            row["shared_variant_id"] = own["variant_id"] if "shared" in row else None
+        for name, schema, rows in (
+            (folder.COLOC, COLOC_SCHEMA, study.describe(pairs)),
+            (folder.OVERLAP, OVERLAP_SCHEMA, study.describe(overlaps)),
+            (folder.OVERLAP_TESTS, OVERLAP_TEST_SCHEMA, tests),
+        ):
+            step.save(name, schema, [table_of(rows, schema)])
+        record = {"p12": p12, "r2": r2, "traits": {each.name: each.record for each in traits}}
+        record |= {"n_unknown_hits": n_unknown, "groups": counts, "seconds": job.progress.seconds}
+        return step.finish("coloc", record)
+
+
+@dataclass(frozen=True)
+class _Trait:
+    name: str
+    rows: pd.DataFrame
+    prior_sd: float
+    record: dict[str, Any]
+
+    @classmethod
+    def read(
+        cls, file: GwasFile, matcher: VariantMatcher, case_control: bool, sd: float | None
+    ) -> "_Trait":
+        matched, is_binary = matcher.statistics(file), case_control or file.has_ratios
+        if sd is None and not is_binary:
+            known = matched.rows.dropna(subset=["frequency", "n"]).query(
+                "0 < frequency < 1 and n > 0"
+            )
+            if known.empty:
+                raise InputError(
+                    f"{file.source}: has no sample sizes and allele frequencies to give the "
+                    "trait's scale; give --trait-sd (1 if it was standardised) or --case-control"
+                )
+            sd = colocalisation.trait_sd(*known[["se", "frequency", "n"]].to_numpy().T)
+        prior_sd = (
+            colocalisation.LOG_ODDS_SD if is_binary else colocalisation.QUANTITATIVE_SD * (sd or 1)
+        )
+        record = {
+            "matched_by": matched.by,
+            "n_matched": len(matched.rows),
+            "dropped": matched.dropped,
+        }
+        rows = matched.rows[["beta", "se", "is_sure"]]
+        return cls(file.trait, rows, prior_sd, record | {"trait_sd": None if is_binary else sd})
+
+    def hits(self) -> Indices:
+        strength = (self.rows["beta"] / self.rows["se"]) ** 2
+        strength = strength[chi2_log_pvalues(strength.to_numpy(), 1) < np.log(_GENOME_WIDE_P)]
+        return strength.sort_values(ascending=False, kind="stable").index.to_numpy()
+
+    def colocalise(self, locus: Locus, expression_sd: float, p12: float) -> dict[str, Any]:
+        numbers = self.rows.index.to_numpy()
+        place = numbers.searchsorted(locus.variants).clip(max=len(numbers) - 1)
+        both = numbers[place] == locus.variants
+        found = {"trait": self.name, "n_variants": both.sum(), "expression_sd": expression_sd}
+        if not both.any():
+            return found
+        (beta, se), theirs = (each[both] for each in locus.effects()), self.rows.iloc[place[both]]
+        trait_beta, trait_se = theirs["beta"].to_numpy(), theirs["se"].to_numpy()
+        first = colocalisation.log_bayes_factors(
+            beta, se, colocalisation.QUANTITATIVE_SD * expression_sd
+        )
+        second = colocalisation.log_bayes_factors(trait_beta, trait_se, self.prior_sd)
+        chances = colocalisation.hypotheses(first, second, (*colocalisation.PRIORS[:2], p12))
+        best, sure = np.argmax(first + second), np.flatnonzero(theirs["is_sure"])
+        found |= {f"h{k}": chance for k, chance in enumerate(chances)}
+        if len(sure):
+            own = sure[np.argmax((first + second)[sure])]
+            found["direction"] = int(np.sign(beta[own] * trait_beta[own]))
+        strongest = ((trait_beta / trait_se) ** 2).max()
+        return found | {
+            "shared": locus.variants[both][best],
+            "trait_mlog10p": abs(float(chi2_log_pvalues(strongest, 1))) / np.log(10),
+        }
+
+
+def _of_gene(gene: OpenGene, traits: list[_Trait], p12: float) -> tuple[Rows, Rows]:
+    signals, pairs = [], []
+    for number, signal in enumerate(gene.signals(), 1):
+        signals.append(gene.keys | {"signal": number, "variant": signal.variant})
+        locus = signal.given_others.locus
+        pairs += [signals[-1] | trait.colocalise(locus, gene.scores.sd, p12) for trait in traits]
+    return signals, pairs
+
+
+def _listed_hits(
+    study: StoredStudy, source: str, hits: pd.DataFrame
+) -> tuple[dict[str, Indices], int]:
+    numbers, ids = study.genotypes.find(hits["variant_id"].unique())
+    if len(numbers) == 0:
+        raise InputError(
+            f"{source}: none of its variants ({examples(hits['variant_id'])}) is genotyped"
+        )
+    known = hits.merge(pd.DataFrame({"variant_id": pd.Index(ids, object), "variant": numbers}))
+    by_trait = {trait: own.to_numpy() for trait, own in known.groupby("trait")["variant"]}
+    return by_trait, int((~hits["variant_id"].isin(ids)).sum())

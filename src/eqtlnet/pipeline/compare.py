@@ -1,0 +1,201 @@
+"""``eqtlnet compare``: eQTLs between groups or studies."""
+
+from collections import Counter
+from contextlib import ExitStack
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from eqtlnet.errors import InputError
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.finemapping.pooling import Part, pool
+from eqtlnet.finemapping.posterior import Calls, posterior_calls
+from eqtlnet.finemapping.prior import SizePrior
+from eqtlnet.finemapping.stepwise import Conditional
+from eqtlnet.io.columns import TableLike, distinct_names
+from eqtlnet.pipeline.agreement import Agreement
+from eqtlnet.pipeline.calls import CallTable
+from eqtlnet.pipeline.cohorts import Catalogue, Cohort
+from eqtlnet.pipeline.command import into_folder
+from eqtlnet.pipeline.job import Job, start_job
+from eqtlnet.pipeline.steps import table_of, with_qvalues
+from eqtlnet.pipeline.stored import OpenGene, reopened
+from eqtlnet.results import folder
+from eqtlnet.results.columns import (
+    AGREEMENT_SCHEMA,
+    ANOVA_SCHEMA,
+    POOLED_GENE_SCHEMA,
+    POOLED_SCHEMA,
+)
+from eqtlnet.results.pair_writer import replacing_pairs
+from eqtlnet.results.provenance import fingerprint
+from eqtlnet.results.results import Results
+from eqtlnet.results.summary import REPORTED_FDR
+from eqtlnet.scan.pairs import Associations
+from eqtlnet.settings import EVIDENCE_P, Settings
+from eqtlnet.stats.cauchy import combine
+
+POOLED = "pooled"
+
+
+def compare(
+    results: str | Path | Results | list[str | Path | Results],
+    *,
+    out: str | Path | None = None,
+    groups: list[str] | None = None,
+    genotypes: list[TableLike] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    memory: str | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> Results:
+    """Compare and pool the groups of one or several scans, into a folder of its own.
+
+    Parameters
+    ----------
+    results
+        Folders that `map` wrote, or the objects that it returned.
+    out
+        The new folder. Without it, a temporary one lasts as long as the returned object.
+    groups
+        The groups to use. Default: all.
+    genotypes
+        Those of each scan, if they have moved or were objects.
+    seed, threads, memory, overwrite, quiet
+        As in `eqtlnet.Settings`.
+    """
+    settings = Settings(seed=seed, threads=threads, memory=memory, overwrite=overwrite, quiet=quiet)
+    scans = [
+        Results.of(each).current()
+        for each in (results if isinstance(results, list | tuple) else [results])
+    ]
+    for scan in scans:
+        scan.require("map", "a comparison")
+        if out is not None and Path(out).expanduser().resolve() == scan.path:
+            raise InputError(f"{out}: is one of the scans; --out must be a folder of its own")
+    if genotypes is not None and len(genotypes) != len(scans):
+        raise InputError(f"--genotypes must be given once for each of the {len(scans)} folders")
+    with start_job(settings) as job, ExitStack() as stack:
+        studies = [
+            stack.enter_context(reopened(scan, genotypes and genotypes[k], job))
+            for k, scan in enumerate(scans)
+        ]
+        catalogue, names = (
+            Catalogue(studies),
+            distinct_names([str(each.path) for each in scans], "$"),
+        )
+        cohorts = [
+            Cohort(_name(name, group.name, len(scans)), group, link)
+            for name, study, link in zip(names, studies, catalogue.links, strict=True)
+            for group in study.groups(groups)
+        ]
+        if unknown := set(groups or ()) - {each.group.name for each in cohorts}:
+            raise InputError(f"--groups: no scan has analysed the group {min(unknown)!r}")
+        if len(cohorts) < 2:
+            raise InputError("compare needs two cohorts: several folders, or a scan made with --by")
+        job.memory.require(
+            sum(each.group.fit.model.scores_nbytes for each in cohorts), "all cohorts' scores"
+        )
+        inputs = {"scans": [fingerprint(scan.path / folder.GENES) for scan in scans]}
+        identity = {
+            "command": "compare",
+            "parameters": {"groups": groups, "seed": seed},
+            "inputs": inputs,
+        }
+        return into_folder(out, identity, lambda path: _write(cohorts, catalogue, path, job), job)
+
+
+def _name(study: str, group: str, n_studies: int) -> str:
+    return group if n_studies == 1 else study if group == "all" else f"{study} | {group}"
+
+
+def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> dict[str, Any]:
+    counts = Counter(gene for cohort in cohorts for gene in cohort.genes)
+    genes, agreement = [gene for gene, count in counts.items() if count > 1], Agreement(cohorts)
+    if not genes:
+        raise InputError("the cohorts share no gene that has cis variants")
+    scales = sorted({cohort.scale for cohort in cohorts})
+    prior = SizePrior(min(SizePrior.of(cohort.group.pvalues).null for cohort in cohorts))
+    ids = [next(c.genes[gene].gene_id for c in cohorts if gene in c.genes) for gene in genes]
+
+    def of_gene(number: int) -> tuple[list[Any], list[Any], tuple[Associations, float] | None]:
+        opened = {each: each.open(genes[number]) for each in cohorts if genes[number] in each.genes}
+        opened = {cohort: own for cohort, own in opened.items() if len(own.locus.variants)}
+        pooled = _pooled(opened, number, prior, job.settings.seed) if len(scales) == 1 else None
+        return *agreement.of_gene(genes[number], opened), pooled
+
+    signs, anovas, rows = list[Any](), list[Any](), list[dict[str, Any]]()
+    with (
+        Scratch(job.memory.trans_rows, out) as scratch,
+        job.progress.step("Comparing genes", len(genes)) as advance,
+        replacing_pairs(out / folder.POOLED, POOLED_SCHEMA, catalogue.labels(ids)) as writer,
+    ):
+        held = CallTable(scratch, by_probability=True)
+        for number, (own_signs, own_anovas, pooled) in enumerate(
+            job.workers.stream(of_gene, range(len(genes)))
+        ):
+            signs += own_signs
+            anovas += own_anovas
+            if pooled is not None:
+                held.add(pooled[0], pooled[1] <= np.log(EVIDENCE_P))
+                rows.append(_gene_row(ids[number], *pooled))
+            advance(1)
+        calls = held.write(writer, POOLED, prior.mean_size * len(rows))
+    rows, pairs = with_qvalues(rows), agreement.rows(signs, anovas)
+    for name, own, schema in (
+        (folder.GENES, rows, POOLED_GENE_SCHEMA),
+        (folder.AGREEMENT, pairs, AGREEMENT_SCHEMA),
+        (folder.ANOVA, anovas, ANOVA_SCHEMA),
+    ):
+        pq.write_table(table_of(own, schema), out / name)
+    calls["n_egenes"] = sum(row["qvalue"] <= REPORTED_FDR for row in rows)
+    calls["n_heterogeneous"] = sum(
+        row["heterogeneous"] for row in rows if row["qvalue"] <= REPORTED_FDR
+    )
+    found = {"n_leads": len(signs), "n_same_sign": sum(agrees for *_, agrees in signs)}
+    return {"cohorts": [each.name for each in cohorts], "scales": scales, POOLED: calls, **found}
+
+
+def _pooled(
+    opened: dict[Cohort, OpenGene], gene: int, prior: SizePrior, seed: int
+) -> tuple[Associations, float] | None:
+    """Return the variants that all of the gene's cohorts tested, and its ln p."""
+    numbers = [cohort.link.numbers[own.locus.variants] for cohort, own in opened.items()]
+    if len(numbers) < 2 or len(shared := reduce(np.intersect1d, numbers)) == 0:
+        return None
+    parts = []
+    for (cohort, own), common in zip(opened.items(), numbers, strict=True):
+        locus = own.locus.take(np.intersect1d(common, shared, return_indices=True)[1])
+        ranked, link = Conditional.of(locus, own.scores, own.axes(shared[:0])), cohort.link
+        parts.append(
+            Part(
+                locus,
+                link.people[own.donors],
+                link.signs[locus.variants],
+                ranked.robust,
+                ranked.log_pvalues,
+            )
+        )
+    columns, stacked = pool(parts)
+    log_p = combine(-columns["mlog10p"] * np.log(10))
+    calls = (
+        posterior_calls(stacked, prior, seed)
+        if log_p <= np.log(REPORTED_FDR)
+        else Calls.none(len(shared))
+    )
+    return Associations(shared, np.full(len(shared), gene), columns | calls.columns), log_p
+
+
+def _gene_row(gene_id: str, pairs: Associations, log_p: float) -> dict[str, Any]:
+    columns = pairs.columns
+    lead = np.abs(columns["beta"] / columns["se"]).argmax()
+    own = {
+        name: columns[name][lead]
+        for name in ("n_cohorts", "i2", "heterogeneity_pvalue", "heterogeneous")
+    }
+    tests = {"n_variants": len(pairs), "pvalue": np.exp(log_p), "mlog10p": abs(log_p) / np.log(10)}
+    return {"group": POOLED, "gene_id": gene_id} | tests | own

@@ -1,0 +1,89 @@
+"""``eqtlnet signals``: each gene's independent eQTLs, by conditioning."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eqtlnet.arrays import Indices
+from eqtlnet.finemapping.stepwise import Conditional
+from eqtlnet.io.columns import TableLike
+from eqtlnet.pipeline.job import start_job
+from eqtlnet.pipeline.steps import step_on, table_of
+from eqtlnet.pipeline.stored import OpenGene, reopened
+from eqtlnet.results import folder
+from eqtlnet.results.columns import SIGNAL_SCHEMA, pair_schema
+from eqtlnet.results.pair_writer import replacing_pairs
+from eqtlnet.results.results import Results
+from eqtlnet.scan.pairs import Associations
+from eqtlnet.settings import Settings
+
+
+def signals(
+    results: str | Path | Results,
+    *,
+    given: str | list[str] | None = None,
+    genotypes: TableLike | None = None,
+    threads: int | None = None,
+    memory: str | None = None,
+    quiet: bool = False,
+) -> Results:
+    """Find the eGenes' independent signals, and write ``signals.parquet``.
+
+    Parameters
+    ----------
+    results, genotypes
+        As in `finemap`.
+    given
+        Ids of variants to condition on. The genes are then those with one in their window, and all
+        of their cis pairs go to ``conditional.parquet``.
+    threads, memory, quiet
+        As in `eqtlnet.Settings`.
+    """
+    settings = Settings(threads=threads, memory=memory, quiet=quiet)
+    with (
+        step_on(results) as step,
+        start_job(settings) as job,
+        reopened(step.stored, genotypes, job) as study,
+    ):
+        named, rows, counts = study.named(given), list[dict[str, Any]](), {}
+        path, schema = step.stored.path / folder.CONDITIONAL, pair_schema(settings, trans=False)
+        with replacing_pairs(path, schema, study.labels) as writer:
+            for group in study.groups():
+                genes, sizes = group.holding(named) if len(named) else group.egenes, []
+                for own, pairs in group.each(
+                    lambda gene: _of_gene(gene, named), genes, "Conditioning"
+                ):
+                    rows += own
+                    sizes.append(len(own))
+                    if pairs is not None:
+                        writer.add(group.name, pairs)
+                counts[group.name] = {
+                    "level": group.level,
+                    "n_genes": len(sizes),
+                    "n_signals": sum(sizes),
+                    "n_with_several": sum(size > 1 for size in sizes),
+                }
+        step.drop(*[folder.CONDITIONAL] * (len(named) == 0))
+        step.save(folder.SIGNALS, SIGNAL_SCHEMA, [table_of(study.describe(rows), SIGNAL_SCHEMA)])
+        return step.finish(
+            "signals", {"given": given, "groups": counts, "seconds": job.progress.seconds}
+        )
+
+
+def _of_gene(gene: OpenGene, named: Indices) -> tuple[list[dict[str, Any]], Associations | None]:
+    axes, rows = gene.axes(np.intersect1d(named, gene.group.variants(gene.row))), []
+    for number, signal in enumerate(gene.signals(axes), 1):
+        found = signal.given_others
+        own = {name: values[signal.lead] for name, values in found.columns().items()}
+        own |= {
+            "signal": number,
+            "variant": signal.variant,
+            "gene_pvalue": np.exp(found.gene_log_pvalue),
+        }
+        rows.append(gene.keys | own)
+    if len(named) == 0:
+        return rows, None
+    found = Conditional.of(gene.locus, gene.scores, axes)
+    variants = found.locus.variants
+    return rows, Associations(variants, np.full(len(variants), gene.row.Index), found.columns())

@@ -1,0 +1,231 @@
+"""A finished scan opened again: its donor scores, beside the genotypes that it was made from."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.errors import InputError, examples
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.finemapping.locus import Locus
+from eqtlnet.finemapping.stepwise import Signal, independent_signals, lead_row
+from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import open_genotypes
+from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.models.scores import GeneScores
+from eqtlnet.pipeline.job import Job
+from eqtlnet.pipeline.recorded import recorded_input
+from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.pair_writer import PairLabels
+from eqtlnet.results.results import Results
+from eqtlnet.results.summary import REPORTED_FDR
+from eqtlnet.scan.variants import ANY_VARIANT, VariantFilter
+from eqtlnet.scan.windows import VariantIndex, loci_of
+from eqtlnet.study.covariates import listed_names
+from eqtlnet.study.genes import number_chromosomes
+
+Outcome = TypeVar("Outcome")
+_GENES_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Region:
+    """Variants within ``window`` of the TSS or, with ``body``, of the whole gene."""
+
+    window: int
+    body: bool = False
+
+
+class StoredStudy:
+    """``samples`` are the ids of the genotypes' columns."""
+
+    def __init__(self, results: Results, genotypes: Genotypes, samples: pd.Index, job: Job) -> None:
+        self.results, self.genotypes, self.samples, self.job = results, genotypes, samples, job
+        parameters, genes = results.record["parameters"], results.genes
+        self.keep = VariantFilter(parameters["maf"], parameters["max_missing"])
+        self.cis = Region(parameters["window"])
+        self.chromosome_numbers, of_genes = number_chromosomes(
+            genotypes.chromosomes, genes["chrom"], source=genotypes.source, need_cis=False
+        )
+        self.index = VariantIndex(genotypes.loci(), self.chromosome_numbers)
+        self.genes = genes.assign(
+            **{
+                f"{name}_locus": loci_of(of_genes, genes[name].fillna(0).to_numpy(np.int64))
+                for name in ("tss", "start", "end")
+            }
+        )
+
+    def groups(self, names: list[str] | None = None) -> Iterator["StoredGroup"]:
+        for number, name in self.results.analysed_groups.items():
+            if names is None or name in names:
+                yield StoredGroup(self, number)
+
+    @cached_property
+    def labels(self) -> PairLabels:
+        """Genes are numbered by their rows of the genes table."""
+        ids = pa.array(self.genes["gene_id"].tolist(), pa.string())
+        return PairLabels(ids, pa.array(self.genotypes.chromosomes), self.genotypes.labels)
+
+    def describe(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Add the labels of the variant whose number each row has as ``variant``."""
+        numbers, place = np.unique(
+            np.array([row["variant"] for row in rows], int), return_inverse=True
+        )
+        labels, names = (
+            self.genotypes.labels(numbers).take(place).to_pylist(),
+            self.genotypes.chromosomes,
+        )
+        return [
+            row | own | {"chrom": names[own["chrom"]]}
+            for row, own in zip(rows, labels, strict=True)
+        ]
+
+    def named(self, ids: str | list[str] | None) -> Indices:
+        """Return the numbers of the variants in ``--given``."""
+        names = listed_names(ids, pd.Index([]))
+        if not names:
+            return np.empty(0, int)
+        numbers, found = self.genotypes.find(np.array(names, object))
+        if unknown := [name for name in names if name not in found]:
+            raise InputError(
+                f"{self.genotypes.source}: has no variant {examples(unknown)} for --given"
+            )
+        return numbers
+
+
+class StoredGroup:
+    """``genes`` are those with scores and cis variants, labelled by their rows of the table."""
+
+    def __init__(self, study: StoredStudy, number: int) -> None:
+        self.study, self.number = study, number
+        self.name, self.fit = (
+            study.results.analysed_groups[number],
+            IndividualData(study.results.path).fit(number),
+        )
+        own = study.genes[study.genes["group"] == self.name]
+        self.fitted = own.iloc[self.fit.genes]
+        self.genes = self.fitted[self.fitted["n_variants"] > 0]
+        self.egenes = self.genes[self.genes["qvalue"] <= REPORTED_FDR]
+        self.pvalues = own["pvalue"].dropna().to_numpy()
+        # The threshold of Benjamini and Hochberg, which further signals must pass too.
+        self.level = REPORTED_FDR * max(len(self.egenes), 1) / max(len(self.pvalues), 1)
+        study.job.memory.require(2 * self.fit.model.scores_nbytes, "one group's donor scores")
+        self.sets, columns = (
+            self.fit.model.score_sets(study.job.workers),
+            study.samples.get_indexer(self.fit.donor_ids),
+        )
+        self._places = {
+            label: (each.scores, gene, donors)
+            for each, donors in ((each, columns[each.donors]) for each in self.sets)
+            for gene, label in enumerate(self.fitted.index[each.genes])
+        }
+
+    def open(self, gene: Any, region: Region | None = None) -> "OpenGene":
+        """``gene`` is a row of ``genes``, as a named tuple."""
+        study, (scores, place, donors) = self.study, self._places[gene.Index]
+        own, variants = GeneScores(scores, place), self.variants(gene, region)
+        locus = Locus.of(own, variants, study.genotypes.dosages(variants), donors, study.keep)
+        return OpenGene(self, gene, own, donors, locus)
+
+    def variants(self, gene: Any, region: Region | None = None) -> Indices:
+        region = region or self.study.cis
+        first, last = (gene.start_locus, gene.end_locus) if region.body else (gene.tss_locus,) * 2
+        return self.study.index.between(first - region.window, last + region.window)
+
+    def holding(self, variants: Indices, region: Region | None = None) -> pd.DataFrame:
+        """Return the genes that have one of these variants in their region."""
+        return self.genes[
+            np.array(
+                [
+                    np.isin(variants, self.variants(g, region)).any()
+                    for g in self.genes.itertuples()
+                ],
+                bool,
+            )
+        ]
+
+    def each(
+        self,
+        work: Callable[["OpenGene"], Outcome],
+        genes: pd.DataFrame,
+        step: str,
+        region: Region | None = None,
+    ) -> Iterator[Outcome]:
+        """Yield the outcomes for those of the genes that have variants, in order."""
+        rows, job = list(genes.itertuples()), self.study.job
+
+        def on_part(part: slice) -> list[Outcome]:
+            opened = (self.open(row, region) for row in rows[part])
+            return [work(gene) for gene in opened if len(gene.locus.variants)]
+
+        parts = slices(len(rows), _GENES_AT_ONCE)
+        with job.progress.step(step, len(parts)) as advance:
+            for outcomes in job.workers.stream(on_part, parts):
+                yield from outcomes
+                advance(1)
+
+
+@dataclass(frozen=True)
+class OpenGene:
+    """``donors`` are columns of the genotypes."""
+
+    group: StoredGroup
+    row: Any
+    scores: GeneScores
+    donors: Indices
+    locus: Locus
+
+    @property
+    def keys(self) -> dict[str, str]:
+        return {"group": self.group.name, "gene_id": self.row.gene_id}
+
+    @cached_property
+    def lead(self) -> int:
+        """The lead's row in the locus."""
+        return lead_row(self.locus.r, self.offsets(self.locus.variants))
+
+    def offsets(self, variants: Indices) -> Indices:
+        return self.group.study.index.loci[variants] - self.row.tss_locus
+
+    def axes(self, variants: Indices) -> Floats:
+        """Return orthonormal columns for any variants, however rare."""
+        if len(variants) == 0:
+            return np.empty((len(self.donors), 0))
+        dosages = self.group.study.genotypes.dosages(variants)
+        locus = Locus.of(self.scores, variants, dosages, self.donors, ANY_VARIANT)
+        return locus.axes(np.arange(len(locus.variants)))
+
+    def signals(self, named: Floats | None = None) -> list[Signal]:
+        named = self.axes(np.empty(0, int)) if named is None else named
+        offsets = self.offsets(self.locus.variants)
+        return independent_signals(
+            self.locus, self.scores, offsets, named=named, level=self.group.level
+        )
+
+
+@contextmanager
+def reopened(results: Results, genotypes: TableLike | None, job: Job) -> Iterator[StoredStudy]:
+    """``genotypes`` are those of the scan, if they have moved or were an object."""
+    results.require_scores()
+    file, store = (
+        open_genotypes(recorded_input(results, "genotypes", genotypes)),
+        IndividualData(results.path),
+    )
+    donors = pd.Index(
+        np.unique(np.concatenate([store.donor_ids(n) for n in results.analysed_groups])), object
+    )
+    if len(absent := donors.difference(file.samples)):
+        raise InputError(f"{file.source}: lacks donors of the results, such as {examples(absent)}")
+    places = np.sort(file.samples.get_indexer(donors))
+    with Scratch(job.memory.genotypes) as scratch:
+        with job.progress.step("Reading") as advance:
+            loaded = file.load(places, scratch, advance)
+        if loaded.n_variants == 0:
+            raise InputError(f"{file.source}: has no biallelic variants")
+        yield StoredStudy(results, loaded, file.samples[places], job)
