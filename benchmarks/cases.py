@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from benchmarks import finemapping, interactions
+from benchmarks import finemapping, interactions, networks
 from benchmarks.bench import Bench, Row
 from benchmarks.cohorts import Shape
 from benchmarks.peers import qtltools, tensorqtl
@@ -119,6 +119,7 @@ CASES: dict[str, tuple[Callable[[Bench], Iterator[Row]], *tuple[str, ...]]] = {
     "lme4": (interactions.against_lme4, "rscript"),
     "interactions": (interactions.against_airqtl, "airqtl"),
     "finemap": (finemapping.against_peers, "data", "rscript"),
+    "networks": (networks.against_signet, "rscript"),
     "growth": (growth, "work"),
     "million": (million_cells, "work"),
 }

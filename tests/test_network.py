@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import reference
-from cohorts import bulk, single_cell
+from cohorts import bulk, loci, single_cell
+from scipy import stats
 
 import eqtlnet
 
@@ -35,7 +36,7 @@ def test_effects_are_two_stage_least_squares_and_cover_the_truth():
     results = eqtlnet.run(data.expression, data.genotypes, data.genes, covariates=age, trans_p=1e-3)
     edges, covariates = results.edges, reference.design(200, age["age"])
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
-    for edge in edges.iloc[::5].itertuples():
+    for edge in edges.query("n_instruments == 1").iloc[::5].itertuples():
         z, x, y = (
             reference.residual(values.to_numpy(), covariates)
             for values in (
@@ -50,7 +51,8 @@ def test_effects_are_two_stage_least_squares_and_cover_the_truth():
         results.trans, left_on=["target", "variant_id"], right_on=["gene_id", "variant_id"]
     )
     assert len(scanned) == len(edges) > 100
-    np.testing.assert_allclose(scanned["pvalue_x"], scanned["pvalue_y"], rtol=1e-9)
+    ratio = scanned["pvalue_x"] / scanned["pvalue_y"]  # above 1 only where an instrument is weak
+    assert ratio.min() > 1 - 1e-9 and (ratio < 1.001).mean() > 0.9
     both = edges.merge(data.cohort.true_edges, on=["regulator", "target"])
     assert ((both["effect_x"] - both["effect_y"]).abs() < 1.96 * both["se"]).mean() > 0.88
 
@@ -76,7 +78,7 @@ def test_a_neighbour_with_the_same_instrument_is_an_alternative_and_not_a_target
     own = edges[edges["regulator"] == regulator]
     assert len(own) >= 8 and "twin" not in {*edges["regulator"], *own["target"]}
     assert own["alternatives"].str.contains("twin").all()
-    np.testing.assert_allclose(own["probability"], 0.5, atol=0.02)
+    assert own["probability"].mean() > 0.9
 
 
 def test_the_folder_alone_is_enough_wherever_it_is_moved(tmp_path):
@@ -98,3 +100,57 @@ def test_no_instrument_gives_an_empty_table():
     data = bulk(egene_share=0)
     results = eqtlnet.network(data.map())
     assert results.record["network"]["groups"]["all"]["n_instruments"] == len(results.edges) == 0
+
+
+def test_weak_instruments_do_not_carry_strong_confounders():
+    """Every eGene here is one by luck, which the genes that share its confounder have too."""
+    data, rng = bulk(**NETWORK | {"n_regulators": 0, "egene_share": 0}), np.random.default_rng(1)
+    confounders, genes = rng.normal(size=(30, 200)), data.genes.copy()
+    lucky = data.dosages[rng.choice(20_000, 30)] * 0
+    for k, confounder in enumerate(confounders):
+        near = data.genotypes["chrom"].eq(genes["chrom"][20 * k]) & (
+            data.genotypes["pos"] - genes["start"][20 * k]
+        ).abs().lt(1e6)
+        # Choose donors' values that happen to follow a cis variant, as one gene in thousands does.
+        lucky[k] = stats.zscore(data.dosages[near & (np.abs(data.dosages.mean(1) - 1) < 0.5)][0])
+        confounder += (0.36 - confounder @ lucky[k] / 200) * lucky[k]
+    data.expression[:] = rng.normal(0, 0.3, (600, 200))
+    data.expression += confounders[
+        np.where(np.arange(600) % 20, rng.integers(30, size=600), np.arange(600) // 20)
+    ]
+    results = data.map(trans_p=1e-4)
+    assert len(results.trans.merge(results.genes.query("qvalue < 0.05")[["variant_id"]])) > 300
+    for method in ("iv", "2spls"):
+        assert len(eqtlnet.network(results, method=method).edges) <= 5
+
+
+def planted(effects, targets, seed=0):
+    """Give gene1 these cis effects, and add to each of some distant genes ``targets(x, gene1)``."""
+    data, rng = loci(seed, n_donors=400, n_genes=150, effects=(0.9,)), np.random.default_rng(seed)
+    common = np.flatnonzero(np.abs(data.dosages[:40].mean(axis=1) - 1) < 0.6)
+    x = data.dosages[common[[0, -1]]]
+    data.expression.iloc[0] = effects @ x + rng.normal(size=400)
+    data.expression.iloc[100:115] += targets(x, data.expression.iloc[0].to_numpy())
+    data.genes.loc[100:, "chrom"] = data.genotypes.loc[4000:, "chrom"] = 2
+    return eqtlnet.network(data.map(cis_only=True)), data.genotypes["variant_id"][common[-1]]
+
+
+def test_several_signals_make_one_instrument_and_are_checked_against_each_other():
+    edges = planted([1.2, -1], lambda x, gene: 0.5 * gene)[0].edges.query("regulator == 'gene1'")
+    assert len(edges) >= 15 and (edges["n_instruments"] == 2).all()
+    assert edges["heterogeneity_pvalue"].median() > 0.15
+    assert ((edges["lower"] < 0.5) & (edges["upper"] > 0.5)).sum() >= 12
+    edges = planted([1.2, -1], lambda x, gene: 0.5 * gene + 0.5 * x[1])[0].edges
+    assert edges.query("regulator == 'gene1'")["heterogeneity_pvalue"].median() < 1e-3
+
+
+@pytest.mark.parametrize("cis", [0, 1.2])
+def test_a_locus_that_fits_no_gene_is_a_hotspot(cis):
+    results, variant = planted([cis, 0], lambda x, gene: 0.9 * x[1] + 0.35 * x[0])
+    assert len(results.edges) <= 2 and "no known regulator: 1" in results.summary()
+    assert set(results.hotspots["variant_id"]) == {variant} and len(results.hotspots) >= 14
+
+
+def test_a_locus_that_a_gene_explains_is_none():
+    results, _ = planted([1.2, 0], lambda x, gene: 0.7 * gene)
+    assert results.hotspots.empty and len(results.edges.query("regulator == 'gene1'")) >= 15

@@ -125,7 +125,7 @@ def test_pseudotime_runs_from_the_root(tmp_path, capsys):
         ({"n_states": 300}, "too few for --n-states"),
         ({"exclude": "XIST"}, "has no gene 'XIST'"),
         ({"reference": cells(count=60)}, "cannot be a reference"),
-        ({"out": "states.csv"}, "must name an .h5ad"),
+        ({"out": "states.csv"}, "ends in .h5ad"),
     ],
 )
 def test_bad_requests_name_their_cause(options, message):

@@ -14,14 +14,18 @@ if TYPE_CHECKING:
     from eqtlnet.pipeline.effects import effects
     from eqtlnet.pipeline.enrich import enrich
     from eqtlnet.pipeline.finemap import finemap
+    from eqtlnet.pipeline.impute import impute
     from eqtlnet.pipeline.interact import interact
     from eqtlnet.pipeline.map import map
+    from eqtlnet.pipeline.modules import modules
     from eqtlnet.pipeline.network import network
     from eqtlnet.pipeline.patterns import patterns
+    from eqtlnet.pipeline.prepare import prepare
     from eqtlnet.pipeline.run import run
     from eqtlnet.pipeline.signals import signals
     from eqtlnet.pipeline.simulate import simulate
     from eqtlnet.pipeline.states import states
+    from eqtlnet.pipeline.validate import validate
     from eqtlnet.results.results import Results
 
 __version__ = "0.1.0"
@@ -37,14 +41,18 @@ __all__ = [
     "effects",
     "enrich",
     "finemap",
+    "impute",
     "interact",
     "map",
+    "modules",
     "network",
     "patterns",
+    "prepare",
     "run",
     "signals",
     "simulate",
     "states",
+    "validate",
 ]
 
 

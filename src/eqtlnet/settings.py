@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from eqtlnet.errors import InputError
 
 Model = Literal["auto", "linear", "count", "nb"]
-Normalization = Literal["auto", "normalisr", "log1p", "tmm", "rank", "none"]
+Normalization = Literal["auto", "normalisr", "log1p", "tmm", "vst", "rank", "none"]
 InteractionMethod = Literal["slopes", "nathan", "airqtl"]
 SimulationRecipe = Literal["sparse", "airqtl"]
 Check = Literal["genotypes", "state", "bootstrap", "thinning", "trans"]
@@ -15,7 +15,8 @@ StateMethod = Literal["pca", "cca"]
 FinemapMethod = Literal["posterior", "l0l1"]
 SizeRule = Literal["ebic", "cv"]
 GeneRegion = Literal["tss", "body"]
-NetworkMethod = Literal["iv"]
+BulkRecipe = Literal["gtex", "tcga"]
+NetworkMethod = Literal["iv", "2spls", "airqtl", "signet"]
 
 EVIDENCE_P = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping
 MOST_PERMUTATIONS = 100_000

@@ -5,7 +5,8 @@ import sys
 
 from cyclopts import CycloptsError
 
-from eqtlnet.cli import checks, finemapping, interactions, scans  # noqa: F401  (their commands)
+# Importing these registers their commands.
+from eqtlnet.cli import checks, finemapping, interactions, networks, scans  # noqa: F401
 from eqtlnet.cli.flags import app
 from eqtlnet.errors import InputError
 

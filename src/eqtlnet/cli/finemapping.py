@@ -6,12 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import eqtlnet
-from eqtlnet.cli.flags import RESOURCES, ResourceFlags, app, keywords
+from eqtlnet.cli.flags import RESOURCES, MovedGenotypes, ResourceFlags, SeveralFiles, app, keywords
 from eqtlnet.settings import EVIDENCE_P, FinemapMethod, GeneRegion, SizeRule
 
 _GROUP = "Causal variants"
-_Files = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
-_Genotypes = Annotated[Path | None, Parameter(help="The scan's genotypes, if they have moved.")]
 _Interacting = Annotated[
     Path | None,
     Parameter(help="Results of interact, to compare interacting genes with the others."),
@@ -30,7 +28,7 @@ def finemap(
     given: str | None = None,
     size: SizeRule = "ebic",
     penalties: tuple[float, float] | None = None,
-    genotypes: _Genotypes = None,
+    genotypes: MovedGenotypes = None,
     seed: int = 0,
     resources: ResourceFlags = RESOURCES,
 ) -> None:
@@ -68,7 +66,7 @@ def signals(
     /,
     *,
     given: str | None = None,
-    genotypes: _Genotypes = None,
+    genotypes: MovedGenotypes = None,
     resources: ResourceFlags = RESOURCES,
 ) -> None:
     """Find the eGenes' independent signals, by conditioning.
@@ -89,14 +87,14 @@ def coloc(
     results: Path,
     /,
     *,
-    gwas: _Files = None,
+    gwas: SeveralFiles = None,
     hits: Path | None = None,
     interacting: _Interacting = None,
     case_control: bool = False,
     trait_sd: float | None = None,
     p12: float = 1e-5,
     r2: float = 0.5,
-    genotypes: _Genotypes = None,
+    genotypes: MovedGenotypes = None,
     resources: ResourceFlags = RESOURCES,
 ) -> None:
     """Colocalise each signal with traits, and find overlaps with their hits by LD.
@@ -127,28 +125,37 @@ def enrich(
     results: Path,
     /,
     *,
-    annotations: _Files = None,
+    annotations: SeveralFiles = None,
     interacting: _Interacting = None,
     fasta: Path | None = None,
     motifs: Path | None = None,
+    gene_sets: SeveralFiles = None,
+    obo: Path | None = None,
+    gaf: Path | None = None,
     min_pip: float = 0.5,
     permutations: int = 1000,
     seed: int = 0,
     threads: int | None = None,
     quiet: bool = False,
 ) -> None:
-    """Test whether causal variants favour promoters, annotations and motifs.
+    """Test causal variants for annotations and motifs, or a network for gene sets.
 
     Parameters
     ----------
     results
-        A results folder on which finemap has run.
+        A results folder on which finemap or network has run.
     annotations
         BED or bedGraph files.
     fasta
         The genome, for motifs.
     motifs
         Matrices in JASPAR's format.
+    gene_sets
+        GMT files, to test on a network's targets and modules, and on patterns.
+    obo
+        The Gene Ontology, for the same.
+    gaf
+        Its annotations.
     min_pip
         Use the genes that have a variant with this probability.
     permutations
@@ -156,7 +163,9 @@ def enrich(
     seed
         Seed of those.
     """
-    print(eqtlnet.enrich(**locals()).summary("enrich"))
+    found, of_genes = eqtlnet.enrich(**locals()), bool(gene_sets or obo)
+    of_variants = bool(annotations or fasta or interacting) or not of_genes
+    print(found.summary(*["enrich"] * of_variants, *["gene_sets"] * of_genes))
 
 
 @app.command(group=_GROUP, sort_key=4)
@@ -166,7 +175,7 @@ def compare(
     *,
     out: Path,
     groups: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
-    genotypes: _Files = None,
+    genotypes: SeveralFiles = None,
     seed: int = 0,
     overwrite: bool = False,
     resources: ResourceFlags = RESOURCES,

@@ -75,6 +75,8 @@ SettingFlags = Annotated[Settings, Parameter(name="*", group="Options")]
 InteractionFlags = Annotated[InteractionSettings, Parameter(name="*", group="Options")]
 ResourceFlags = Annotated[Resources, Parameter(name="*", group="Resources")]
 OptionalFile = Annotated[Path | None, Parameter(group="Files")]
+SeveralFiles = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+MovedGenotypes = Annotated[Path | None, Parameter(help="The scan's genotypes, if they have moved.")]
 SETTINGS, RESOURCES = Settings(), Resources()
 
 

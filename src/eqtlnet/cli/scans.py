@@ -1,12 +1,17 @@
 """The commands that lead from files to eQTLs and a network."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
 
 import eqtlnet
 from eqtlnet.cli.flags import (
     RESOURCES,
     SETTINGS,
     FileFlags,
+    MovedGenotypes,
     ResourceFlags,
     SettingFlags,
     app,
@@ -39,24 +44,37 @@ def demo(
     print(eqtlnet.demo(out, seed=seed, threads=threads, quiet=quiet).summary())
 
 
-@app.command(sort_key=1)
-def run(
-    *,
-    files: FileFlags,
-    settings: SettingFlags = SETTINGS,
-    method: NetworkMethod = "iv",
-    fdr: float = 0.05,
-) -> None:
-    """Find eQTLs, their causal variants and the network, in one go.
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    """The options of a network.
 
     Parameters
     ----------
     method
-        The network's method.
+        Iv gives total effects, and 2spls direct ones. The published procedures control no error
+        rate; airqtl counts variants in LD as separate evidence, and signet's edges can be mere
+        co-expression, through ancestry or any other confounder.
     fdr
-        Keep the edges with a q-value up to this.
+        For iv and 2spls: keep the edges with a q-value up to this.
+    bootstrap
+        For 2spls and signet: resamples of the donors, for each edge's frequency.
     """
-    print(eqtlnet.run(**keywords(files, settings), method=method, fdr=fdr).summary())
+
+    method: NetworkMethod = "iv"
+    fdr: float = 0.05
+    bootstrap: int = 0
+
+
+NetworkFlags = Annotated[Network, Parameter(name="*", group="Network")]
+_NETWORK = Network()
+
+
+@app.command(sort_key=1)
+def run(
+    *, files: FileFlags, settings: SettingFlags = SETTINGS, network: NetworkFlags = _NETWORK
+) -> None:
+    """Find eQTLs, their causal variants and the network, in one go."""
+    print(eqtlnet.run(**keywords(files, settings, network)).summary())
 
 
 @app.command(name="map", sort_key=2)
@@ -70,8 +88,9 @@ def network(
     results: Path,
     /,
     *,
-    method: NetworkMethod = "iv",
-    fdr: float = 0.05,
+    options: NetworkFlags = _NETWORK,
+    genotypes: MovedGenotypes = None,
+    seed: int = 0,
     resources: ResourceFlags = RESOURCES,
 ) -> None:
     """Find which genes regulate which, from the results of map.
@@ -80,9 +99,8 @@ def network(
     ----------
     results
         The results folder.
-    method
-        iv tests each regulator's lead cis variant against every distant gene.
-    fdr
-        Keep the edges with a q-value up to this.
+    seed
+        Seed of the resamples and folds.
     """
-    print(eqtlnet.network(results, method=method, fdr=fdr, **keywords(resources)).summary())
+    found = eqtlnet.network(results, genotypes=genotypes, seed=seed, **keywords(options, resources))
+    print(found.summary("network"))

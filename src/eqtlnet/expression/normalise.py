@@ -13,6 +13,7 @@ from eqtlnet.expression.normalisr import Library, Normalisr
 from eqtlnet.expression.ranks import rank_sums
 from eqtlnet.expression.tmm import tmm_factors
 from eqtlnet.expression.totals import GeneSums, gene_sums
+from eqtlnet.expression.vst import Stabiliser
 
 
 @dataclass(frozen=True)
@@ -91,18 +92,20 @@ class Normaliser:
             donor,
             covariates=covariates,
             loads=loads,
-            transform=sums.AS_IS if self._method == "none" else sums.LOG1P,
+            transform={"none": sums.AS_IS, "vst": sums.ASINH_ROOT}.get(self._method, sums.LOG1P),
             scale=self._scale,
             workers=workers,
-        ).scaled(1 / np.log(2) if self._method == "tmm" else 1)
+        ).scaled({"tmm": 1 / np.log(2), "vst": 2 / np.log(2)}.get(self._method, 1))
 
 
 def _scale(cells: Cells, method: str, workers: Workers) -> Floats | None:
-    """Return what turns counts into counts per 10,000 in cells, or per million in samples."""
+    """Return what multiplies counts: for logs, to per 10,000 in cells or a million in samples."""
+    own_row = np.arange(len(cells.donor), dtype=np.int32)
+    if method == "vst":
+        return Stabiliser.fit(gene_sums(cells.matrix, own_row, workers=workers).by_donor.T).scale
     if cells.depth is None or method not in ("tmm", "log1p"):
         return None
     if method == "tmm":
-        own_row = np.arange(len(cells.donor), dtype=np.int32)
         counts = gene_sums(cells.unfiltered, own_row, workers=workers).by_donor
         return 1e6 / (cells.depth * tmm_factors(counts.T, cells.depth, workers))
     return (1e6 if len(cells.donor) == cells.donor.max() + 1 else 1e4) / cells.depth

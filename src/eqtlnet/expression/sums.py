@@ -9,7 +9,7 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.compiled import inlined, kernel
 
 TileArrays = tuple[Indices, Indices, Indices, Array]
-AS_IS, LOG1P, HARMONIC = range(3)
+AS_IS, LOG1P, HARMONIC, ASINH_ROOT = range(4)
 
 _TABULATED = 256
 _HARMONIC = special.digamma(1.0 + np.arange(_TABULATED)) + np.euler_gamma
@@ -122,6 +122,8 @@ def gene_sums(
                 y = _harmonic(values[i])
             elif transform == LOG1P:
                 y = math.log1p(values[i] * scale[cell])
+            elif transform == ASINH_ROOT:
+                y = math.asinh(math.sqrt(values[i] * scale[cell]))
             else:
                 y = float(values[i])
             own[gene] += y

@@ -19,6 +19,7 @@ LARGEST_POSITION = 10**11
 _SPELLINGS = {
     "gene_id": ("geneid", "phenotypeid", "featureid", "gene", "id", "pid", "ensemblgeneid"),
     "gene_name": ("genename", "symbol", "genesymbol", "name", "description"),
+    "gene_type": ("genetype", "genebiotype", "biotype"),
     "variant_id": ("variantid", "id", "snp", "snpid", "rsid", "variant", "marker", "snps"),
     "trait": ("trait", "diseasetrait", "mappedtrait", "phenotype"),
     "sample_id": ("donor", "donorid", "iid", "sampleid", "sample", "individual", "id"),

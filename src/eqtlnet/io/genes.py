@@ -22,7 +22,7 @@ _STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-", "−": "-", "*":
 
 
 def read_genes(genes: TableLike) -> pd.DataFrame:
-    """Return ``gene_id gene_name chrom start end strand tss``, with positions counted from 1."""
+    """Return ``gene_id gene_name chrom start end strand tss`` and any ``gene_type``, from 1."""
     suffixes = [] if isinstance(genes, pd.DataFrame) else Path(str(genes).lower()).suffixes[-2:]
     if ".gtf" in suffixes:
         return gene_table(_read_gtf(existing_file(genes)), str(genes), first_base=1)
@@ -71,6 +71,10 @@ def gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataF
         "strand": strand,
         "tss": np.where(strand == "-", end, start),
     }
+    if find_column(frame.columns, "gene_type") is not None and any(
+        types := as_ids(column("gene_type"))
+    ):
+        table["gene_type"] = types
     return pd.DataFrame(table)[placed].reset_index(drop=True)
 
 
@@ -83,23 +87,24 @@ def _read_gtf(path: Path) -> pd.DataFrame:
             for chunk in line_chunks(path)
             for match in pattern.finditer(chunk)
         ]
-        columns = ["gene_id", "gene_name", "chrom", "strand", "start", "end"]
+        columns = ["gene_id", "gene_name", "chrom", "strand", "gene_type", "start", "end"]
         frame = pd.DataFrame([row for row in rows if not row[2].startswith("#")], columns=columns)
         if len(frame):
-            spans = frame.groupby(columns[:4], sort=False).agg({"start": "min", "end": "max"})
+            spans = frame.groupby(columns[:5], sort=False).agg({"start": "min", "end": "max"})
             return spans.reset_index()
     raise InputError(f"{path}: has no tab-separated gene, transcript or exon lines")
 
 
 def _gtf_row(
     chunk: bytes, match: re.Match[bytes], path: Path
-) -> tuple[str, str, str, str, int, int]:
+) -> tuple[str, str, str, str, str, int, int]:
     line = chunk[chunk.rfind(b"\n", 0, match.start()) + 1 : match.end()].decode(
         "utf-8-sig", "replace"
     )
-    found = dict(re.findall(r'\b(gene_id|gene_name) +"?([^";]*)', line))
+    found = dict(re.findall(r'\b(gene_id|gene_name|gene_type|gene_biotype) +"?([^";]*)', line))
     if "gene_id" not in found:
         raise InputError(f"{path}: the line that begins {line[:40]!r} has no gene_id")
     name = found.get("gene_name", found["gene_id"])
     chrom, strand = line.split("\t")[0], match[3].decode("latin-1")
-    return found["gene_id"], name, chrom, strand, int(match[1]), int(match[2])
+    kind = found.get("gene_type", found.get("gene_biotype", ""))
+    return found["gene_id"], name, chrom, strand, kind, int(match[1]), int(match[2])

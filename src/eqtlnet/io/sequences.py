@@ -17,7 +17,7 @@ from eqtlnet.io.text import existing_file
 def require_motif_libraries() -> None:
     if not (find_spec("Bio") and find_spec("pyfaidx")):
         raise InputError(
-            '--motifs needs Biopython and pyfaidx; install them with pip install ".[motifs]"'
+            '--motifs needs Biopython and pyfaidx; install them with pip install ".[enrich]"'
         )
 
 

@@ -110,6 +110,11 @@ class CountFit:
         return cls(design, found, related), np.concatenate(statuses).astype(object)
 
     @property
+    def phenotypes(self) -> tuple[Floats, Floats]:
+        means = self.genes.means / self.genes.gain[:, None]
+        return means, np.roll(self.design.means, self.design.n_batches, axis=1)
+
+    @property
     def levels(self) -> Floats:
         return self.genes.means.mean(axis=1)
 

@@ -52,6 +52,11 @@ class LinearFit:
         ]
 
     @property
+    def phenotypes(self) -> tuple[Floats, Floats]:
+        """Donors' expression, and their covariates, which end with genotype PCs and factors."""
+        return self.moments.means, self.moments.covariate_means
+
+    @property
     def levels(self) -> Floats:
         return np.nanmean(self.moments.means, axis=1)
 

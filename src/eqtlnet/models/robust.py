@@ -29,13 +29,13 @@ def rank_normalise(
     trend = _trend_axes(n_cells)
     for _ in range(_MOST_ROUNDS):
         before = result[pending]
-        ranked = _ranked(before)
+        ranks = ranked(before)
         # Donors with no read of a rare gene rank by their number of cells. Left in, that trend
         # would make an eQTL of any variant that changes how common the cell type is.
         before /= np.sqrt((before * before).mean(axis=1, keepdims=True)).clip(1e-300)
-        ranked -= (ranked - before) @ trend @ trend.T
+        ranks -= (ranks - before) @ trend @ trend.T
         result[pending] = covariance.project(
-            ranked, rows if isinstance(rows, int) else rows[pending]
+            ranks, rows if isinstance(rows, int) else rows[pending]
         )
         pending = pending[_far_from_normal(result[pending])]
         if len(pending) == 0:
@@ -97,10 +97,10 @@ def _trend_axes(n_cells: Array) -> Floats:
     return orthonormal(powers)[:, 1:]
 
 
-def _ranked(values: Floats) -> Floats:
-    ranked, order = np.empty_like(values), np.argsort(_untied(values), axis=1)
-    np.put_along_axis(ranked, order, normal_scores(values.shape[1]), axis=1)
-    return ranked
+def ranked(values: Floats) -> Floats:
+    ranks, order = np.empty_like(values), np.argsort(_untied(values), axis=1)
+    np.put_along_axis(ranks, order, normal_scores(values.shape[1]), axis=1)
+    return ranks
 
 
 def _untied(values: Floats) -> Floats:

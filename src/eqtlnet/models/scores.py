@@ -79,11 +79,15 @@ class DonorScores:
     def df(self) -> int:
         return self.covariance.rank - 1
 
-    def residuals(self, genes: Indices) -> Floats:
-        """Return the genes' white residuals (genes, donors), each of length 1."""
-        scores = self.covariance.from_donors(self.score[genes])
+    def residuals(self, genes: Indices, *, robust: bool = False) -> Floats:
+        """Return white residuals (genes, donors) of length 1 or, from ranks, of at most that."""
+        scores = (
+            self.robust_score[genes]
+            if robust
+            else self.score[genes] / np.sqrt(self.norm[genes, None])
+        )
         rows: Rows = 0 if self.covariance.is_shared else self.row[genes]
-        return self.covariance.whiten(scores, rows) / np.sqrt(self.norm[genes, None])
+        return self.covariance.whiten(self.covariance.from_donors(scores), rows)
 
 
 class GeneScores:

@@ -4,59 +4,86 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, Mask
+from eqtlnet.arrays import Floats, Indices, offsets_of
 from eqtlnet.compiled import kernel
+from eqtlnet.networks.genes import LINKAGE_CHI2
+from eqtlnet.networks.instruments import Instruments
+from eqtlnet.scan.pairs import Associations
 from eqtlnet.scan.windows import chromosome_of
 
-_LINKAGE_CHI2 = 6.63  # p = 0.01
+_RELIABILITIES = np.linspace(0.05, 0.95, 10)  # the share of a regulator's noise that is real
+_UNMEDIATED = 0.2  # the prior that a variant acts through a gene but not through its level
+_MOST_MEDIATION = 1e3
+_ROUNDS = 10
+
+
+def linked_groups(pairs: Associations, instruments: Instruments, separate_r2: float) -> Indices:
+    """Number the signals from 0. A signal is a target's best instrument, and those it explains.
+
+    A linked one is a signal of its own if, given the better one, its r² is above ``separate_r2``.
+    """
+    row, r, directions = pairs.variant, pairs.columns["r"], instruments.directions
+    chromosome = chromosome_of(instruments.loci)[row]
+    order = np.lexsort((instruments.loci[row], -(r**2).astype(np.float32), chromosome, pairs.gene))
+    locus = pairs.gene[order].astype(np.int64) << 32 | chromosome[order]
+    linked_r2, group = LINKAGE_CHI2 / directions.shape[1], np.empty(len(row), int)
+    owner = _owners(locus, row[order], r[order], directions, linked_r2, separate_r2)
+    group[order] = np.unique(owner, return_inverse=True)[1]
+    return group
+
+
+def log_fits(r: Floats, df: Indices | int) -> Floats:
+    return -df / 2 * np.log1p(-np.minimum(r**2, 1 - 1e-7))
+
+
+def log_mediation(pairs: Associations, instruments: Instruments) -> Floats:
+    """Return the ln Bayes factor that the regulator's own noise reaches the target too.
+
+    If the effect passes through it, their residual correlation is the ratio of the instrument's
+    z-scores, times the regulator's reliability. Otherwise it is like that with any other gene.
+    """
+    row, r = pairs.variant, pairs.columns["r"]
+    seen, own = instruments.residual_correlation(row, pairs.gene, r), instruments.r[row]
+    ratio, chance = r / own * np.sqrt((1 - own**2) / (1 - r**2)), instruments.background[row]
+    spread = chance + (_RELIABILITIES[:, None] * (instruments.se / instruments.beta)[row]) ** 2
+    logs = (seen**2 / chance - (seen - _RELIABILITIES[:, None] * ratio) ** 2 / spread) / 2
+    factor = (np.exp(logs.clip(max=50)) * np.sqrt(chance / spread)).mean(axis=0)
+    return np.log(_UNMEDIATED + (1 - _UNMEDIATED) * factor.clip(max=_MOST_MEDIATION))
 
 
 @dataclass(frozen=True)
 class Credit:
-    """The candidates that are credited, their shares of the evidence, and those they explain."""
+    """Candidates by signal, likeliest first: signal k has ``members[starts[k]:starts[k + 1]]``."""
 
-    best: Indices
-    probability: Floats
     members: Indices
     starts: Indices
+    probability: Floats
 
-    def others(self, number: int) -> Indices:
-        return self.members[self.starts[number] + 1 : self.starts[number + 1]]
+    @classmethod
+    def of(cls, group: Indices, row: Indices, evidence: Floats) -> "Credit":
+        """A regulator that is credited with many other targets is likelier for this one too."""
+        likelihood, probability = (
+            np.exp(evidence - largest(group, evidence)[group]),
+            np.zeros(len(row)),
+        )
+        for _ in range(_ROUNDS):
+            weights = likelihood * (1 + np.bincount(row, probability)[row] - probability)
+            probability = weights / np.bincount(group, weights)[group]
+        members = np.lexsort((row, -probability.astype(np.float32), group))
+        return cls(members, offsets_of(np.bincount(group)), probability)
+
+    @property
+    def best(self) -> Indices:
+        return self.members[self.starts[:-1]]
+
+    def others(self, signals: Indices) -> list[Indices]:
+        return [self.members[self.starts[k] + 1 : self.starts[k + 1]] for k in signals.tolist()]
 
 
-def in_linkage(correlation: Floats, n_donors: int) -> Mask:
-    return correlation**2 * n_donors > _LINKAGE_CHI2
-
-
-def credit_linked(
-    pairs: tuple[Indices, Indices],
-    r: Floats,
-    *,
-    df: Indices,
-    directions: Floats,
-    tss: Indices,
-    strength: Floats,
-    separate_r2: float,
-) -> Credit:
-    """Give each target's signal to the instrument that fits it best.
-
-    ``pairs`` are regulators and targets, and ``r`` each instrument's correlation with its target.
-    A linked candidate stays an edge of its own if, given the better one, its r² is still above
-    ``separate_r2``. Of identical instruments, the one with the most ``strength`` in cis is first.
-    """
-    regulator, target = pairs
-    chromosome = chromosome_of(tss)[regulator]
-    fit = (r**2).astype(np.float32)
-    order = np.lexsort((tss[regulator], -strength[regulator], -fit, chromosome, target))
-    locus = target[order].astype(np.int64) << 32 | chromosome[order]
-    linked_r2 = _LINKAGE_CHI2 / directions.shape[1]
-    owner = _owners(locus, regulator[order], r[order], directions, linked_r2, separate_r2)
-    log_likelihood = (-df / 2 * np.log1p(-(r**2)))[order]
-    weight = np.exp(log_likelihood - log_likelihood[owner])
-    best = np.flatnonzero(owner == np.arange(len(owner)))
-    by_owner = np.argsort(owner, kind="stable")
-    starts = np.searchsorted(owner[by_owner], np.append(best, len(owner)))
-    return Credit(order[best], 1 / np.bincount(owner, weight)[best], order[by_owner], starts)
+def largest(group: Indices, values: Floats) -> Floats:
+    found = np.full(group.max(initial=-1) + 1, -np.inf)
+    np.maximum.at(found, group, values)
+    return found
 
 
 @kernel

@@ -93,16 +93,10 @@ def _selected(cohort: Cohort) -> dict[str, dict[int, str]] | None:
         return None
     calls = study.results.selected_variants(cohort.group.name)
     numbers, _ = study.genotypes.find(calls["variant_id"].unique())
-    known = (
-        study.genotypes.labels(numbers)
-        .to_pandas()
-        .drop(columns="chrom")
-        .assign(number=cohort.link.numbers[numbers])
+    calls = calls.merge(
+        study.genotypes.label_frame(numbers).assign(number=cohort.link.numbers[numbers])
     )
-    calls, found = (
-        calls.merge(known.astype({"ref": object, "alt": object})),
-        defaultdict[str, dict[int, str]](dict),
-    )
+    found = defaultdict[str, dict[int, str]](dict)
     for gene, number, name in zip(
         unversioned(pd.Index(calls["gene_id"], object)),
         calls["number"],

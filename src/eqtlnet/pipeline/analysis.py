@@ -16,7 +16,7 @@ from eqtlnet.pipeline.gene_table import gene_table, strongest_egenes, summarise_
 from eqtlnet.pipeline.groups import FittedGroup, Groups
 from eqtlnet.pipeline.inputs import Genome, Inputs
 from eqtlnet.pipeline.job import Job
-from eqtlnet.pipeline.loading import describe, loaded_study, require_variants
+from eqtlnet.pipeline.loading import describe, keep_genotype_object, loaded_study, require_variants
 from eqtlnet.pipeline.perturbing import perturbed_genome
 from eqtlnet.pipeline.scanning import GenomePass, Target, trans_nbytes
 from eqtlnet.results import folder
@@ -55,6 +55,7 @@ class Analysis:
         """Do all that needs cells, so that their memory is free before the scan."""
         inputs, job = self.inputs, self.job
         with loaded_study(inputs, job, self.out, for_genotypes) as (study, genome):
+            keep_genotype_object(inputs, genome, self.out)
             groups = Groups(inputs, study, genome, random_batch=study.model != "linear", job=job)
             fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
             tested = perturbed_genome(genome, inputs.perturbation)

@@ -23,8 +23,8 @@ def in_promoter(variants: pd.DataFrame) -> Floats:
     return ((variants["pos"] - variants["tss"]).abs() <= PROMOTER_REACH).to_numpy(float)
 
 
-def read_annotation(table: TableLike, chromosomes: list[str]) -> Annotation:
-    """Where intervals overlap, a variant gets the highest score."""
+def read_annotation(table: TableLike, chromosomes: list[str], reach: int = 0) -> Annotation:
+    """Intervals are widened by ``reach``. Where they overlap, a variant gets the highest score."""
     source, regions = read_regions(table)
     codes, labels = pd.factorize(regions["chrom"])
     place = same_chromosomes(list(labels), chromosomes)[codes]
@@ -34,7 +34,8 @@ def read_annotation(table: TableLike, chromosomes: list[str]) -> Annotation:
             f"({examples(chromosomes)})"
         )
     regions, place = regions[place >= 0], place[place >= 0]
-    edges = [loci_of(place, regions[name].to_numpy() + 1) for name in ("start", "end")]
+    ends = regions["start"] - reach, regions["end"] + reach
+    edges = [loci_of(place, each.to_numpy() + 1) for each in ends]
 
     def scores(variants: pd.DataFrame) -> Floats:
         codes, labels = pd.factorize(variants["chrom"])

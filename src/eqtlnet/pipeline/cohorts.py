@@ -27,13 +27,14 @@ class Link:
 
 
 class Cohort:
-    """``genes`` are labelled by their ids without a version."""
+    """``fitted`` genes, and those ``genes`` with cis variants, by their ids without a version."""
 
     def __init__(self, name: str, group: StoredGroup, link: Link) -> None:
         self.name, self.group, self.link = name, group, link
-        keys = unversioned(group.genes["gene_id"])
-        rows = zip(keys, group.genes.itertuples(), ~keys.duplicated(keep=False), strict=True)
-        self.genes = {key: row for key, row, is_alone in rows if is_alone}
+        keys = unversioned(group.fitted["gene_id"])
+        rows = zip(keys, group.fitted.itertuples(), ~keys.duplicated(keep=False), strict=True)
+        self.fitted = {key: row for key, row, is_alone in rows if is_alone}
+        self.genes = {key: row for key, row in self.fitted.items() if row.n_variants}
 
     @property
     def scale(self) -> str:
@@ -82,8 +83,7 @@ class Catalogue:
 
     def _join(self, study: StoredStudy, link: Link, earlier: int) -> int:
         other, known = self._studies[earlier], self.links[earlier]
-        rows = study.genotypes.labels(np.arange(study.genotypes.n_variants)).to_pandas()
-        rows["chrom"] = np.array(study.genotypes.chromosomes, object)[rows["chrom"]]
+        rows = study.genotypes.label_frame(np.arange(study.genotypes.n_variants))
         rows["effect_allele"], rows["other_allele"] = (
             plain_alleles(rows["alt"]),
             plain_alleles(rows["ref"]),

@@ -1,4 +1,4 @@
-"""``eqtlnet compare``: eQTLs between groups or studies."""
+"""``eqtlnet compare``: eQTLs and networks, between groups or studies."""
 
 from collections import Counter
 from contextlib import ExitStack
@@ -20,6 +20,7 @@ from eqtlnet.pipeline.agreement import Agreement
 from eqtlnet.pipeline.calls import CallTable
 from eqtlnet.pipeline.cohorts import Catalogue, Cohort
 from eqtlnet.pipeline.command import into_folder
+from eqtlnet.pipeline.edge_comparison import compare_networks
 from eqtlnet.pipeline.job import Job, start_job
 from eqtlnet.pipeline.steps import table_of, with_qvalues
 from eqtlnet.pipeline.stored import OpenGene, reopened
@@ -27,6 +28,8 @@ from eqtlnet.results import folder
 from eqtlnet.results.columns import (
     AGREEMENT_SCHEMA,
     ANOVA_SCHEMA,
+    EDGE_AGREEMENT_SCHEMA,
+    EDGE_DIFFERENCE_SCHEMA,
     POOLED_GENE_SCHEMA,
     POOLED_SCHEMA,
 )
@@ -64,7 +67,7 @@ def compare(
     groups
         The groups to use. Default: all.
     genotypes
-        Those of each scan, if they have moved or were objects.
+        Those of each scan, if they have moved.
     seed, threads, memory, overwrite, quiet
         As in `eqtlnet.Settings`.
     """
@@ -146,7 +149,10 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
             advance(1)
         calls = held.write(writer, POOLED, prior.mean_size * len(rows))
     rows, pairs = with_qvalues(rows), agreement.rows(signs, anovas)
+    networks, edges = compare_networks(cohorts)
     for name, own, schema in (
+        (folder.EDGE_AGREEMENT, networks, EDGE_AGREEMENT_SCHEMA),
+        (folder.EDGE_DIFFERENCES, edges, EDGE_DIFFERENCE_SCHEMA),
         (folder.GENES, rows, POOLED_GENE_SCHEMA),
         (folder.AGREEMENT, pairs, AGREEMENT_SCHEMA),
         (folder.ANOVA, anovas, ANOVA_SCHEMA),
@@ -157,6 +163,10 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
         row["heterogeneous"] for row in rows if row["qvalue"] <= REPORTED_FDR
     )
     found = {"n_leads": len(signs), "n_same_sign": sum(agrees for *_, agrees in signs)}
+    found |= {
+        "n_edge_tests": len(edges),
+        "n_differing": sum(e["qvalue"] <= REPORTED_FDR for e in edges),
+    }
     return {"cohorts": [each.name for each in cohorts], "scales": scales, POOLED: calls, **found}
 
 

@@ -38,7 +38,10 @@ def effects(
         Replace that file if it exists.
     """
     results = Results.of(results)
-    path, leads = folder.new_h5ad(out, overwrite), _chosen(results, genes)
+    path, leads = (
+        None if out is None else folder.new_file(out, ".h5ad", overwrite),
+        _chosen(results, genes),
+    )
     ids, store, parts = (
         pd.Index(leads["gene_id"].unique(), object),
         IndividualData(results.path),

@@ -1,4 +1,4 @@
-"""``eqtlnet enrich``: where causal variants lie."""
+"""``eqtlnet enrich``: where causal variants lie, and what targets have in common."""
 
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -20,6 +20,7 @@ from eqtlnet.pipeline.annotations import (
     in_promoter,
     read_annotation,
 )
+from eqtlnet.pipeline.gene_sets import enrich_gene_sets
 from eqtlnet.pipeline.interacting import Interacting
 from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.motifs import VARIANT_REACH, motif_tests, require_same_build, sequences_at
@@ -40,13 +41,16 @@ def enrich(
     interacting: str | Path | Results | None = None,
     fasta: str | Path | None = None,
     motifs: str | Path | None = None,
+    gene_sets: str | Path | list[str | Path] | None = None,
+    obo: str | Path | None = None,
+    gaf: str | Path | None = None,
     min_pip: float = 0.5,
     permutations: int = 1000,
     seed: int = 0,
     threads: int | None = None,
     quiet: bool = False,
 ) -> Results:
-    """Test whether causal variants favour promoters, annotations and motifs.
+    """Test causal variants for annotations and motifs, or a network for gene sets.
 
     Parameters
     ----------
@@ -58,6 +62,9 @@ def enrich(
         Results of `interact`, to compare the genes that interact with the others.
     fasta, motifs
         The genome, and matrices in JASPAR's format.
+    gene_sets, obo, gaf
+        GMT files, or the Gene Ontology and its annotations, to test on a network's targets and
+        modules, and on patterns. With these alone, variants are not tested.
     min_pip
         Use the genes that have a variant with this probability.
     permutations
@@ -70,6 +77,10 @@ def enrich(
     settings, rng = Settings(seed=seed, threads=threads, quiet=quiet), np.random.default_rng(seed)
     if (fasta is None) != (motifs is None):
         raise InputError("--fasta and --motifs go together")
+    if gene_sets or obo or gaf:
+        results = enrich_gene_sets(results, gene_sets, obo, gaf)
+        if annotations is None and fasta is None and interacting is None:
+            return results
     if motifs is not None:
         require_motif_libraries()
     matrices = [] if motifs is None else read_motifs(motifs)

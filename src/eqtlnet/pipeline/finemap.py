@@ -73,7 +73,7 @@ def finemap(
     size, penalties
         For "l0l1": the size by extended BIC, by the published "cv", or from these λ and γ.
     genotypes
-        Those of the scan, if they have moved or were an object.
+        Those of the scan, if they have moved.
     seed, threads, memory, quiet
         As in `eqtlnet.Settings`.
     """

@@ -12,6 +12,7 @@ from eqtlnet.execute.scratch import Scratch
 from eqtlnet.pipeline.groups import FittedGroup
 from eqtlnet.pipeline.inputs import Genome, Inputs, load_inputs
 from eqtlnet.pipeline.job import Job
+from eqtlnet.results.individual import IndividualData
 from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.settings import Settings
 from eqtlnet.study.study import Study, build_study
@@ -30,6 +31,15 @@ def loaded_study(
                 inputs.expression, inputs.roster, cells, settings=job.settings, workers=job.workers
             )
         yield study, genome
+
+
+def keep_genotype_object(inputs: Inputs, genome: Genome, folder: Path) -> None:
+    if inputs.fingerprints["genotypes"] is None:
+        rows = np.arange(genome.genotypes.n_variants)
+        dosages = genome.genotypes.dosages(rows)[:, genome.columns]
+        IndividualData(folder).save_genotypes(
+            genome.genotypes.label_frame(rows), inputs.roster.donors, dosages
+        )
 
 
 def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:

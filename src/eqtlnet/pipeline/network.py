@@ -5,22 +5,22 @@ from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
-from eqtlnet.networks.iv import InstrumentTests, Leads
-from eqtlnet.pipeline.job import Job, start_job
-from eqtlnet.pipeline.steps import step_on
+from eqtlnet.errors import InputError
+from eqtlnet.io.columns import TableLike
+from eqtlnet.networks.edges import Edges
+from eqtlnet.pipeline.job import start_job
+from eqtlnet.pipeline.networks.published import airqtl_network, signet_network
+from eqtlnet.pipeline.networks.tested import iv_network, two_stage_network
+from eqtlnet.pipeline.steps import step_on, table_of
+from eqtlnet.pipeline.stored import StoredGroup, reopened
 from eqtlnet.results import folder
-from eqtlnet.results.columns import EDGE_SCHEMA
-from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.columns import EDGE_SCHEMA, HOTSPOT_SCHEMA
 from eqtlnet.results.results import Results
-from eqtlnet.scan.tiles.choice import choose_tile
-from eqtlnet.scan.variants import VariantFilter
 from eqtlnet.settings import NetworkMethod, Settings, require_choice, require_range
 
-_INSTRUMENT_FDR = 0.05
-_WEAKEST_F = 10
+_MOST_RESAMPLES = 10_000
 
 
 def network(
@@ -28,6 +28,9 @@ def network(
     *,
     method: NetworkMethod = "iv",
     fdr: float = 0.05,
+    bootstrap: int = 0,
+    genotypes: TableLike | None = None,
+    seed: int = 0,
     threads: int | None = None,
     memory: str | None = None,
     quiet: bool = False,
@@ -37,73 +40,92 @@ def network(
     Parameters
     ----------
     results
-        A folder that `map` wrote, or the object that it returned. Its ``trans_p`` does not matter.
+        A folder that `map` wrote, or the object that it returned.
     method
-        "iv" tests each regulator's lead cis variant against every distant gene.
+        "iv" gives total effects and "2spls" direct ones. "airqtl" and "signet" are the published
+        procedures, which control no error rate.
     fdr
-        Keep the edges with a q-value up to this.
-    threads, memory, quiet
+        For "iv" and "2spls": keep the edges with a q-value up to this.
+    bootstrap
+        For "2spls" and "signet": how many resamples of the donors give each edge's frequency.
+    genotypes
+        Those of the scan, if they have moved.
+    seed, threads, memory, quiet
         As in `eqtlnet.Settings`.
     """
-    check_network_options(method, fdr)
-    settings = Settings(threads=threads, memory=memory, quiet=quiet)
-    with step_on(results) as step, start_job(settings) as job:
-        stored, scanned = step.stored, step.stored.analysed_groups
-        stored.require("map", "a network")
-        tables, counts = [], {}
-        with job.progress.step("Testing regulators", len(scanned)) as advance:
-            for number, name in scanned.items():
-                table, counts[name] = _group_edges(stored, number, fdr, job)
-                tables.append(table)
-                advance(1)
+    check_network_options(method, fdr, bootstrap)
+    settings = Settings(seed=seed, threads=threads, memory=memory, quiet=quiet)
+    Results.of(results).require("map", "a network")
+    with (
+        step_on(results) as step,
+        start_job(settings) as job,
+        reopened(step.stored, genotypes, job) as study,
+    ):
+        tables, hotspots, counts = [], list[dict[str, Any]](), {}
+        for group in study.groups():
+            rng, n_donors = np.random.default_rng([seed, group.number]), len(group.columns)
+            job.memory.require(80 * n_donors * len(group.fitted), "one group's network")
+            resamples, own = (
+                list(rng.integers(n_donors, size=(bootstrap, n_donors))),
+                list[dict[str, Any]](),
+            )
+            if method == "iv":
+                edges, own = iv_network(group, fdr)
+            elif method == "2spls":
+                edges = two_stage_network(group, fdr, resamples)
+            elif method == "signet":
+                edges = signet_network(group, resamples, np.random.default_rng(seed))
+            else:
+                edges = airqtl_network(group)
+            tables.append(_table(group, edges))
+            hotspots += own
+            counts[group.name] = _counts(group, edges) | {
+                "n_hotspots": len({row["variant"] for row in own})
+            }
+        step.forget("modules", "validate", "gene_sets")
+        step.save(folder.HOTSPOTS, HOTSPOT_SCHEMA, [table_of(hotspots, HOTSPOT_SCHEMA)])
         step.save(folder.EDGES, EDGE_SCHEMA, tables)
-        found = {"method": method, "fdr": fdr, "groups": counts, "seconds": job.progress.seconds}
-        return step.finish("network", found)
+        options = {"method": method, "fdr": fdr if method in ("iv", "2spls") else None}
+        options |= {"bootstrap": bootstrap, "seed": seed}
+        return step.finish("network", options | {"groups": counts, "seconds": job.progress.seconds})
 
 
-def check_network_options(method: str, fdr: float) -> None:
+def check_network_options(method: str, fdr: float, bootstrap: int) -> None:
     require_choice("method", method, get_args(NetworkMethod))
     require_range("fdr", fdr, 1e-300, 1)
+    require_range("bootstrap", bootstrap, 0, _MOST_RESAMPLES)
+    if bootstrap and method not in ("2spls", "signet"):
+        raise InputError("--bootstrap is for --method 2spls or signet")
 
 
-def _group_edges(
-    results: Results, number: int, fdr: float, job: Job
-) -> tuple["pa.Table", dict[str, Any]]:
-    store, parameters = IndividualData(results.path), results.record["parameters"]
-    name, fit = results.record["groups"][number]["name"], store.fit(number)
-    job.memory.require(2 * fit.model.scores_nbytes, "one group's donor scores")
-    genes: pd.DataFrame = results.genes[results.genes["group"] == name].iloc[fit.genes]
-    leads = Leads(
-        fit.tss, store.lead_dosages(number), genes["beta"].to_numpy(), genes["se"].to_numpy()
-    )
-    strength = (leads.beta / leads.se) ** 2
-    regulators = np.flatnonzero((genes["qvalue"] <= _INSTRUMENT_FDR) & (strength > _WEAKEST_F))
-    regulators = regulators[np.argsort(fit.tss[regulators], kind="stable")]
-    tests = InstrumentTests(
-        fit.model.score_sets(job.workers),
-        leads,
-        window=parameters["window"],
-        tile=choose_tile("cpu", len(fit.donor_ids)),
-        workers=job.workers,
-    )
-    edges = tests.network(
-        regulators, VariantFilter(parameters["maf"], parameters["max_missing"]), fdr
-    )
-    ids = genes["gene_id"].to_numpy(object)
-    columns = {
-        "group": [name] * len(edges.target),
+def _table(group: StoredGroup, edges: Edges) -> "pa.Table":
+    ids, count = group.fitted["gene_id"].to_numpy(object), len(edges.target)
+    columns: dict[str, Any] = {
+        "group": [group.name] * count,
         "regulator": ids[edges.regulator],
         "target": ids[edges.target],
-        "alternatives": [",".join(ids[others]) for others in edges.alternatives],
-        "variant_id": genes["variant_id"].to_numpy(object)[edges.regulator],
-        "instrument_f": strength[edges.regulator],
     }
-    table = pa.table(columns | edges.columns, EDGE_SCHEMA).sort_by([("mlog10p", "descending")])
-    return table, {
-        "n_instruments": len(regulators),
-        "n_tests": edges.n_tests,
-        "n_edges": len(table),
+    others = edges.alternatives or [(edges.target[:0], np.empty(0))] * count
+    columns["alternatives"] = [",".join(ids[genes]) for genes, _ in others]
+    columns["alternative_probabilities"] = [chances for _, chances in others]
+    columns |= edges.columns
+    arrays = [
+        pa.array(columns.get(f.name, [None] * count), f.type, from_pandas=True) for f in EDGE_SCHEMA
+    ]
+    order = [
+        ("mlog10p", "descending"),
+        ("frequency", "descending"),
+        ("regulator", "ascending"),
+        ("target", "ascending"),
+    ]
+    return pa.table(arrays, schema=EDGE_SCHEMA).sort_by(order)
+
+
+def _counts(group: StoredGroup, edges: Edges) -> dict[str, Any]:
+    names = group.fitted["gene_name"].to_numpy(object)
+    return edges.record | {
+        "n_edges": len(edges.target),
         "n_regulators": len(np.unique(edges.regulator)),
-        "top_regulators": Counter(ids[edges.regulator]).most_common(5),
+        "top_regulators": Counter(names[edges.regulator]).most_common(5),
         "n_targets": len(np.unique(edges.target)),
     }

@@ -6,6 +6,7 @@ from typing import Any
 
 from eqtlnet.errors import InputError, examples
 from eqtlnet.pipeline.inputs import Sources
+from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.results import Results
 from eqtlnet.settings import flag
@@ -25,6 +26,8 @@ def recorded_input(results: Results, role: str, given: Any) -> Any:
     files = results.record["inputs"][role]
     if given is not None:
         return given
+    if files is None and role == "genotypes":
+        return IndividualData(results.path).genotypes()
     if files is None:
         if results.sources is None:
             raise InputError(

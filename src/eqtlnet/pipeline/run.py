@@ -18,11 +18,14 @@ def run(
     *,
     method: NetworkMethod = "iv",
     fdr: float = 0.05,
+    bootstrap: int = 0,
     **options: Any,
 ) -> Results:
     """Run `map`, `finemap` and `network`, with the arguments of the first and the last."""
-    check_network_options(method, fdr)
+    check_network_options(method, fdr, bootstrap)
     results = map(expression, genotypes, genes, **options)
-    shared = {name: options[name] for name in ("threads", "memory", "quiet") if name in options}
-    finemap(results, seed=options.get("seed", 0), **shared)
-    return network(results, method=method, fdr=fdr, **shared)
+    shared = {
+        name: options[name] for name in ("seed", "threads", "memory", "quiet") if name in options
+    }
+    finemap(results, **shared)
+    return network(results, method=method, fdr=fdr, bootstrap=bootstrap, **shared)

@@ -174,8 +174,7 @@ class _Mimic:
                     yield new, eqtls[new], _centred(dosages[own])
 
         reads = draw_reads(template, sample, genetics(), recipe=recipe, rng=rng)
-        variants = self._genome.genotypes.labels(real[0]).to_pandas().iloc[chosen]
-        variants["chrom"] = np.array(self._genome.genotypes.chromosomes, object)[variants["chrom"]]
+        variants = self._genome.genotypes.label_frame(real[0]).iloc[chosen]
         genes = self._genes.iloc[sample.genes][["gene_id", "chrom", "start", "end", "strand"]]
         return labelled_cohort(
             reads,

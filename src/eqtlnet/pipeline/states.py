@@ -85,7 +85,7 @@ def states(
         raise InputError(
             f'states needs {missing[0]}; install the extra with pip install ".[states]"'
         )
-    path = folder.new_h5ad(out, overwrite)
+    path = None if out is None else folder.new_file(out, ".h5ad", overwrite)
     opened = open_expression(expression, layer, pd.Index([]))
     cells = pd.DataFrame(index=as_ids(opened.cells.index))
     require_unique(cells.index, "cell", opened.source)

@@ -31,6 +31,12 @@ class Step:
         for name in names:
             (self.stored.path / name).unlink(missing_ok=True)
 
+    def forget(self, *steps: str) -> None:
+        """Remove what later steps made of the tables that this one replaces."""
+        for name in steps:
+            self.stored.record.pop(name, None)
+            self.drop(*folder.MADE_BY[name])
+
     def finish(self, key: str, record: dict[str, Any]) -> Results:
         self.results.record = self.stored.record | {key: record}
         folder.write_record(self.stored.path, self.results.record)

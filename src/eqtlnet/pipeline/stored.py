@@ -116,22 +116,26 @@ class StoredGroup:
         # The threshold of Benjamini and Hochberg, which further signals must pass too.
         self.level = REPORTED_FDR * max(len(self.egenes), 1) / max(len(self.pvalues), 1)
         study.job.memory.require(2 * self.fit.model.scores_nbytes, "one group's donor scores")
-        self.sets, columns = (
-            self.fit.model.score_sets(study.job.workers),
-            study.samples.get_indexer(self.fit.donor_ids),
-        )
+        self.sets = self.fit.model.score_sets(study.job.workers)
+        self.columns = study.samples.get_indexer(self.fit.donor_ids)
         self._places = {
-            label: (each.scores, gene, donors)
-            for each, donors in ((each, columns[each.donors]) for each in self.sets)
+            label: (each, gene)
+            for each in self.sets
             for gene, label in enumerate(self.fitted.index[each.genes])
         }
 
     def open(self, gene: Any, region: Region | None = None) -> "OpenGene":
         """``gene`` is a row of ``genes``, as a named tuple."""
-        study, (scores, place, donors) = self.study, self._places[gene.Index]
-        own, variants = GeneScores(scores, place), self.variants(gene, region)
-        locus = Locus.of(own, variants, study.genotypes.dosages(variants), donors, study.keep)
-        return OpenGene(self, gene, own, donors, locus)
+        study, (scores, own), variants = self.study, self.scores(gene), self.variants(gene, region)
+        dosages, donors = study.genotypes.dosages(variants), self.columns[own]
+        return OpenGene(
+            self, gene, scores, donors, own, Locus.of(scores, variants, dosages, donors, study.keep)
+        )
+
+    def scores(self, gene: Any) -> tuple[GeneScores, Indices]:
+        """Second come the places of its donors among the group's."""
+        own, place = self._places[gene.Index]
+        return GeneScores(own.scores, place), own.donors
 
     def variants(self, gene: Any, region: Region | None = None) -> Indices:
         region = region or self.study.cis
@@ -173,12 +177,13 @@ class StoredGroup:
 
 @dataclass(frozen=True)
 class OpenGene:
-    """``donors`` are columns of the genotypes."""
+    """``donors`` are columns of the genotypes, and ``own_donors`` places among the group's."""
 
     group: StoredGroup
     row: Any
     scores: GeneScores
     donors: Indices
+    own_donors: Indices
     locus: Locus
 
     @property
@@ -211,7 +216,7 @@ class OpenGene:
 
 @contextmanager
 def reopened(results: Results, genotypes: TableLike | None, job: Job) -> Iterator[StoredStudy]:
-    """``genotypes`` are those of the scan, if they have moved or were an object."""
+    """``genotypes`` are those of the scan, if they have moved."""
     results.require_scores()
     file, store = (
         open_genotypes(recorded_input(results, "genotypes", genotypes)),

@@ -169,8 +169,54 @@ ANOVA_SCHEMA = pa.schema(
 EDGE_SCHEMA = pa.schema(
     [
         *_fields(_TEXT, "group regulator target"),
-        *_fields(_REAL, "effect se pvalue mlog10p qvalue probability"),
-        *_fields(_TEXT, "alternatives variant_id"),
-        ("instrument_f", _REAL),
+        *_fields(_REAL, "effect se lower upper pvalue mlog10p qvalue probability"),
+        ("alternatives", _TEXT),
+        ("alternative_probabilities", pa.list_(_REAL)),
+        ("variant_id", _TEXT),
+        ("n_instruments", _WHOLE),
+        *_fields(_REAL, "instrument_f heterogeneity_pvalue frequency variability"),
+    ]
+)
+HOTSPOT_SCHEMA = pa.schema(
+    [
+        ("group", _TEXT),
+        *_VARIANT,
+        ("n_targets", _WHOLE),
+        ("target", _TEXT),
+        *_fields(_REAL, "beta se pvalue mlog10p qvalue"),
+    ]
+)
+NODE_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group gene_id gene_name"),
+        *_fields(_WHOLE, "component module n_targets n_activated n_repressed n_regulators"),
+        ("rank", _REAL),
+        ("is_tf", pa.bool_()),
+    ]
+)
+SUPPORT_SCHEMA = pa.schema(
+    [*_fields(_TEXT, "group regulator target"), *_fields(_REAL, "effect string_score")]
+)
+VALIDATION_SCHEMA = pa.schema(
+    [*_fields(_TEXT, "group evidence regulator named_as"), *_FISHER, ("correlation", _REAL)]
+)
+GENE_SET_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group kind list gene_set description"),
+        *_FISHER[:4],
+        *_fields(_REAL, "pvalue qvalue bonferroni"),
+    ]
+)
+EDGE_AGREEMENT_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group other"),
+        *_fields(_WHOLE, "n_edges n_other_edges n_shared"),
+        *_fields(_REAL, "overlap opposite_sign r slope scale"),
+    ]
+)
+EDGE_DIFFERENCE_SCHEMA = pa.schema(
+    [
+        *_fields(_TEXT, "group other regulator target"),
+        *_fields(_REAL, "effect se other_effect other_se pvalue qvalue"),
     ]
 )

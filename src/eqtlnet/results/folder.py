@@ -21,6 +21,11 @@ SIGNALS, CONDITIONAL = "signals.parquet", "conditional.parquet"
 COLOC, OVERLAP, OVERLAP_TESTS = "coloc.parquet", "overlap.parquet", "overlap_tests.parquet"
 ENRICHMENT, MOTIFS = "enrichment.parquet", "motifs.parquet"
 AGREEMENT, POOLED, ANOVA = "agreement.parquet", "pooled.parquet", "anova.parquet"
+HOTSPOTS, NODES, GENE_SETS = "hotspots.parquet", "nodes.parquet", "gene_sets.parquet"
+SUPPORT, VALIDATION = "support.parquet", "validation.parquet"
+EDGE_AGREEMENT, EDGE_DIFFERENCES = "edge_agreement.parquet", "edge_differences.parquet"
+# The tables of the steps that describe a network, and so go when it is replaced.
+MADE_BY = {"modules": (NODES,), "validate": (SUPPORT, VALIDATION), "gene_sets": (GENE_SETS,)}
 CALIBRATION = "calibration"
 RECORD, INDIVIDUAL = "run.json", "individual_level"
 # The record comes first when removing and last when adding, so that it vouches for the rest.
@@ -28,6 +33,7 @@ _OURS: tuple[str, ...] = (RECORD, CIS, TRANS, GENES, EDGES, INDIVIDUAL, CALIBRAT
 _OURS += (INTERACTIONS, TRANS_INTERACTIONS, FITS, PATTERNS)
 _OURS += (FINEMAP, CREDIBLE_SETS, SIGNALS, CONDITIONAL, COLOC, OVERLAP, OVERLAP_TESTS)
 _OURS += (ENRICHMENT, MOTIFS, AGREEMENT, POOLED, ANOVA)
+_OURS += (HOTSPOTS, NODES, GENE_SETS, SUPPORT, VALIDATION, EDGE_AGREEMENT, EDGE_DIFFERENCES)
 _STAGING = ".eqtlnet-unfinished"
 _SWAPPING = "swapping"
 
@@ -63,13 +69,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def new_h5ad(out: str | Path | None, overwrite: bool) -> Path | None:
+def new_file(out: str | Path, suffix: str, overwrite: bool) -> Path:
     """Check, before the work, that a file can be written without losing one."""
-    if out is None:
-        return None
     path = Path(out).expanduser()
-    if path.suffix.lower() != ".h5ad" or path.is_dir():
-        raise InputError(f"{path}: --out must name an .h5ad file")
+    if not path.name.lower().endswith(suffix) or path.is_dir():
+        raise InputError(f"{path}: --out must name a file that ends in {suffix}")
     if path.exists() and not overwrite:
         raise InputError(f"{path}: exists; choose another --out, or replace it with --overwrite")
     path.parent.mkdir(parents=True, exist_ok=True)

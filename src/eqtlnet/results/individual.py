@@ -61,6 +61,16 @@ class IndividualData:
         """Return (fitted genes, donors); a missing call, or a gene with no lead, is negative."""
         return self._load(f"leads-{group}")["dosages"]
 
+    def save_genotypes(self, labels: pd.DataFrame, donors: pd.Index, dosages: Array) -> None:
+        """Keep genotypes that came as an object, since no file has them for later steps."""
+        arrays = {n: labels[n].to_numpy(int if n == "pos" else str) for n in labels}
+        self._save("genotypes", arrays | {"donors": donors.to_numpy(str), "dosages": dosages})
+
+    def genotypes(self) -> pd.DataFrame:
+        arrays = self._load("genotypes")
+        dosages = pd.DataFrame(arrays.pop("dosages"), columns=arrays.pop("donors"))
+        return pd.concat([pd.DataFrame(arrays), dosages], axis=1)
+
     def save_states(
         self, group: int, ids: pd.Index, states: Floats, maps: dict[str, Array]
     ) -> None:

@@ -47,6 +47,13 @@ class Results:
     cis = _Table(folder.CIS, "map", "Every cis pair.", lasting=True)
     trans = _Table(folder.TRANS, "map", "The trans pairs under ``trans_p``.", lasting=True)
     edges = _Table(folder.EDGES, "network", "The network's edges.")
+    hotspots = _Table(folder.HOTSPOTS, "network", "Targets of loci with no known regulator.")
+    nodes = _Table(folder.NODES, "modules", "Each gene's component, module and degrees.")
+    support = _Table(folder.SUPPORT, "validate", "The edges that STRING has.")
+    validation = _Table(folder.VALIDATION, "validate", "Targets against knock-downs and binding.")
+    gene_sets = _Table(folder.GENE_SETS, "enrich --gene-sets", "Sets among targets and modules.")
+    edge_agreement = _Table(folder.EDGE_AGREEMENT, "compare", "How alike each two networks are.")
+    edge_differences = _Table(folder.EDGE_DIFFERENCES, "compare", "Each edge in two cohorts.")
     interactions = _Table(folder.INTERACTIONS, "interact", "Pairs by state.", lasting=True)
     trans_interactions = _Table(folder.TRANS_INTERACTIONS, "interact --trans", "Distant ones.")
     fits = _Table(folder.FITS, "interact --method nathan", "Every term of the full fits.")
@@ -122,11 +129,10 @@ class Results:
         rows = [("selected", "=", True), ("group", "=", group)]
         return pd.read_parquet(self.path / folder.FINEMAP, filters=rows)
 
-    def summary(self, step: str | None = None) -> str:
-        """Say in words what went in, was left out and was found; or what one later step found."""
-        lines = (
-            list(STEPS[step](self.record[step])) if step else summarise(self.record) + self.remarks
-        )
+    def summary(self, *steps: str) -> str:
+        """Say in words what went in, was left out and was found; or what some later steps found."""
+        lines = [line for step in steps for line in STEPS[step](self.record[step])]
+        lines = lines if steps else summarise(self.record) + self.remarks
         return "\n".join([*lines, f"Results are in {self.path}"])
 
     def __repr__(self) -> str:

@@ -17,6 +17,23 @@ def finemap(record: Record) -> Iterator[str]:
     return _by_group(record, "Fine-mapping", text.format_map)
 
 
+def network(record: Record) -> Iterator[str]:
+    rate = f"at {100 * record['fdr']:.3g}% FDR" if record["fdr"] else "with no control of errors"
+
+    def say(own: Record) -> str:
+        text = (
+            "{n_edges:,} regulations of {n_targets:,} genes by {n_regulators:,} regulators, "
+            f"{rate} ({{n_instruments:,}} genes had an instrument)"
+        ).format_map(own)
+        if top := own["top_regulators"]:
+            text += ".\n  Most targets: " + ", ".join(f"{gene} ({n})" for gene, n in top)
+        if own["n_hotspots"]:
+            text += f".\n  Hotspots with no known regulator: {own['n_hotspots']:,}"
+        return text
+
+    return _by_group(record, "Network", say)
+
+
 def signals(record: Record) -> Iterator[str]:
     text = "{n_signals:,} in {n_genes:,} genes, of which {n_with_several:,} have several"
     return _by_group(record, "Independent signals", text.format_map)
@@ -46,9 +63,30 @@ def enrich(record: Record) -> Iterator[str]:
     ).format_map(record)
 
 
+def modules(record: Record) -> Iterator[str]:
+    text = "{n_genes:,} genes in {n_components:,} components and {n_modules:,} modules"
+    return _by_group(record, "Modules", text.format_map)
+
+
+def validate(record: Record) -> Iterator[str]:
+    if record["n_supported"] is not None:
+        yield "STRING has {n_supported:,} of the {n_edges:,} edges.".format_map(record)
+    yield "{n_passing:,} of {n_tests:,} tests of a regulator's targets pass 5% FDR.".format_map(
+        record
+    )
+
+
+def gene_sets(record: Record) -> Iterator[str]:
+    yield "Gene sets: {n_lists:,} lists of genes are enriched in one, at 5% FDR.".format_map(record)
+
+
 def comparison(record: Record) -> Iterator[str]:
     yield f"Compared {', '.join(record['cohorts'])}."
     yield "{n_same_sign:,} of {n_leads:,} leads of shared eGenes agree in sign.".format_map(record)
+    if record["n_edge_tests"]:
+        yield "{n_differing:,} of {n_edge_tests:,} comparisons of an edge differ.".format_map(
+            record
+        )
     if len(record["scales"]) > 1:
         yield f"Nothing is pooled, as the scales differ: {', '.join(record['scales'])}."
     else:
@@ -58,4 +96,7 @@ def comparison(record: Record) -> Iterator[str]:
         ).format_map(record["pooled"])
 
 
-STEPS = {step.__name__: step for step in (finemap, signals, coloc, enrich)}
+STEPS = {
+    step.__name__: step
+    for step in (finemap, network, signals, coloc, enrich, modules, validate, gene_sets)
+}

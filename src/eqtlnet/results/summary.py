@@ -33,24 +33,13 @@ def summarise(record: dict[str, Any]) -> list[str]:
         + (
             f", with the normalisation {study['normalization']}." if study["normalization"] else "."
         ),
-        *_left_out(study["removed"], unit, ""),
+        *left_out(study["removed"], unit, ""),
     ]
     if elsewhere := study["n_genes_off_chromosomes"]:
         lines.append(f"{elsewhere:,} genes are on chromosomes that have no variants.")
-    networks = record.get("network", {}).get("groups", {})
     for group in record["groups"]:
         lines += ["", *_group(group, unit, record["parameters"])]
-        if found := networks.get(group["name"]):
-            percent = 100 * record["network"]["fdr"]
-            lines.append(
-                f"  Network: {found['n_edges']:,} regulations of {found['n_targets']:,} genes by "
-                f"{found['n_regulators']:,} regulators, at {percent:.3g}% FDR "
-                f"({found['n_instruments']:,} genes had a strong enough cis-eQTL to be tried)."
-            )
-            if top := found["top_regulators"]:
-                lines.append(
-                    "  Most targets: " + ", ".join(f"{gene} ({n})" for gene, n in top) + "."
-                )
+    lines += [""] * bool(STEPS.keys() & record.keys())
     lines += [line for name, say in STEPS.items() if name in record for line in say(record[name])]
     if found := record.get("patterns"):
         lines.append(f"Patterns: {found['n_genes']:,} genes fall into {found['n_patterns']:,}.")
@@ -75,7 +64,7 @@ def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list
     lines = [
         f"{group['name']}: {group['n_donors']:,} donors, {group['n_rows']:,} {unit}, "
         f"{group['n_genes']:,} genes, {group['n_variants']:,} variants.",
-        *_left_out(group["removed"], unit, "  "),
+        *left_out(group["removed"], unit, "  "),
         f"  Adjusted for: {_listed(group['covariates']) or 'no covariates'}.",
     ]
     if group["redundant_covariates"]:
@@ -122,7 +111,7 @@ def _interactions(group: dict[str, Any], parameters: dict[str, Any]) -> list[str
     ]
 
 
-def _left_out(removed: dict[str, dict[str, int]], unit: str, indent: str) -> list[str]:
+def left_out(removed: dict[str, dict[str, int]], unit: str, indent: str) -> list[str]:
     return [
         f"{indent}Left out {sum(counts.values()):,} {unit if kind == 'cells' else kind}: "
         + ", ".join(f"{reason.replace('_', ' ')} ({count:,})" for reason, count in counts.items())

@@ -93,7 +93,7 @@ def associate(
     values = _statistics(
         pair_products(variants.x, variant, scores.score, gene),
         pair_products(variants.x, variant, scores.robust_score, gene),
-        _variances(scores, variants, variant, gene),
+        pair_variances(scores, variants, variant, gene),
         scores.norm[gene],
         scores.df,
         tail_table(scores.df),
@@ -132,7 +132,9 @@ def with_dominance(scores: DonorScores, variants: Variants, pairs: Associations)
     return Associations(pairs.variant, gene, pairs.columns | columns)
 
 
-def _variances(scores: DonorScores, variants: Variants, variant: Indices, gene: Indices) -> Floats:
+def pair_variances(
+    scores: DonorScores, variants: Variants, variant: Indices, gene: Indices
+) -> Floats:
     if scores.covariance.is_shared:
         return variants.variance[variant]
     return scores.covariance.variances(variants.rotated, variant, scores.row[gene])

@@ -132,12 +132,14 @@ def _normalization(
         if are_cells and getattr(settings, "method", None) == "nathan":
             return "log1p"
         return "normalisr" if are_cells else "log1p" if corrected else "tmm"
-    if method in ("normalisr", "tmm") and not loaded.are_counts:
+    if method in ("normalisr", "tmm", "vst") and not loaded.are_counts:
         raise not_counts(expression, f"--normalize {method}")
     if method == "log1p" and loaded.has_negative:
         raise InputError(f"{expression.source}: has negative values, so log1p cannot apply")
-    if method == "tmm" and (are_cells or corrected):
-        raise InputError("--normalize tmm needs one sample per donor, not yet corrected for depth")
+    if method in ("tmm", "vst") and (are_cells or corrected):
+        raise InputError(
+            f"--normalize {method} needs one sample per donor, not corrected for depth"
+        )
     return method
 
 

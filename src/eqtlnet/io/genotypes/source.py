@@ -73,6 +73,11 @@ class Genotypes:
         ]
         return pa.concat_tables(parts)
 
+    def label_frame(self, rows: Indices) -> pd.DataFrame:
+        """Return ``labels`` as plain text and numbers."""
+        frame = self.labels(rows).to_pandas().astype({"ref": object, "alt": object})
+        return frame.assign(chrom=np.array(self.chromosomes, object)[frame["chrom"]])
+
     def loci(self) -> Iterator[tuple[Indices, Indices]]:
         """Yield the chromosome numbers and positions of all variants, a run at a time."""
         for fetch in self._labels.fetchers:

@@ -25,7 +25,7 @@ from eqtlnet.pipeline.interactions.null import calibrated_on_null
 from eqtlnet.pipeline.interactions.testers import Method, SlopeMethod, StateModel, state_model
 from eqtlnet.pipeline.interactions.testing import BlockOutcome, GroupTests
 from eqtlnet.pipeline.job import Job
-from eqtlnet.pipeline.loading import describe, loaded_study, require_variants
+from eqtlnet.pipeline.loading import describe, keep_genotype_object, loaded_study, require_variants
 from eqtlnet.pipeline.perturbing import on_perturbed_cells, perturbed_genome
 from eqtlnet.results import folder
 from eqtlnet.results.columns import FIT_SCHEMA, INTERACTING_GENE_SCHEMA, interaction_schema
@@ -58,6 +58,7 @@ class InteractionAnalysis:
             loaded_study(inputs, job, out, scratch) as (study, genome),
         ):
             listed = inputs.pairs and Listed.match(*inputs.pairs, inputs.genes["gene_id"], genome)
+            keep_genotype_object(inputs, genome, out)
             published = self.settings.method == "airqtl"
             groups = Groups(inputs, study, genome, random_batch=not published, job=job)
             tested = perturbed_genome(genome, inputs.perturbation)

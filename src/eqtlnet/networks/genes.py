@@ -1,0 +1,115 @@
+"""A group's genes as every network method needs them: on common donors, and in their places."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eqtlnet.arrays import Array, Floats, Indices, Mask, slices
+from eqtlnet.models.scores import ScoreSet
+from eqtlnet.scan.pairs import pair_products
+from eqtlnet.scan.variants import ANY_VARIANT, TESTED
+from eqtlnet.scan.windows import chromosome_of
+
+LINKAGE_CHI2 = 6.63  # p = 0.01
+
+
+def unit_rows(values: Floats) -> Floats:
+    return values / np.linalg.norm(values, axis=1, keepdims=True).clip(1e-30)
+
+
+def centred(dosages: Array) -> Floats:
+    """A missing call gets the mean, and a variant that does not vary zeros."""
+    x, _, verdicts = ANY_VARIANT.apply(dosages, np.arange(dosages.shape[1]))
+    result = np.zeros(dosages.shape)
+    result[verdicts == TESTED] = x
+    return result
+
+
+def products(first: Floats, rows: Indices, second: Floats, others: Indices) -> Floats:
+    return pair_products(first, rows.astype(np.int32), second, others.astype(np.int32))
+
+
+@dataclass(frozen=True)
+class Genes:
+    """``leads`` are the dosages of each gene's lead cis variant; negative if it has none."""
+
+    sets: list[ScoreSet]
+    tss: Indices
+    leads: Array
+    window: int
+
+    @cached_property
+    def df(self) -> Indices:
+        df = np.zeros(len(self.tss), int)
+        for each in self.sets:
+            df[each.genes] = each.scores.df
+        return df
+
+    @cached_property
+    def white(self) -> Floats:
+        """Unit-length residuals (genes, donors), with 0 for a missing donor."""
+        return self._laid_out(robust=False)
+
+    @cached_property
+    def robust(self) -> Floats:
+        """The same from ranks."""
+        return self._laid_out(robust=True)
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """What takes ``white`` to the scale of expression, beside dosages from `whiten`."""
+        sizes, (reference, row) = np.zeros(len(self.tss)), self._reference
+        per_donor = reference.scores.covariance.mean_variance[row] / len(reference.donors)
+        for each in self.sets:
+            own = each.scores.covariance.mean_variance[each.scores.row] / len(each.donors)
+            share = len(each.donors) / len(reference.donors)
+            sizes[each.genes] = np.sqrt(each.scores.norm * per_donor / own) / share
+        return sizes
+
+    def whiten(self, x: Floats) -> Floats:
+        """Take centred dosages to the residuals' basis, by a typical gene's weights."""
+        (reference, row), white = self._reference, np.zeros(x.shape)
+        own = np.ascontiguousarray(x[:, reference.donors])
+        white[:, reference.donors] = reference.scores.covariance.whitener(row)(own)
+        return white
+
+    def mean_squares(self, vectors: Floats) -> Floats:
+        """Return each unit vector's mean r² with the genes, which hidden factors raise."""
+        return np.vecdot(vectors @ self._spread, vectors)
+
+    def n_distant(self, loci: Indices) -> Indices:
+        tss, reach = np.sort(self.tss), 2 * self.window
+        return len(tss) - tss.searchsorted(loci + reach, "right") + tss.searchsorted(loci - reach)
+
+    def are_near(self, loci: Indices, directions: Floats, pairs: tuple[Indices, Indices]) -> Mask:
+        """Mark the pairs of a variant and a gene whose own cis variants it could be tagging."""
+        variant, gene = pairs
+        near = np.abs(loci[variant] - self.tss[gene]) <= 2 * self.window
+        beside = np.flatnonzero(chromosome_of(loci[variant]) == chromosome_of(self.tss[gene]))
+        r = products(directions, variant[beside], self._lead_directions, gene[beside])
+        near[beside] |= r**2 * directions.shape[1] > LINKAGE_CHI2
+        return near
+
+    @cached_property
+    def _lead_directions(self) -> Floats:
+        return unit_rows(centred(self.leads))
+
+    @cached_property
+    def _spread(self) -> Floats:
+        return self.white.T @ self.white / len(self.white)
+
+    @cached_property
+    def _reference(self) -> tuple[ScoreSet, int]:
+        largest = max(self.sets, key=lambda each: (len(each.donors), len(each.genes)))
+        rows, weights = largest.scores.row, largest.scores.covariance.weights
+        unevenness = (weights.std(axis=1) / weights.mean(axis=1))[rows]
+        return largest, int(rows[np.argsort(unevenness, kind="stable")[len(rows) // 2]])
+
+    def _laid_out(self, robust: bool) -> Floats:
+        found = np.zeros(self.leads.shape)
+        for each in self.sets:
+            for part in slices(len(each.genes), 512):
+                own = each.scores.residuals(np.arange(part.start, part.stop), robust=robust)
+                found[np.ix_(each.genes[part], each.donors)] = own
+        return found

@@ -1,0 +1,1 @@
+"""SIGNET's network as its program makes it (Jiang et al. 2023). It has no error rate."""

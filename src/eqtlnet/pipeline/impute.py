@@ -1,0 +1,189 @@
+"""``eqtlnet impute``: missing and untyped genotypes, by Beagle against a phased panel."""
+
+import gzip
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.errors import InputError, examples
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import open_genotypes
+from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.io.text import existing_file
+from eqtlnet.pipeline.job import start_job
+from eqtlnet.results import folder
+from eqtlnet.settings import Settings, require_range
+from eqtlnet.study import regional_vcf
+from eqtlnet.study.regional_vcf import OVERLAP, Piece
+
+_FEWEST_SHARED = 2
+
+
+@dataclass(frozen=True)
+class Imputed:
+    path: Path
+    counts: dict[str, int]
+
+    def summary(self) -> str:
+        return (
+            "Completed {completed:,} typed variants, and added {added:,}. The {unchanged:,} that "
+            "the panel lacks, by position, ref and alt, stay as they were; {multiallelic:,} sites "
+            "with several alleles are left out.\n"
+        ).format_map(Counter(self.counts)) + f"They are in {self.path}"
+
+
+def impute(
+    genotypes: TableLike,
+    panel: str | Path | list[str | Path],
+    *,
+    out: str | Path,
+    typed_only: bool = False,
+    genetic_map: str | Path | None = None,
+    region_size: int = 5_000_000,
+    beagle: str | Path = "beagle",
+    seed: int = 0,
+    threads: int | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> Imputed:
+    """Impute regions in parallel, and write one VCF.
+
+    Parameters
+    ----------
+    genotypes
+        As in `map`, with the panel's build and reference alleles. Dosages are rounded to calls.
+    panel
+        Phased VCF files with no missing calls, such as one per chromosome.
+    out
+        The .vcf.gz file to write.
+    typed_only
+        Fill in missing calls, and add none of the panel's other variants.
+    genetic_map
+        A PLINK map in centimorgans, with the genotypes' chromosome names. Default: 1 per Mb.
+    region_size
+        Bases per run of Beagle. Regions overlap by 250,000 on either side.
+    beagle
+        The program, or its .jar file.
+    seed, threads, overwrite, quiet
+        As in `eqtlnet.Settings`.
+    """
+    require_range("region_size", region_size, OVERLAP, 10**11)
+    settings, command = Settings(seed=seed, threads=threads, quiet=quiet), _command(beagle)
+    panels = [
+        existing_file(each) for each in (panel if isinstance(panel, list | tuple) else [panel])
+    ]
+    file, path = open_genotypes(genotypes), folder.new_file(out, ".vcf.gz", overwrite)
+    if path.resolve() in [each.resolve() for each in (*panels, *file.paths)]:
+        raise InputError(f"{path}: is an input; choose another --out")
+    command += [f"seed={seed % 2**31}", "nthreads=1", f"impute={not typed_only}".lower()]
+    with (
+        start_job(settings) as job,
+        tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=path.parent) as name,
+        Scratch(job.memory.genotypes, path.parent) as scratch,
+        folder.replacing(path) as draft,
+        draft.open("wb") as written,
+    ):
+        work, counts = Path(name), Counter[str]()
+        if genetic_map is not None:
+            (work / "genetic.map").symlink_to(existing_file(genetic_map).resolve())
+            command.append("map=genetic.map")
+        with job.progress.step("Reading") as advance:
+            loaded = file.load(np.arange(len(file.samples)), scratch, advance)
+            regions = _Regions(loaded, file.samples, region_size, work, command)
+            for each in panels:
+                regional_vcf.split_panel(
+                    each, loaded.chromosomes, set(regions.pieces), region_size, work
+                )
+        written.write(gzip.compress(regions.header))
+        with job.progress.step("Imputing", len(regions.pieces)) as advance:
+            for data, own in job.workers.stream(regions.impute, regions.pieces):
+                written.write(data)
+                counts += own
+                advance(1)
+        if not counts["completed"]:
+            raise InputError(
+                f"{panels[0]}: shares no variants with {file.source}, by chromosome "
+                f"({examples(loaded.chromosomes)}), position, ref and alt"
+            )
+    return Imputed(path, {**counts, "multiallelic": loaded.n_multiallelic})
+
+
+def _command(beagle: str | Path) -> list[str]:
+    is_jar = str(beagle).endswith(".jar")
+    if not (program := shutil.which("java" if is_jar else beagle)):
+        raise InputError(
+            f"impute needs {'java' if is_jar else beagle}, which is not on the path; install the "
+            "package beagle, or give its .jar in --beagle"
+        )
+    return [str(Path(program).absolute())] + (
+        ["-jar", str(existing_file(beagle).resolve())] if is_jar else []
+    )
+
+
+class _Regions:
+    def __init__(
+        self, genotypes: Genotypes, samples: pd.Index, size: int, work: Path, command: list[str]
+    ) -> None:
+        self._genotypes, self._size, self._work, self._command = genotypes, size, work, command
+        self.header = regional_vcf.header(samples, genotypes.chromosomes)
+        self._chromosome, self._pos = map(np.concatenate, zip(*genotypes.loci(), strict=True))
+        places = np.unique(np.column_stack([self._chromosome, self._pos // size]), axis=0)
+        self.pieces = [Piece(*place) for place in places.tolist()]
+
+    def impute(self, piece: Piece) -> tuple[bytes, Counter[str]]:
+        """Return the piece's own records, compressed, and their counts."""
+        first, last = piece.number * self._size, (piece.number + 1) * self._size
+        near = (self._pos >= first - OVERLAP) & (self._pos < last + OVERLAP)
+        rows = np.flatnonzero(near & (self._chromosome == piece.chromosome))
+        lines = regional_vcf.records(
+            self._genotypes.label_frame(rows), self._genotypes.dosages(rows)
+        )
+        lines.sort(key=lambda line: regional_vcf.site(line)[0])
+        found, counts, kept = self._run(piece, lines), Counter[str](), []
+        typed, done = ({regional_vcf.site(line) for line in each} for each in (lines, found))
+        for line in found + [line for line in lines if regional_vcf.site(line) not in done]:
+            if first <= (site := regional_vcf.site(line))[0] < last:
+                counts[
+                    "added" if site not in typed else "completed" if site in done else "unchanged"
+                ] += 1
+                kept.append((site[0], line))
+        kept.sort(key=lambda each: each[0])
+        return gzip.compress(b"".join(line for _, line in kept), 3), counts
+
+    def _run(self, piece: Piece, lines: list[bytes]) -> list[bytes]:
+        panel, typed, out = (
+            self._work / f"{piece.name}.{k}" for k in ("panel.vcf.gz", "vcf", "out")
+        )
+        known = (
+            set(map(regional_vcf.site, regional_vcf.data_lines(panel))) if panel.exists() else set()
+        )
+        shared = {site: line for line in lines if (site := regional_vcf.site(line)) in known}
+        if len({site[0] for site in shared}) < _FEWEST_SHARED:
+            return []
+        typed.write_bytes(self.header + b"".join(shared.values()))
+        # Plain names, since Debian's wrapper splits its arguments at spaces.
+        files = [f"gt={typed.name}", f"ref={panel.name}", f"out={out.name}"]
+        done = subprocess.run(
+            [*self._command, *files], cwd=self._work, capture_output=True, text=True
+        )
+        if done.returncode:
+            causes = [
+                line
+                for line in (done.stderr + done.stdout).splitlines()
+                if "rror" in line or "xception" in line or "ERROR" in line
+            ]
+            where = f"{self._genotypes.chromosomes[piece.chromosome]}:{piece.number * self._size}"
+            raise InputError(
+                f"Beagle failed on the region from {where}: {' '.join(causes[:2])[:300]}"
+            )
+        found = list(regional_vcf.data_lines(Path(f"{out}.vcf.gz")))
+        for path in (panel, typed, Path(f"{out}.vcf.gz")):
+            path.unlink()
+        return found

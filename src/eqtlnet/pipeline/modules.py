@@ -1,0 +1,63 @@
+"""``eqtlnet modules``: a network's components, modules and master regulators."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
+
+from eqtlnet.io.gene_lists import read_names
+from eqtlnet.networks.graph import node_table
+from eqtlnet.pipeline.gene_names import GeneNames
+from eqtlnet.pipeline.steps import step_on, table_of
+from eqtlnet.results import folder
+from eqtlnet.results.columns import NODE_SCHEMA
+from eqtlnet.results.results import Results
+from eqtlnet.settings import Settings, require_range
+
+
+def modules(
+    results: str | Path | Results,
+    *,
+    tfs: str | Path | Iterable[str] | None = None,
+    min_frequency: float = 0,
+    greedy: bool = False,
+    seed: int = 0,
+) -> Results:
+    """Describe each gene of the network, in ``nodes.parquet``.
+
+    Parameters
+    ----------
+    results
+        A folder on which `network` has run, or the object that it returned.
+    tfs
+        Transcription factors' ids or names: a list, or a file with one a line.
+    min_frequency
+        Use only the edges with at least this bootstrap frequency.
+    greedy
+        Use SIGNET's greedy search for modules, which is slower than Louvain's.
+    seed
+        Seed of Louvain's.
+    """
+    require_range("min_frequency", min_frequency, 0, 1)
+    Settings(seed=seed)
+    with step_on(results) as step:
+        edges, genes, factors = step.stored.edges, step.stored.genes, None
+        if tfs is not None:
+            names, listed = GeneNames(genes), read_names(tfs)
+            names.require_any(listed, tfs if isinstance(tfs, str | Path) else "tfs")
+            factors = set(names.ids(listed))
+        edges = edges[edges["frequency"].fillna(1) >= min_frequency]
+        tables, counts = list[pa.Table](), {}
+        for name in step.stored.analysed_groups.values():
+            nodes, modularity = node_table(edges[edges["group"] == name], greedy=greedy, seed=seed)
+            nodes = nodes.merge(
+                genes.query("group == @name and status == 'ok'")[["group", "gene_id", "gene_name"]]
+            )
+            nodes["is_tf"] = None if factors is None else nodes["gene_id"].isin(factors)
+            tables.append(table_of(nodes.to_dict("records"), NODE_SCHEMA))
+            counts[name] = {f"n_{k}s": nodes[k].nunique() for k in ("component", "module")}
+            counts[name] |= {"n_genes": len(nodes), "modularity": modularity}
+        step.forget("gene_sets")
+        step.save(folder.NODES, NODE_SCHEMA, tables)
+        options = {"min_frequency": min_frequency, "greedy": greedy, "seed": seed}
+        return step.finish("modules", options | {"groups": counts})

@@ -1,0 +1,1 @@
+"""Each network method, joined to a stored scan."""

@@ -1,0 +1,68 @@
+"""Direct effects, against the truth of chains and loops, and plain two-stage least squares."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import single_cell
+from test_network import NETWORK, named
+
+import eqtlnet
+from eqtlnet.networks.pruning import fit_targets
+from eqtlnet.simulation.structural import Structure, simulate_structure
+
+
+@pytest.fixture(scope="module")
+def loops():
+    samples = simulate_structure(Structure(confounding=0.3), 0)
+    return samples.true_edges, eqtlnet.map(**samples.inputs, cis_only=True)
+
+
+def test_indirect_edges_are_dropped_and_intervals_cover(loops):
+    true, results = loops
+    total, direct = (eqtlnet.network(results, method=each).edges for each in ("iv", "2spls"))
+    assert len(named(total) - named(true)) > 0.3 * len(total)
+    assert len(named(direct) - named(true)) < 0.05 * len(direct)
+    both = direct.merge(true, on=["regulator", "target"], suffixes=("", "_true"))
+    assert len(both) > 0.85 * len(true)
+    assert both["effect_true"].between(both["lower"], both["upper"]).mean() > 0.9
+
+
+def test_frequencies_follow_the_evidence_and_not_the_threads(loops):
+    one, two = (
+        eqtlnet.network(loops[1], method="2spls", bootstrap=20, threads=n).edges for n in (1, 2)
+    )
+    pd.testing.assert_frame_equal(one, two)
+    assert one.query("mlog10p > 12")["frequency"].mean() > 0.97
+    assert 0.3 < one.query("mlog10p < 5")["frequency"].mean() < 0.9
+    with pytest.raises(eqtlnet.InputError, match="--bootstrap is for"):
+        eqtlnet.network(loops[1], bootstrap=5)
+
+
+def test_a_targets_fit_is_two_stage_least_squares():
+    rng = np.random.default_rng(0)
+    z, y = rng.normal(size=(2, 4, 300))
+    y += z + rng.normal(size=300)
+    y[1] += 0.8 * y[2]
+    y[3] += 0.7 * y[0] - 0.6 * y[1]
+    z /= np.linalg.norm(z, axis=1, keepdims=True)
+    places, candidates = (
+        (np.arange(4), np.arange(4)),
+        (np.array([3]), np.array([0, 3]), np.arange(3)),
+    )
+    effects, errors, _ = fit_targets(z, y, places, candidates, 300)
+    design = np.array([y[0], y[1], z[3]]).T
+    fitted = z.T @ np.linalg.lstsq(z.T, design)[0]
+    beta = np.linalg.lstsq(fitted, y[3])[0]
+    variances = (
+        ((y[3] - design @ beta) ** 2).sum() / 297 * np.diag(np.linalg.inv(fitted.T @ fitted))
+    )
+    np.testing.assert_allclose([effects[:2], errors[:2]], [beta[:2], np.sqrt(variances[:2])], 1e-4)
+    assert np.isnan(effects[2])
+
+
+def test_effects_in_cells_are_ratios_of_log_fold_changes():
+    data = single_cell(n_cells=8000, **NETWORK)
+    edges = eqtlnet.network(data.map(cis_only=True), method="2spls").edges
+    both = edges.merge(data.cohort.true_edges, on=["regulator", "target"], suffixes=("", "_true"))
+    assert len(both) > 0.8 * len(data.cohort.true_edges) and len(both) > 0.88 * len(edges)
+    assert both["effect_true"].between(both["lower"], both["upper"]).mean() > 0.88
