@@ -47,7 +47,7 @@ def test_a_targets_fit_is_two_stage_least_squares():
     z /= np.linalg.norm(z, axis=1, keepdims=True)
     places, candidates = (
         (np.arange(4), np.arange(4)),
-        (np.array([3]), np.array([0, 3]), np.arange(3)),
+        (np.array([3]), np.array([0, 3]), np.arange(3), np.full(3, 6.63)),
     )
     effects, errors, _ = fit_targets(z, y, places, candidates, 300)
     design = np.array([y[0], y[1], z[3]]).T

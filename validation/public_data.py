@@ -4,6 +4,7 @@ python -m validation.public_data FOLDER_OF_PUBLIC_DATA
 """
 
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -50,6 +51,20 @@ def yeast_brem(data: Path) -> None:
         overlap = len(named & responders)
         pvalue = stats.hypergeom.sf(overlap - 1, len(genes), len(responders), len(named))
         print(f"{gene}: credited {credited.sum()}, named {len(named)}, knock-out p = {pvalue:.0e}")
+        print("  rank {} of {} candidates".format(*rank(edges[edges["target"].isin(named)], gene)))
+    print(results.hotspots.groupby(["variant_id", "chrom", "pos"]).size().nlargest(8))
+
+
+def rank(edges: pd.DataFrame, gene: str) -> tuple[int, int]:
+    """Rank the candidates of the signals that name a gene, by their summed probability."""
+    totals = Counter[str]()
+    for edge in edges.itertuples():
+        names = [edge.regulator, *filter(None, edge.alternatives.split(","))]
+        if gene in names:
+            totals.update(
+                dict(zip(names, [edge.probability, *edge.alternative_probabilities], strict=True))
+            )
+    return 1 + sum(total > totals[gene] for total in totals.values()), len(totals)
 
 
 def egenes(results: eqtlnet.Results) -> str:

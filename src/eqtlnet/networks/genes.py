@@ -12,6 +12,7 @@ from eqtlnet.scan.variants import ANY_VARIANT, TESTED
 from eqtlnet.scan.windows import chromosome_of
 
 LINKAGE_CHI2 = 6.63  # p = 0.01
+_HARMLESS_R2 = 0.1
 
 
 def unit_rows(values: Floats) -> Floats:
@@ -82,13 +83,23 @@ class Genes:
         tss, reach = np.sort(self.tss), 2 * self.window
         return len(tss) - tss.searchsorted(loci + reach, "right") + tss.searchsorted(loci - reach)
 
-    def are_near(self, loci: Indices, directions: Floats, pairs: tuple[Indices, Indices]) -> Mask:
-        """Mark the pairs of a variant and a gene whose own cis variants it could be tagging."""
+    def are_near(
+        self,
+        loci: Indices,
+        directions: Floats,
+        pairs: tuple[Indices, Indices],
+        adjusted: Mask | None = None,
+    ) -> Mask:
+        """Mark the pairs of a variant and a gene whose own cis variants it could be tagging.
+
+        In the genes that are ``adjusted`` for their instruments, weak LD does no harm.
+        """
         variant, gene = pairs
         near = np.abs(loci[variant] - self.tss[gene]) <= 2 * self.window
         beside = np.flatnonzero(chromosome_of(loci[variant]) == chromosome_of(self.tss[gene]))
         r = products(directions, variant[beside], self._lead_directions, gene[beside])
-        near[beside] |= r**2 * directions.shape[1] > LINKAGE_CHI2
+        allowed = 0 if adjusted is None else _HARMLESS_R2 * adjusted[gene[beside]]
+        near[beside] |= r**2 > np.maximum(LINKAGE_CHI2 / directions.shape[1], allowed)
         return near
 
     @cached_property

@@ -13,7 +13,7 @@ from eqtlnet.scan.windows import chromosome_of
 
 _RELIABILITIES = np.linspace(0.05, 0.95, 10)  # the share of a regulator's noise that is real
 _UNMEDIATED = 0.2  # the prior that a variant acts through a gene but not through its level
-_MOST_MEDIATION = 1e3
+_MOST_MEDIATION = 30  # a neighbour that is downstream too looks much the same
 _ROUNDS = 10
 
 
@@ -48,7 +48,9 @@ def log_mediation(pairs: Associations, instruments: Instruments) -> Floats:
     spread = chance + (_RELIABILITIES[:, None] * (instruments.se / instruments.beta)[row]) ** 2
     logs = (seen**2 / chance - (seen - _RELIABILITIES[:, None] * ratio) ** 2 / spread) / 2
     factor = (np.exp(logs.clip(max=50)) * np.sqrt(chance / spread)).mean(axis=0)
-    return np.log(_UNMEDIATED + (1 - _UNMEDIATED) * factor.clip(max=_MOST_MEDIATION))
+    # A variant explains more of a mediator than of anything downstream, but for measurement error.
+    excess = largest(row, np.abs(ratio))[row].clip(1)
+    return np.log(_UNMEDIATED + (1 - _UNMEDIATED) * factor.clip(max=_MOST_MEDIATION)) - 2 * np.log(excess)
 
 
 @dataclass(frozen=True)

@@ -5,24 +5,22 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.compiled import kernel
 
-_PRICE = 6.63  # of a regulator, in χ²
-
 
 @kernel
 def fit_targets(
     z: Floats,
     y: Floats,
     places: tuple[Indices, Indices],
-    candidates: tuple[Indices, Indices, Indices],
+    candidates: tuple[Indices, Indices, Indices, Floats],
     rank: int,
 ) -> tuple[Floats, Floats, Floats]:
     """Return each candidate's effect and error, NaN if it is dropped, and the targets' residuals.
 
     ``places`` are each instrument's gene, and each gene's own instrument or -1. ``candidates`` are
-    the targets, where each one's run starts, and those runs of instruments. All of a target's
+    the targets, where each one's run starts, and those runs of instruments and prices in χ². All
     candidates lend their instruments, and the weakest goes while it is not worth its price.
     """
-    (gene_of, own_of), (targets, starts, rows) = places, candidates
+    (gene_of, own_of), (targets, starts, rows, prices) = places, candidates
     effects, errors = np.full(len(rows), np.nan), np.full(len(rows), np.nan)
     residuals = np.empty((len(targets), y.shape[1]))
     for t in range(len(targets)):
@@ -48,8 +46,9 @@ def fit_targets(
                 rank - len(kept) - (own_of[targets[t]] >= 0)
             )
             variances = np.diag(inverse) * noise
-            weakest = np.argmin(gamma**2 / variances)
-            if gamma[weakest] ** 2 >= _PRICE * variances[weakest]:
+            worth = gamma**2 / variances / prices[first + kept]
+            weakest = np.argmin(worth)
+            if worth[weakest] >= 1:
                 effects[first + kept], errors[first + kept] = gamma, np.sqrt(variances)
                 break
             weights[kept[weakest]] = 0

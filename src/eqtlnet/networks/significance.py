@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from eqtlnet.arrays import Floats, Indices
+from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.stats.contingency import normal_deviates
 from eqtlnet.stats.fdr import benjamini_hochberg
 
 _FIRST_CUTOFF = 2e-3
-_EVEN_SHARE = 0.3  # of the error budget, which all regulators share alike
+EVEN_SHARE = 0.3  # of the error budget, which all pairs share alike
 
 
 def under_cutoff(test: Callable[[float], Associations], n_tests: int, fdr: float) -> Associations:
@@ -25,7 +25,9 @@ def under_cutoff(test: Callable[[float], Associations], n_tests: int, fdr: float
         cutoff = min(fdr, 5 * cutoff)
 
 
-def given_selection(log_p: Floats, agreement: Floats, margin: Floats) -> Floats:
+def given_selection(
+    log_p: Floats, agreement: Floats, margin: Floats, *, one_sided: Mask | bool = False
+) -> Floats:
     """Return ln p given that the instrument was chosen for its effect on the regulator.
 
     Part of a weak instrument's effect is luck in the regulator's noise, and a gene whose noise is
@@ -34,7 +36,8 @@ def given_selection(log_p: Floats, agreement: Floats, margin: Floats) -> Floats:
     """
     with np.errstate(divide="ignore"):
         edge = normal_deviates(log_p) - margin.clip(1e-9) / agreement.clip(0)
-    return np.minimum(np.maximum(log_p, log_p - np.log(2) - special.log_ndtr(-edge)), 0)
+    tail = log_p - np.log(2) - special.log_ndtr(-edge)
+    return np.where(one_sided, tail, np.maximum(log_p, tail)).clip(max=0)
 
 
 def regulator_weights(
@@ -50,4 +53,4 @@ def regulator_weights(
     counts = np.bincount(row, is_target, len(n_tests))
     others, total = counts[row] - is_target, counts @ n_tests - is_target * n_tests[row]
     shares = np.divide(others * n_tests.sum(), total, out=np.ones(len(row)), where=total > 0)
-    return _EVEN_SHARE + (1 - _EVEN_SHARE) * shares
+    return EVEN_SHARE + (1 - EVEN_SHARE) * shares
