@@ -11,7 +11,7 @@ from eqtlnet.compiled import kernel
 from eqtlnet.finemapping.gram import Gram, gram_row, new_gram
 from eqtlnet.finemapping.locus import Distinct, Locus
 from eqtlnet.finemapping.prior import SizePrior
-from eqtlnet.finemapping.sampler import N_SLOTS, sample_supports
+from eqtlnet.finemapping.sampler import N_SLOTS, Draws, sample_supports
 
 COVERAGE, LEAST_PURITY = 0.95, 0.5
 # A signal's variance over the noise's, and how common each size is.
@@ -48,9 +48,9 @@ class Calls:
 
 def posterior_calls(locus: Locus, prior: SizePrior, seed: int, sweeps: int = _SWEEPS) -> Calls:
     distinct = Distinct.of(locus)
-    gram, rows, row_of, sizes = _sample(locus, distinct, prior, _draws(seed, sweeps))
+    gram, sampled, sizes = _sample(locus, distinct, prior, _draws(seed, sweeps))
     present = 1 - sizes[0]
-    pip, member, sets = _summarise(gram, rows, row_of, distinct.sizes, present)
+    pip, member, sets = _summarise(gram, sampled, distinct.sizes, present)
     pip = pip / distinct.sizes
     selected = np.zeros(len(pip), bool)  # the sets' leads; `Selection` adds the others
     for number in range(1, len(sets) + 1):
@@ -90,7 +90,7 @@ def size_posterior(locus: Locus, prior: SizePrior, seed: int) -> Floats:
 
 def _sample(
     locus: Locus, distinct: Distinct, prior: SizePrior, draws: Floats
-) -> tuple[Gram, Floats, Indices, Floats]:
+) -> tuple[Gram, Draws, Floats]:
     r, rank = locus.r[distinct.first], locus.rank
     # A prior narrower than the lead's effect would leave a residual for its proxies to explain.
     widest = max(EFFECT_VARIANCES[-1], r[0] ** 2 / max(1 - r[0] ** 2, 1e-4))
@@ -98,12 +98,12 @@ def _sample(
     shares = (distinct.sizes / len(locus.r)).astype(np.float32)
     model = r.astype(np.float32), shares, variances, np.array(EFFECT_SHARES), rank
     gram = new_gram(locus.x[distinct.first], ahead=32)
-    rows, row_of, sizes, log_single = sample_supports(
+    sampled, sizes, log_single = sample_supports(
         gram, model, prior.slot_log_odds(rank), draws, _BURN_IN
     )
     # The odds of no signal against one are known exactly.
     sizes[0] = sizes[1] * math.exp(min(prior.log_odds_of_none - log_single, 50))
-    return gram, rows, row_of, sizes / sizes.sum()
+    return gram, sampled, sizes / sizes.sum()
 
 
 @cache
@@ -113,13 +113,15 @@ def _draws(seed: int, sweeps: int) -> Floats:
 
 @kernel
 def _summarise(
-    gram: Gram, rows: Floats, row_of: Indices, sizes: Indices, present: float
+    gram: Gram, sampled: Draws, sizes: Indices, present: float
 ) -> tuple[Floats, Indices, Floats]:
     """Return the groups' probabilities and credible sets, and those sets' coverage and purity.
 
     Slots have no fixed meaning. So a signal is named by its lead, and takes from each sweep the
-    slot whose distribution lies nearest to that.
+    slot whose distribution lies nearest to that. Where two slots share a signal, each may well be
+    empty given the other, and then the other's variant stands for it.
     """
+    rows, held, row_of = sampled
     n_sweeps, free = len(row_of), np.ones(row_of.shape, np.bool_)
     shares = np.zeros(len(rows), np.float32)
     for row in row_of.ravel():
@@ -137,15 +139,15 @@ def _summarise(
             for sweep in range(n_sweeps):
                 taken[sweep] = np.argmax(np.where(free[sweep], scores[row_of[sweep]], -1))
                 shares[row_of[sweep, taken[sweep]]] += present / n_sweeps
-            signal = shares @ rows
+            signal, is_open = shares @ rows, closeness * (member == 0)
+            for row in np.flatnonzero(shares):
+                others = held[row][held[row] >= 0]
+                if len(others) and is_open[others].max() >= LEAST_PURITY**2:
+                    empty = max(1 - rows[row].sum(), 0)
+                    signal[others[np.argmax(is_open[others])]] += shares[row] * empty
             near = near[np.argsort(-signal[near] / sizes[near], kind="mergesort")]
-            while size < len(near) and coverage < COVERAGE:
-                coverage += signal[near[size]]
-                size += 1
-            if coverage >= COVERAGE:
-                own = gram[0][near[:size]]
-                purity = min(np.abs(own @ own.T).min(), 1)
-        if purity < LEAST_PURITY:
+            size, coverage, purity = _pure_set(gram[0], near, signal)
+        if coverage < COVERAGE:
             rest[near], failures = 0, failures + 1
             continue
         for sweep in range(n_sweeps):
@@ -155,3 +157,23 @@ def _summarise(
         member[near[:size]], rest = n_sets, np.maximum(rest - signal, 0)
         rest[near[:size]] = 0
     return pip, member, sets[:n_sets]
+
+
+@kernel
+def _pure_set(x: Floats, ranked: Indices, signal: Floats) -> tuple[int, float, float]:
+    """Move a set's members to the front of ``ranked``, passing over those that make it impure.
+
+    Return its size, coverage and purity.
+    """
+    members, size, coverage, purity = np.empty((len(ranked), x.shape[1]), x.dtype), 0, 0.0, 1.0
+    left = signal[ranked].sum()
+    for place in range(len(ranked)):
+        variant = ranked[place]
+        if coverage >= COVERAGE or coverage + left < COVERAGE:
+            break
+        least = np.abs(members[:size] @ x[variant]).min() if size else 1.0
+        left -= signal[variant]
+        if least >= LEAST_PURITY:
+            ranked[place], ranked[size], members[size] = ranked[size], variant, x[variant]
+            size, coverage, purity = size + 1, coverage + signal[variant], min(purity, least)
+    return size, coverage, purity

@@ -20,25 +20,28 @@ from eqtlnet.finemapping.gram import Gram, gram_row
 N_SLOTS = 10
 # Correlations, each variant's prior, the variances W, their priors, and the rank.
 Model = tuple[Floats, Floats, Floats, Floats, int]
+# The distinct conditional distributions (rows, variants), which sum to the chance that the slot is
+# filled; the other slots' variants for each, or -1; and each sweep's and slot's row.
+Draws = tuple[Floats, Indices, Indices]
 _F = np.float32
 
 
 @kernel
 def sample_supports(
     gram: Gram, model: Model, log_odds: Floats, draws: Floats, burn_in: int
-) -> tuple[Floats, Indices, Floats, float]:
+) -> tuple[Draws, Floats, float]:
     """Sample supports that are not empty.
 
     ``log_odds[k]`` is the prior for a slot to be filled, given k others, and ``draws`` are uniform
-    (sweeps, slots, 2). Return the distinct conditional distributions (rows, variants), which sum to
-    the chance that the slot is filled; each later sweep's and slot's row; the chance of each size;
-    and the mean Bayes factor of one variant, in logs.
+    (sweeps, slots, 2). Return the sweeps after the burn-in, the chance of each size, and the mean
+    Bayes factor of one variant, in logs.
     """
     count, n_sweeps = len(model[0]), len(draws)
     rows, chance = np.empty((n_sweeps * N_SLOTS, count), _F), np.empty(n_sweeps * N_SLOTS)
     work, own = np.empty((N_SLOTS + 2, count), _F), np.empty((len(model[2]), count), _F)
     variant, scale = np.full(N_SLOTS, -1), np.zeros(N_SLOTS, np.int64)
     row_of, sizes = np.empty((n_sweeps, N_SLOTS), np.int64), np.zeros(N_SLOTS + 1)
+    held = np.empty((len(rows), N_SLOTS), np.int64)
     n_rows, is_stale, log_single = 0, True, 0.0
     for sweep in range(n_sweeps):
         for slot in range(N_SLOTS):
@@ -52,6 +55,7 @@ def sample_supports(
                 chance[n_rows] = 1 / (1 + math.exp(min(-log_factor - log_odds[len(others)], 99)))
                 if len(others) == 0:
                     chance[n_rows], log_single = 1, log_factor
+                held[n_rows] = variant
                 n_rows += 1
             row, filled = n_rows - 1, chance[n_rows - 1]
             row_of[sweep, slot] = row
@@ -67,7 +71,7 @@ def sample_supports(
     for row in range(n_rows):
         for j in range(count):
             rows[row, j] *= _F(chance[row])
-    return rows[:n_rows], row_of[burn_in:], sizes / sizes.sum(), log_single
+    return (rows[:n_rows], held, row_of[burn_in:]), sizes / sizes.sum(), log_single
 
 
 @kernel
