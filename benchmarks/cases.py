@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from benchmarks import finemapping, interactions, networks
+from benchmarks import finemapping, interactions, networks, report
 from benchmarks.bench import Bench, Row
 from benchmarks.cohorts import Shape
 from benchmarks.peers import qtltools, tensorqtl
@@ -120,6 +120,7 @@ CASES: dict[str, tuple[Callable[[Bench], Iterator[Row]], *tuple[str, ...]]] = {
     "interactions": (interactions.against_airqtl, "airqtl"),
     "finemap": (finemapping.against_peers, "data", "rscript"),
     "networks": (networks.against_signet, "rscript"),
+    "report": (report.large_report, "work"),
     "growth": (growth, "work"),
     "million": (million_cells, "work"),
 }

@@ -20,6 +20,13 @@ def test_the_python_example_runs(tmp_path, monkeypatch):
     assert len(names["egenes"]) > 100 and len(names["later"].edges) == len(names["edges"]) > 50
 
 
+def test_the_figures_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", page("sharing.md"), re.DOTALL)[1], names)
+    assert (tmp_path / "gene1.pdf").stat().st_size > 5000 and len(names["files"]) > 10
+
+
 def test_every_column_is_described():
     settings = Settings(dominance=True, permutations=100)
     schemas = [each for name, each in vars(columns).items() if name.endswith("_SCHEMA")]

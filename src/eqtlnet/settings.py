@@ -16,6 +16,9 @@ FinemapMethod = Literal["posterior", "l0l1"]
 SizeRule = Literal["ebic", "cv"]
 GeneRegion = Literal["tss", "body"]
 BulkRecipe = Literal["gtex", "tcga"]
+ExportFormat = Literal[
+    "tsv", "tensorqtl", "catalogue", "coloc", "mashr", "smr", "locuszoom", "graphml", "sif"
+]
 NetworkMethod = Literal["iv", "2spls", "airqtl", "signet"]
 
 EVIDENCE_P = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping

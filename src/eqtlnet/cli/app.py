@@ -6,7 +6,7 @@ import sys
 from cyclopts import CycloptsError
 
 # Importing these registers their commands.
-from eqtlnet.cli import checks, finemapping, interactions, networks, scans  # noqa: F401
+from eqtlnet.cli import checks, finemapping, interactions, networks, scans, sharing  # noqa: F401
 from eqtlnet.cli.flags import app
 from eqtlnet.errors import InputError
 

@@ -73,7 +73,7 @@ _NETWORK = Network()
 def run(
     *, files: FileFlags, settings: SettingFlags = SETTINGS, network: NetworkFlags = _NETWORK
 ) -> None:
-    """Find eQTLs, their causal variants and the network, in one go."""
+    """Find eQTLs, their causal variants and the network, and write the report."""
     print(eqtlnet.run(**keywords(files, settings, network)).summary())
 
 

@@ -18,7 +18,7 @@ _WEAK_EVIDENCE = {"IEP", "HEP", "RCA", "TAS", "NAS", "IC", "ND", "IEA"}
 GeneSets = dict[tuple[str, str], set[str]]  # by id and name
 
 
-def _lines(path: str | Path) -> Iterator[str]:
+def text_lines(path: str | Path) -> Iterator[str]:
     path = existing_file(path)
     try:
         for chunk in line_chunks(path):
@@ -28,19 +28,19 @@ def _lines(path: str | Path) -> Iterator[str]:
 
 
 def _text(path: str | Path) -> io.StringIO:
-    return io.StringIO("".join(f"{line}\n" for line in _lines(path)))
+    return io.StringIO("".join(f"{line}\n" for line in text_lines(path)))
 
 
 def read_names(names: str | Path | Iterable[str]) -> list[str]:
     """Return the first word of each line."""
-    lines = _lines(names) if isinstance(names, str | Path) else names
+    lines = text_lines(names) if isinstance(names, str | Path) else names
     words = (line.replace(",", " ").replace(";", " ").replace('"', " ").split() for line in lines)
     return [own[0] for own in words if own]
 
 
 def read_gmt(path: str | Path) -> GeneSets:
     sets = GeneSets()
-    for number, line in enumerate(_lines(path), 1):
+    for number, line in enumerate(text_lines(path), 1):
         fields = [field.strip().strip('"') for field in line.split("\t")]
         if len(fields) >= 3 and fields[0]:
             sets.setdefault((fields[0], fields[1]), set()).update(filter(None, fields[2:]))
@@ -91,7 +91,7 @@ def read_string(links: str | Path, names: str | Path | None) -> Iterator[pd.Data
     if (score := find_spelt(table.columns, ["combinedscore", "score"])) is None or score < 2:
         raise InputError(f"{table.path}: needs two columns of proteins, and then combined_score")
     if names is not None:
-        rows = (line.split("\t") for line in _lines(names))
+        rows = (line.split("\t") for line in text_lines(names))
         known = {row[0]: row[1] for row in rows if len(row) > 1}
     for chunk in table.chunks([score], unused=set(range(2, len(table.columns))) - {score}):
         found = {}

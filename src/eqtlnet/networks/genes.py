@@ -1,5 +1,6 @@
 """A group's genes as every network method needs them: on common donors, and in their places."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,12 +17,14 @@ _HARMLESS_R2 = 0.1
 
 
 def unit_rows(values: Floats) -> Floats:
-    return values / np.linalg.norm(values, axis=1, keepdims=True).clip(1e-30)
+    return values / np.sqrt(np.vecdot(values, values)).clip(1e-30)[:, None]
 
 
 def centred(dosages: Array) -> Floats:
     """A missing call gets the mean, and a variant that does not vary zeros."""
     x, _, verdicts = ANY_VARIANT.apply(dosages, np.arange(dosages.shape[1]))
+    if len(x) == len(dosages):
+        return x
     result = np.zeros(dosages.shape)
     result[verdicts == TESTED] = x
     return result
@@ -70,14 +73,16 @@ class Genes:
 
     def whiten(self, x: Floats) -> Floats:
         """Take centred dosages to the residuals' basis, by a typical gene's weights."""
-        (reference, row), white = self._reference, np.zeros(x.shape)
-        own = np.ascontiguousarray(x[:, reference.donors])
-        white[:, reference.donors] = reference.scores.covariance.whitener(row)(own)
+        donors = self._reference[0].donors
+        if len(donors) == x.shape[1]:
+            return self._whitener(x.copy())
+        white = np.zeros(x.shape)
+        white[:, donors] = self._whitener(x.take(donors, axis=1))
         return white
 
     def mean_squares(self, vectors: Floats) -> Floats:
         """Return each unit vector's mean r² with the genes, which hidden factors raise."""
-        return np.vecdot(vectors @ self._spread, vectors)
+        return np.vecdot(vectors.astype(np.float32) @ self._spread, vectors)
 
     def n_distant(self, loci: Indices) -> Indices:
         tss, reach = np.sort(self.tss), 2 * self.window
@@ -97,18 +102,23 @@ class Genes:
         variant, gene = pairs
         near = np.abs(loci[variant] - self.tss[gene]) <= 2 * self.window
         beside = np.flatnonzero(chromosome_of(loci[variant]) == chromosome_of(self.tss[gene]))
-        r = products(directions, variant[beside], self._lead_directions, gene[beside])
+        r = products(directions, variant[beside], self.lead_directions, gene[beside])
         allowed = 0 if adjusted is None else _HARMLESS_R2 * adjusted[gene[beside]]
         near[beside] |= r**2 > np.maximum(LINKAGE_CHI2 / directions.shape[1], allowed)
         return near
 
     @cached_property
-    def _lead_directions(self) -> Floats:
+    def _whitener(self) -> Callable[[Floats], Floats]:
+        reference, row = self._reference
+        return reference.scores.covariance.whitener(row)
+
+    @cached_property
+    def lead_directions(self) -> Floats:
         return unit_rows(centred(self.leads))
 
     @cached_property
     def _spread(self) -> Floats:
-        return self.white.T @ self.white / len(self.white)
+        return (self.white.T @ self.white / len(self.white)).astype(np.float32)
 
     @cached_property
     def _reference(self) -> tuple[ScoreSet, int]:

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-_STARTS = 3
+_STARTS, _LARGE = 3, 2000
 
 
 def node_table(edges: pd.DataFrame, *, greedy: bool, seed: int) -> tuple[pd.DataFrame, float]:
@@ -27,7 +27,10 @@ def node_table(edges: pd.DataFrame, *, greedy: bool, seed: int) -> tuple[pd.Data
         if greedy or len(component) < 4:
             modules += community.greedy_modularity_communities(own, "weight")
         else:
-            tries = (community.louvain_communities(own, seed=seed + k) for k in range(_STARTS))
+            tries = (
+                community.louvain_communities(own, seed=seed + k)
+                for k in range(1 if len(component) > _LARGE else _STARTS)
+            )
             modules += max(tries, key=lambda found, own=own: community.modularity(own, found))  # type: ignore[misc]
     nodes, degree = (
         pd.DataFrame(index=pd.Index(sorted(graph), object, name="gene_id")),

@@ -70,6 +70,11 @@ class Instruments:
         own = self.genes.mean_squares(self.genes.white[self.gene])
         return np.maximum(own, 1 / self.genes.df[self.gene])
 
+    @cached_property
+    def inflation(self) -> Floats:
+        """Each one's mean z² with all genes."""
+        return self.genes.mean_squares(self.white) * (self.genes.df[self.gene] + 1)
+
     def residual_correlation(self, row: Indices, target: Indices, r: Floats) -> Floats:
         """Of regulator and target, given the instrument, whose correlation with the target is r."""
         white, own = self.genes.white, self.r[row]

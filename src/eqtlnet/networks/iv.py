@@ -29,6 +29,9 @@ def total_effects(
 ) -> tuple[Edges, Indices]:
     """Return the edges, and variants that fit some targets better than any gene does."""
     genes = instruments.genes
+    # These are each made once, and can be made side by side.
+    shared = [(instruments, "background"), (instruments, "inflation"), (genes, "lead_directions")]
+    colocaliser.workers.run(lambda each: getattr(*each), shared)
     per_instrument = genes.n_distant(instruments.loci)
     n_tests = int(per_instrument.sum())
     pairs = under_cutoff(
@@ -71,10 +74,7 @@ def _weighted(
         shared * np.sign(r * instruments.r[row]),
         instruments.margin[row],
     )
-    inflation = instruments.genes.mean_squares(instruments.white) * (
-        instruments.genes.df[instruments.gene] + 1
-    )
-    weights = regulator_weights(row, log_p, inflation, n_tests, fdr)
+    weights = regulator_weights(row, log_p, instruments.inflation, n_tests, fdr)
     found = {"pvalue": np.exp(log_p), "mlog10p": np.abs(log_p) / np.log(10), "shared": shared}
     return Associations(
         row, pairs.gene, pairs.columns | found | {"weighted": found["pvalue"] / weights}

@@ -50,7 +50,9 @@ def log_mediation(pairs: Associations, instruments: Instruments) -> Floats:
     factor = (np.exp(logs.clip(max=50)) * np.sqrt(chance / spread)).mean(axis=0)
     # A variant explains more of a mediator than of anything downstream, but for measurement error.
     excess = largest(row, np.abs(ratio))[row].clip(1)
-    return np.log(_UNMEDIATED + (1 - _UNMEDIATED) * factor.clip(max=_MOST_MEDIATION)) - 2 * np.log(excess)
+    return np.log(_UNMEDIATED + (1 - _UNMEDIATED) * factor.clip(max=_MOST_MEDIATION)) - 2 * np.log(
+        excess
+    )
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from eqtlnet.pipeline.command import run_command
 from eqtlnet.pipeline.inputs import Perturbation
 from eqtlnet.pipeline.recorded import recorded_sources
 from eqtlnet.pipeline.steps import step_on
-from eqtlnet.plots.qq import save_qq_plot
+from eqtlnet.plots.overview import Quantiles, draw_qq
+from eqtlnet.plots.style import saved
 from eqtlnet.results import folder
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import CHECKS
@@ -70,7 +71,9 @@ def calibrate(
         )
         plot.parent.mkdir(exist_ok=True)
         with folder.replacing(plot) as draft:
-            save_qq_plot(pvalues, draft, f"{CHECKS[check].capitalize()}: {found.verdict}")
+            title = f"{CHECKS[check].capitalize()}: {found.verdict}"
+            with saved(draft, (4.5, 4.5)) as ax:
+                draw_qq(ax, Quantiles.of(-np.log10(pvalues.clip(1e-300))), title)
         entry = {check: asdict(found) | {"verdict": found.verdict, "seed": seed}}
         return step.finish("calibration", stored.record.get("calibration", {}) | entry)
 

@@ -1,6 +1,7 @@
 """Finds a study's genes by the names that other files give them."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,11 @@ class GeneNames:
             np.array(list(names) if isinstance(names, set) else names, object)
         )
         return self._known.reindex(_plain(distinct)).to_numpy(object)[codes]
+
+    def listed(self, names: list[str], source: object) -> set[str]:
+        """Return the ids of a list's genes, of which there must be some."""
+        self.require_any(names, source if isinstance(source, str | Path) else "the list")
+        return set(self.ids(names))
 
     def require_any(self, names: Iterable[str], source: object, hint: str = "") -> None:
         if not pd.notna(self.ids(names)).any():

@@ -20,8 +20,7 @@ from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.stats.fdr import benjamini_hochberg
 
 _FEWEST_GENES, _REPORTED_P = 5, 0.05
-# A kind of list, each one's genes by its name, and the genes that they are drawn from.
-Lists = tuple[str, dict[Any, pd.Series], pd.Series]
+Rows = list[dict[str, Any]]
 
 
 def enrich_gene_sets(
@@ -37,7 +36,17 @@ def enrich_gene_sets(
     for file in files:
         sets |= read_gmt(file)
     with step_on(results) as step:
-        rows = _tests(step.stored, sets, str(gaf or files[0]))
+        stored = step.stored
+        if not {"network", "patterns"} & stored.record.keys():
+            raise InputError(
+                f"{stored.path}: gene sets are tested on the results of network or patterns"
+            )
+        tests = GeneSetTests(sets, GeneNames(stored.genes), str(gaf or files[0]))
+        rows: Rows = [
+            row | {"group": g}
+            for g in stored.analysed_groups.values()
+            for row in _of_group(stored, g, tests)
+        ]
         step.save(folder.GENE_SETS, GENE_SET_SCHEMA, [table_of(rows, GENE_SET_SCHEMA)])
         enriched = {
             (row["group"], row["kind"], row["list"])
@@ -47,74 +56,76 @@ def enrich_gene_sets(
         return step.finish("gene_sets", {"n_sets": len(sets), "n_lists": len(enriched)})
 
 
-def _tests(results: Results, sets: GeneSets, source: str) -> list[dict[str, Any]]:
-    """Return the tests with p up to 0.05. Bonferroni's p and q-values count all of a list's."""
-    if not {"network", "patterns"} & results.record.keys():
-        raise InputError(
-            f"{results.path}: gene sets are tested on the results of network or patterns"
+class GeneSetTests:
+    def __init__(self, sets: GeneSets, names: GeneNames, source: str) -> None:
+        members, self._labels = [gene for own in sets.values() for gene in own], list(sets)
+        names.require_any(members, source)
+        of_set = np.repeat(np.arange(len(sets)), [len(own) for own in sets.values()])
+        self._pairs = (
+            pd.DataFrame({"set": of_set, "gene": names.ids(members)}).dropna().drop_duplicates()
         )
-    names, members = GeneNames(results.genes), [gene for own in sets.values() for gene in own]
-    names.require_any(members, source)
-    of_set = np.repeat(np.arange(len(sets)), [len(own) for own in sets.values()])
-    pairs = pd.DataFrame({"set": of_set, "gene": names.ids(members)}).dropna().drop_duplicates()
-    return [
-        row | {"group": group}
-        for group in results.analysed_groups.values()
-        for lists in _lists(results, group)
-        for row in _test(lists, pairs, list(sets))
-    ]
 
+    def of(
+        self,
+        kind: str,
+        table: pd.DataFrame,
+        by: str,
+        column: str,
+        background: pd.Series | None = None,
+    ) -> Rows:
+        """Test each list of a table, by default against all of its genes.
 
-def _lists(results: Results, group: str) -> Iterator[Lists]:
-    def by(table: pd.DataFrame, name: str, genes: str) -> dict[Any, pd.Series]:
-        return dict(list(table.groupby(name)[genes]))
+        Tests with p up to 0.05 are returned. Bonferroni's p and q-values count all of a list's.
+        """
+        from scipy.stats import hypergeom
 
-    if "network" in results.record:
-        edges = results.edges.query("group == @group")
-        for kind, sign in (("activated", 1), ("repressed", -1)):
-            yield (
-                kind,
-                by(edges[sign * edges["effect"] > 0], "regulator", "target"),
-                edges["target"],
-            )
-    for step, name, table in (("modules", "module", "nodes"), ("patterns", "pattern", "patterns")):
-        if step in results.record:
-            own = getattr(results, table).query("group == @group")
-            yield name, by(own, name, "gene_id"), own["gene_id"]
-
-
-def _test(
-    lists: Lists, pairs: pd.DataFrame, labels: list[tuple[str, str]]
-) -> Iterator[dict[str, Any]]:
-    from scipy.stats import hypergeom
-
-    kind, by_name, background = lists
-    genes = pd.Index(background.unique(), object)
-    place: Indices = genes.get_indexer(pairs["gene"])
-    entries = np.ones((place >= 0).sum(), int), (place[place >= 0], pairs["set"][place >= 0])
-    member = sparse.csr_array(entries, (len(genes), len(labels)))
-    sizes = member.sum(axis=0)
-    n_tests = int((sizes >= 2).sum())
-    for name, own in by_name.items():
-        if not _FEWEST_GENES <= len(own) < len(genes):
-            continue
-        shared = member[genes.get_indexer(own)].sum(axis=0)
-        tested = np.flatnonzero(shared >= 2)
-        pvalues = hypergeom.sf(shared[tested] - 1, len(genes), sizes[tested], len(own))
-        for k, pvalue, qvalue in zip(
-            tested, pvalues, benjamini_hochberg(pvalues, n_tests), strict=True
-        ):
-            if pvalue <= _REPORTED_P:
-                yield {
+        genes, rows = (
+            pd.Index((table[column] if background is None else background).unique(), object),
+            [],
+        )
+        place: Indices = genes.get_indexer(self._pairs["gene"])
+        entries = (
+            np.ones((place >= 0).sum(), int),
+            (place[place >= 0], self._pairs["set"][place >= 0]),
+        )
+        member = sparse.csr_array(entries, (len(genes), len(self._labels)))
+        sizes = member.sum(axis=0)
+        n_tests = int((sizes >= 2).sum())
+        for name, own in table.groupby(by)[column]:
+            shared = member[genes.get_indexer(own)].sum(axis=0)
+            tested = np.flatnonzero((shared >= 2) & (_FEWEST_GENES <= len(own) < len(genes)))
+            pvalues = hypergeom.sf(shared[tested] - 1, len(genes), sizes[tested], len(own))
+            rows += [
+                {
                     "kind": kind,
                     "list": str(name),
-                    "gene_set": labels[k][0],
-                    "description": labels[k][1],
+                    "gene_set": self._labels[k][0],
+                    "description": self._labels[k][1],
+                }
+                | {
                     "n": len(own),
                     "n_with": shared[k],
                     "n_others": len(genes) - len(own),
                     "n_others_with": sizes[k] - shared[k],
-                    "pvalue": pvalue,
-                    "qvalue": qvalue,
-                    "bonferroni": min(1, pvalue * n_tests),
                 }
+                | {"pvalue": p, "qvalue": q, "bonferroni": min(1, p * n_tests)}
+                for k, p, q in zip(
+                    tested, pvalues, benjamini_hochberg(pvalues, n_tests), strict=True
+                )
+                if p <= _REPORTED_P
+            ]
+        return rows
+
+
+def _of_group(results: Results, group: str, tests: GeneSetTests) -> Iterator[dict[str, Any]]:
+    if "network" in results.record:
+        edges = results.edges.query("group == @group")
+        for kind, sign in (("activated", 1), ("repressed", -1)):
+            yield from tests.of(
+                kind, edges[sign * edges["effect"] > 0], "regulator", "target", edges["target"]
+            )
+    for step, kind, table in (("modules", "module", "nodes"), ("patterns", "pattern", "patterns")):
+        if step in results.record:
+            yield from tests.of(
+                kind, getattr(results, table).query("group == @group"), kind, "gene_id"
+            )

@@ -41,11 +41,8 @@ def modules(
     require_range("min_frequency", min_frequency, 0, 1)
     Settings(seed=seed)
     with step_on(results) as step:
-        edges, genes, factors = step.stored.edges, step.stored.genes, None
-        if tfs is not None:
-            names, listed = GeneNames(genes), read_names(tfs)
-            names.require_any(listed, tfs if isinstance(tfs, str | Path) else "tfs")
-            factors = set(names.ids(listed))
+        edges, genes = step.stored.edges, step.stored.genes
+        factors = None if tfs is None else GeneNames(genes).listed(read_names(tfs), tfs)
         edges = edges[edges["frequency"].fillna(1) >= min_frequency]
         tables, counts = list[pa.Table](), {}
         for name in step.stored.analysed_groups.values():

@@ -1,11 +1,21 @@
 """Finds again the inputs from which results were made."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pandas as pd
+
 from eqtlnet.errors import InputError, examples
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import open_genotypes
+from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.pipeline.inputs import Sources
+from eqtlnet.pipeline.job import Job
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.results import Results
@@ -42,3 +52,34 @@ def recorded_input(results: Results, role: str, given: Any) -> Any:
                 f"made; say where that input is with {flag(role)}"
             )
     return files[0]["path"]
+
+
+@contextmanager
+def open_genotypes_of(
+    results: Results, given: TableLike | None, job: Job
+) -> Iterator[tuple[Genotypes, pd.Index]]:
+    """Yield the genotypes of the analysed donors, and their ids. Nested uses share one reading."""
+    results.require_scores()
+    if given is None and results.open_genotypes is not None:
+        yield results.open_genotypes
+        return
+    file, store = (
+        open_genotypes(recorded_input(results, "genotypes", given)),
+        IndividualData(results.path),
+    )
+    donors = pd.Index(
+        np.unique(np.concatenate([store.donor_ids(n) for n in results.analysed_groups])), object
+    )
+    if len(absent := donors.difference(file.samples)):
+        raise InputError(f"{file.source}: lacks donors of the results, such as {examples(absent)}")
+    places = np.sort(file.samples.get_indexer(donors))
+    with Scratch(job.memory.genotypes) as scratch:
+        with job.progress.step("Reading") as advance:
+            loaded = file.load(places, scratch, advance)
+        if loaded.n_variants == 0:
+            raise InputError(f"{file.source}: has no biallelic variants")
+        results.open_genotypes = loaded, file.samples[places]
+        try:
+            yield results.open_genotypes
+        finally:
+            results.open_genotypes = None

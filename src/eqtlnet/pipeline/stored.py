@@ -12,19 +12,20 @@ import pyarrow as pa
 
 from eqtlnet.arrays import Floats, Indices, slices
 from eqtlnet.errors import InputError, examples
-from eqtlnet.execute.scratch import Scratch
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.finemapping.stepwise import Signal, independent_signals, lead_row
 from eqtlnet.io.columns import TableLike
-from eqtlnet.io.genotypes.formats import open_genotypes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.models.scores import GeneScores
 from eqtlnet.pipeline.job import Job
-from eqtlnet.pipeline.recorded import recorded_input
+from eqtlnet.pipeline.recorded import open_genotypes_of
+from eqtlnet.results import folder
+from eqtlnet.results.columns import FINEMAP_SCHEMA
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import PairLabels
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
+from eqtlnet.results.tables import read_table
 from eqtlnet.scan.variants import ANY_VARIANT, VariantFilter
 from eqtlnet.scan.windows import VariantIndex, loci_of
 from eqtlnet.study.covariates import listed_names
@@ -124,6 +125,15 @@ class StoredGroup:
             for gene, label in enumerate(self.fitted.index[each.genes])
         }
 
+    @cached_property
+    def set_members(self) -> pd.DataFrame:
+        """The variants of the credible sets, if there are any."""
+        results, columns = self.study.results, ["gene_id", "variant_id", "pos", "credible_set"]
+        if "finemap" not in results.record:
+            return FINEMAP_SCHEMA.empty_table().select(columns).to_pandas()
+        rows = [("group", "=", self.name), ("credible_set", ">", 0)]
+        return read_table(results.path / folder.FINEMAP, columns=columns, filters=rows)
+
     def open(self, gene: Any, region: Region | None = None) -> "OpenGene":
         """``gene`` is a row of ``genes``, as a named tuple."""
         study, (scores, own), variants = self.study, self.scores(gene), self.variants(gene, region)
@@ -217,20 +227,5 @@ class OpenGene:
 @contextmanager
 def reopened(results: Results, genotypes: TableLike | None, job: Job) -> Iterator[StoredStudy]:
     """``genotypes`` are those of the scan, if they have moved."""
-    results.require_scores()
-    file, store = (
-        open_genotypes(recorded_input(results, "genotypes", genotypes)),
-        IndividualData(results.path),
-    )
-    donors = pd.Index(
-        np.unique(np.concatenate([store.donor_ids(n) for n in results.analysed_groups])), object
-    )
-    if len(absent := donors.difference(file.samples)):
-        raise InputError(f"{file.source}: lacks donors of the results, such as {examples(absent)}")
-    places = np.sort(file.samples.get_indexer(donors))
-    with Scratch(job.memory.genotypes) as scratch:
-        with job.progress.step("Reading") as advance:
-            loaded = file.load(places, scratch, advance)
-        if loaded.n_variants == 0:
-            raise InputError(f"{file.source}: has no biallelic variants")
-        yield StoredStudy(results, loaded, file.samples[places], job)
+    with open_genotypes_of(results, genotypes, job) as (loaded, samples):
+        yield StoredStudy(results, loaded, samples, job)

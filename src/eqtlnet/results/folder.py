@@ -26,16 +26,21 @@ SUPPORT, VALIDATION = "support.parquet", "validation.parquet"
 EDGE_AGREEMENT, EDGE_DIFFERENCES = "edge_agreement.parquet", "edge_differences.parquet"
 # The tables of the steps that describe a network, and so go when it is replaced.
 MADE_BY = {"modules": (NODES,), "validate": (SUPPORT, VALIDATION), "gene_sets": (GENE_SETS,)}
-CALIBRATION = "calibration"
+CALIBRATION, REPORT = "calibration", "report.html"
 RECORD, INDIVIDUAL = "run.json", "individual_level"
 # The record comes first when removing and last when adding, so that it vouches for the rest.
 _OURS: tuple[str, ...] = (RECORD, CIS, TRANS, GENES, EDGES, INDIVIDUAL, CALIBRATION)
 _OURS += (INTERACTIONS, TRANS_INTERACTIONS, FITS, PATTERNS)
 _OURS += (FINEMAP, CREDIBLE_SETS, SIGNALS, CONDITIONAL, COLOC, OVERLAP, OVERLAP_TESTS)
-_OURS += (ENRICHMENT, MOTIFS, AGREEMENT, POOLED, ANOVA)
+_OURS += (REPORT, ENRICHMENT, MOTIFS, AGREEMENT, POOLED, ANOVA)
 _OURS += (HOTSPOTS, NODES, GENE_SETS, SUPPORT, VALIDATION, EDGE_AGREEMENT, EDGE_DIFFERENCES)
+LONG = (CIS, TRANS, INTERACTIONS, TRANS_INTERACTIONS, FINEMAP, CONDITIONAL, POOLED)
 _STAGING = ".eqtlnet-unfinished"
 _SWAPPING = "swapping"
+
+
+def tables_in(folder: Path) -> list[str]:
+    return [name for name in _OURS if name.endswith(".parquet") and (folder / name).exists()]
 
 
 def read_record(folder: Path) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from eqtlnet.errors import InputError
 from eqtlnet.results import folder
 from eqtlnet.results.step_summaries import STEPS
 from eqtlnet.results.summary import summarise, verdict_line
+from eqtlnet.results.tables import read_table
 
 
 class _Table:
@@ -23,10 +24,7 @@ class _Table:
         path = results.path / self._name
         if not path.exists():
             raise InputError(f"{path}: does not exist; it is made by `eqtlnet {self._maker}`")
-        try:
-            table = pd.read_parquet(path)
-        except ValueError as error:
-            raise InputError(f"{path}: is damaged") from error
+        table = read_table(path)
         if self._lasting:
             vars(results)[path.stem] = table
         return table
@@ -75,6 +73,7 @@ class Results:
         self.path = Path(path).expanduser().resolve()
         self.record: dict[str, Any] = folder.read_record(self.path)
         self.remarks: list[str] = []  # for the summary only, since they may name donors
+        self.open_genotypes: Any = None  # while several steps share them
         self._owner: Results | None = None  # keeps a temporary folder alive
         self.sources: Any = None  # the inputs, if this object comes from the run itself
 
@@ -121,18 +120,22 @@ class Results:
     def current(self) -> "Results":
         """Return the folder as it is now, whatever has run since this object was made."""
         found = Results(self.path)
-        found.sources, found._owner = self.sources, self
+        found.sources, found.open_genotypes, found._owner = self.sources, self.open_genotypes, self
         return found
 
     def selected_variants(self, group: str) -> pd.DataFrame:
         """Return a group's selected rows of ``finemap``, without reading the others."""
         rows = [("selected", "=", True), ("group", "=", group)]
-        return pd.read_parquet(self.path / folder.FINEMAP, filters=rows)
+        return read_table(self.path / folder.FINEMAP, filters=rows)
 
     def summary(self, *steps: str) -> str:
         """Say in words what went in, was left out and was found; or what some later steps found."""
         lines = [line for step in steps for line in STEPS[step](self.record[step])]
         lines = lines if steps else summarise(self.record) + self.remarks
+        if (report := self.path / folder.REPORT).exists():
+            is_current = report.stat().st_mtime_ns >= (self.path / folder.RECORD).stat().st_mtime_ns
+            renew = "The report is from before the last step; renew it with eqtlnet report."
+            lines.append(f"Open the report: {report}" if is_current else renew)
         return "\n".join([*lines, f"Results are in {self.path}"])
 
     def __repr__(self) -> str:

@@ -21,10 +21,9 @@ def network(record: Record) -> Iterator[str]:
     rate = f"at {100 * record['fdr']:.3g}% FDR" if record["fdr"] else "with no control of errors"
 
     def say(own: Record) -> str:
-        text = (
-            "{n_edges:,} regulations of {n_targets:,} genes by {n_regulators:,} regulators, "
-            f"{rate} ({{n_instruments:,}} genes had an instrument)"
-        ).format_map(own)
+        found = "{n_edges:,} regulations of {n_targets:,} genes by {n_regulators:,} regulators,"
+        found = found.format_map(own) if own["n_edges"] else "no regulation"
+        text = f"{found} {rate} ({own['n_instruments']:,} genes had an instrument)"
         if top := own["top_regulators"]:
             text += ".\n  Most targets: " + ", ".join(f"{gene} ({n})" for gene, n in top)
         if own["n_hotspots"]:

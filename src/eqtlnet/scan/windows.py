@@ -29,8 +29,12 @@ class VariantIndex:
 
     def between(self, first: int, last: int) -> Indices:
         """Return the ascending numbers of the variants from one locus to another."""
-        start, stop = self.loci.searchsorted([first, last + 1], sorter=self.order)
+        start, stop = self.spans(first, last)
         return np.sort(self.order[start:stop])
+
+    def spans(self, first: Indices | int, last: Indices | int) -> Indices:
+        """Return where those variants start and stop in ``order``."""
+        return self.loci.searchsorted(np.array([first, last + 1]), sorter=self.order)
 
 
 class CisWindows:

@@ -17,6 +17,7 @@ from eqtlnet.networks.signet.lasso import deal_folds
 from eqtlnet.networks.signet.stages import less_means, ridge_fits, signet_effects
 from eqtlnet.pipeline.stored import Region, StoredGroup
 from eqtlnet.results import folder
+from eqtlnet.results.tables import read_table
 from eqtlnet.scan.windows import CisWindows
 from eqtlnet.stats.ancestry import genotype_pcs
 from eqtlnet.stats.basis import orthonormal
@@ -54,7 +55,7 @@ def _pairs(group: StoredGroup, table: str, pvalue: float) -> pd.DataFrame:
     """Return pairs with their genes and variants as numbers. Ids alone may repeat."""
     study, keys = group.study, ["variant_id", "pos", "ref", "alt"]
     rows = [("group", "=", group.name), ("pvalue", "<=", pvalue)]
-    pairs = pd.read_parquet(
+    pairs = read_table(
         study.results.path / table, columns=["gene_id", *keys, "beta", "pvalue"], filters=rows
     )
     numbers = study.genotypes.find(pairs["variant_id"].unique())[0]

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Indices
-from eqtlnet.finemapping.locus import Locus
 from eqtlnet.networks.colocalised import Colocaliser
 from eqtlnet.networks.edges import Edges
 from eqtlnet.networks.hotspots import unexplained_hotspots
@@ -16,30 +15,25 @@ from eqtlnet.networks.iv import total_effects
 from eqtlnet.networks.trans import TransTests
 from eqtlnet.networks.two_stage import direct_effects
 from eqtlnet.pipeline.networks.instruments import instruments_of
-from eqtlnet.pipeline.stored import Region, StoredGroup
+from eqtlnet.pipeline.stored import StoredGroup
 from eqtlnet.results import folder
+from eqtlnet.results.tables import read_table
 from eqtlnet.scan.tiles.choice import choose_tile
 from eqtlnet.stats.fdr import benjamini_hochberg
 
-_LEAST_REACH = 250_000  # LD can be longer than a narrow window
 _HOTSPOT_VARIANTS = 4000
 
 
 def iv_network(group: StoredGroup, fdr: float) -> tuple[Edges, list[dict[str, Any]]]:
     """Return the edges, and the rows of hotspots."""
     instruments, job = instruments_of(group), group.study.job
-    rows = list(group.fitted.iloc[instruments.gene].itertuples())
-    region = Region(max(group.study.cis.window, _LEAST_REACH))
-
-    def open_locus(row: int) -> tuple[Locus, Indices]:
-        gene = group.open(rows[row], region)
-        return gene.locus, gene.own_donors
-
+    study = group.study
+    colocaliser = Colocaliser(
+        instruments, study.index, study.genotypes.dosages, group.columns, study.keep, job.workers
+    )
     with job.progress.step("Testing regulators"):
         tests = TransTests(instruments.genes, choose_tile("cpu", len(group.columns)), job.workers)
-        edges, better = total_effects(
-            instruments, tests, Colocaliser(instruments, open_locus, job.workers), fdr
-        )
+        edges, better = total_effects(instruments, tests, colocaliser, fdr)
     with job.progress.step("Finding hotspots"):
         hotspots = _hotspots(group, tests, (edges, instruments), better, fdr)
     return _with_instruments(edges, instruments, group), hotspots
@@ -73,7 +67,7 @@ def _hotspots(
     """Test an even spread of variants, and the scan's best, as if all had been tested."""
     study, order = group.study, group.study.index.order
     rows = [("group", "=", group.name), ("qvalue", "<=", fdr)]
-    known = pd.read_parquet(study.results.path / folder.TRANS, columns=["variant_id"], filters=rows)
+    known = read_table(study.results.path / folder.TRANS, columns=["variant_id"], filters=rows)
     ids = (
         known["variant_id"]
         .value_counts()

@@ -1,0 +1,1 @@
+"""Results in the formats of other programs. These functions only rename and rearrange tables."""

@@ -1,0 +1,109 @@
+"""Reads a group's tables in parts, with what other programs' formats add to a pair."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from eqtlnet.arrays import slices
+from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.results import folder
+from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.results import Results
+from eqtlnet.results.summary import REPORTED_FDR
+
+VARIANT = ["variant_id", "pos", "ref", "alt"]
+_COUNTED_AT_ONCE = 4096
+
+
+class GroupTables:
+    """``wanted`` are the ids of the genes to export, or None for all."""
+
+    def __init__(
+        self,
+        results: Results,
+        number: int,
+        wanted: list[str] | None,
+        genotypes: tuple[Genotypes, pd.Index] | None,
+    ) -> None:
+        self.results, self.number, self._genotypes = results, number, genotypes
+        self.name, self._wanted = results.analysed_groups[number], wanted
+        genes = results.genes[
+            (results.genes["group"] == self.name) & (results.genes["status"] == "ok")
+        ]
+        self.genes = genes if wanted is None else genes[genes["gene_id"].isin(wanted)]
+
+    def parts(self, table: str, where: "pc.Expression | None" = None) -> Iterator[pd.DataFrame]:
+        rows = pc.field("group") == self.name
+        if self._wanted is not None:
+            rows &= pc.field("gene_id").isin(self._wanted)
+        for batch in ds.dataset(self.results.path / table).to_batches(
+            filter=rows if where is None else rows & where
+        ):
+            if len(batch):
+                yield self.completed(batch.to_pandas())
+
+    def whole(self, table: str, where: "pc.Expression | None" = None) -> pd.DataFrame:
+        none = ds.dataset(self.results.path / table).schema.empty_table().to_pandas()
+        return pd.concat(
+            list(self.parts(table, where)) or [self.completed(none)], ignore_index=True
+        )
+
+    @property
+    def leads(self) -> pd.DataFrame:
+        return self.completed(self.genes.dropna(subset="pvalue").astype({"pos": "int64"}))
+
+    @property
+    def chosen(self) -> pd.DataFrame:
+        """The genes that get a file each: those named, or else the eGenes."""
+        return self.genes if self._wanted else self.genes[self.genes["qvalue"] <= REPORTED_FDR]
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        edges = self.results.edges.query("group == @self.name")
+        return (
+            edges
+            if self._wanted is None
+            else edges[edges[["regulator", "target"]].isin(self._wanted).any(axis=1)]
+        )
+
+    def set_members(self) -> pd.DataFrame:
+        """Return the credible sets' pairs, with each set's size and purity."""
+        calls = self.whole(folder.FINEMAP, pc.field("credible_set") > 0)
+        sets = self.results.credible_sets[
+            ["group", "gene_id", "credible_set", "n_variants", "purity"]
+        ]
+        return calls.merge(sets)
+
+    def completed(self, pairs: pd.DataFrame) -> pd.DataFrame:
+        own = self.genes.set_index("gene_id")[["gene_name", "chrom", "tss", "strand"]].rename(
+            columns={"chrom": "gene_chrom"}
+        )
+        pairs = pairs.join(
+            own.astype({"tss": "int64"})[own.columns.difference(pairs.columns)], on="gene_id"
+        )
+        return pairs if self._genotypes is None else pairs.join(self._counts, on=VARIANT)
+
+    @cached_property
+    def _counts(self) -> pd.DataFrame:
+        """Every variant's alleles among the group's donors. Dosages are rounded."""
+        assert self._genotypes is not None
+        (genotypes, samples), parts = self._genotypes, []
+        columns = samples.get_indexer(IndividualData(self.results.path).donor_ids(self.number))
+        for part in slices(genotypes.n_variants, _COUNTED_AT_ONCE):
+            calls = np.rint(
+                genotypes.dosages(np.arange(part.start, part.stop)).take(columns, axis=1)
+            )
+            none, one, two = ((calls == copies).sum(axis=1) for copies in range(3))
+            minor = np.minimum(none, two)
+            parts.append(
+                np.column_stack(
+                    [one + minor, one + 2 * minor, one + 2 * two, 2 * (none + one + two)]
+                )
+            )
+        counts = pd.DataFrame(np.concatenate(parts), columns=["ma_samples", "ma_count", "ac", "an"])
+        labels = genotypes.label_frame(np.arange(genotypes.n_variants))[VARIANT]
+        return labels.join(counts).drop_duplicates(VARIANT).set_index(VARIANT)

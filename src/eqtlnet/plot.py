@@ -1,0 +1,142 @@
+"""The report's figures. Each function draws on ``ax``, or on new axes, and returns it.
+
+``results`` is a folder or a `Results` object, and ``gene`` an id or a name. A gene is drawn in the
+``group`` where it is strongest, unless one is named.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from eqtlnet.errors import InputError, examples
+from eqtlnet.pipeline import views
+from eqtlnet.pipeline.job import start_job
+from eqtlnet.pipeline.stored import OpenGene, reopened
+from eqtlnet.plots import genes, overview
+from eqtlnet.results.results import Results
+from eqtlnet.settings import Settings, require_choice
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+__all__ = [
+    "along_state",
+    "by_genotype",
+    "cell_effects",
+    "cis_trans",
+    "egenes",
+    "groups",
+    "locus",
+    "qq",
+]
+Source = str | Path | Results
+Tests = Literal["genes", "cis", "trans"]
+_TITLES = {"genes": "Genes", "cis": "Cis pairs", "trans": "Trans pairs that were kept"}
+
+
+def egenes(results: Source, *, ax: Axes | None = None) -> Axes:
+    """Significant and tested genes in each group."""
+    results = Results.of(results)
+    what = "Interacting" if results.record["command"] == "interact" else "eGenes"
+    return overview.draw_counts(_axes(ax), *views.gene_counts(results), f"{what}, 5% FDR")
+
+
+def qq(
+    results: Source, tests: Tests = "genes", *, group: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Observed against expected p-values, of one group or of all together."""
+    require_choice("tests", tests, get_args(Tests))
+    results = Results.of(results)
+    views.require_group(results, group)
+    return overview.draw_qq(_axes(ax), views.quantiles(results, tests, group), _TITLES[tests])
+
+
+def cis_trans(results: Source, *, group: str | None = None, ax: Axes | None = None) -> Axes:
+    """Significant pairs by the places of variant and gene, under each locus's targets."""
+    results = Results.of(results)
+    results.require("map", "the cis-trans map")
+    return overview.draw_cis_trans(
+        _axes(ax), *views.cis_trans(results, views.require_group(results, group))
+    )
+
+
+def groups(results: Source, *, ax: Axes | None = None) -> Axes:
+    """How many of each group's leads have the same sign and p < 0.05 in each other group."""
+    results = Results.of(results)
+    results.require("map", "a comparison of groups")
+    return overview.draw_sharing(_axes(ax), views.sharing(results))
+
+
+def locus(results: Source, gene: str, *, group: str | None = None, ax: Axes | None = None) -> Axes:
+    """A gene's cis tests, coloured by LD with the lead, with its credible sets ringed."""
+    with _opened(Results.of(results), gene, group) as (row, opened):
+        return genes.draw_locus(_axes(ax), views.locus(opened), row)
+
+
+def by_genotype(
+    results: Source, gene: str, *, group: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """Mean and spread of adjusted expression in each genotype of the lead."""
+    results = Results.of(results)
+    results.require("map", "expression by genotype")
+    with _opened(results, gene, group) as (row, opened):
+        return genes.draw_by_genotype(
+            _axes(ax), views.by_genotype(opened), row, views.scale_of(results)
+        )
+
+
+def along_state(
+    results: Source,
+    gene: str,
+    *,
+    state: str | None = None,
+    group: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """From `interact`: the lead's effect along a state, by default its strongest."""
+    results = Results.of(results)
+    row = views.gene_row(results, gene, group)
+    return genes.draw_along_state(
+        _axes(ax), *views.along_state(results, row, state), row["variant_id"]
+    )
+
+
+def cell_effects(
+    effects: "AnnData", gene: str, *, basis: str = "X_umap", ax: Axes | None = None
+) -> Axes:
+    """Each cell's effect, from `eqtlnet.effects`, on the embedding ``basis`` of its obsm."""
+    if basis not in effects.obsm:
+        raise InputError(f"effects: has no {basis!r} in obsm; it has {examples(effects.obsm, 9)}")
+    places = np.flatnonzero((effects.var_names == gene) | (effects.var["gene_name"] == gene))
+    if len(places) == 0:
+        raise InputError(f"effects: has no gene {gene!r}; it has {examples(effects.var_names)}")
+    leads = effects.uns["leads"]
+    centre = leads["main_beta"][leads["gene_id"] == effects.var_names[places[0]]].mean()
+    return genes.draw_cell_effects(
+        _axes(ax), np.asarray(effects.obsm[basis]), effects.X[:, places[0]], centre, gene
+    )
+
+
+def _axes(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+@contextmanager
+def _opened(results: Results, gene: str, group: str | None) -> Iterator[tuple[pd.Series, OpenGene]]:
+    row = views.gene_row(results, gene, group)
+    with start_job(Settings(quiet=True)) as job, reopened(results, None, job) as study:
+        (stored,) = study.groups([row["group"]])
+        if row.name not in stored.genes.index:
+            raise InputError(
+                f"{results.path}: keeps no scores of {gene!r}, as its p-value is over 0.05"
+            )
+        yield row, stored.open(next(stored.genes.loc[[row.name]].itertuples()))
