@@ -128,3 +128,19 @@ def loci(seed=0, n_donors=300, n_genes=60, width=40, effects=(0.7, 0.5), null_ev
 def with_truth(table, truth):
     keys = pd.MultiIndex.from_frame(truth[KEYS[1:]])
     return table.assign(causal=pd.MultiIndex.from_frame(table[KEYS[1:]]).isin(keys))
+
+
+def regulated():
+    """Enough variants and genes that every step has many parts, and a network."""
+    sizes = {"n_donors": 80, "n_cells": 2400, "n_genes": 300, "n_variants": 8000, "n_states": 1}
+    return single_cell(**sizes, n_regulators=3, chromosome_length=60_000_000)
+
+
+def assert_identical_folders(first, second):
+    """To the last bit, with the same files and nothing left over."""
+    names = [sorted(path.name for path in each.path.iterdir()) for each in (first, second)]
+    assert names[0] == names[1] and not list(first.path.rglob(".*"))
+    for name in (name for name in names[0] if name.endswith(".parquet")):
+        tables = (getattr(each, name.removesuffix(".parquet")) for each in (first, second))
+        pd.testing.assert_frame_equal(*tables, check_exact=True)
+    assert first.record["groups"] == second.record["groups"]

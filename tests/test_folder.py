@@ -44,10 +44,14 @@ def test_only_the_individual_level_folder_names_donors(inputs):
         assert named == (path.name == "fit-0.npz" and path.parent.name == "individual_level")
 
 
-def test_the_same_run_replaces_its_results_and_drops_stale_edges(inputs):
+def test_the_same_run_is_not_redone_unless_a_table_is_gone(inputs):
     eqtlnet.run(**inputs)
     (inputs["out"] / "notes.txt").write_text("mine")
-    results = eqtlnet.map(**inputs, threads=1)
+    before = contents(inputs["out"])
+    assert "had this scan already" in eqtlnet.run(**inputs, threads=1).summary()
+    assert contents(inputs["out"]) == before
+    next((inputs["out"] / "cis.parquet").iterdir()).unlink()
+    results = eqtlnet.map(**inputs)
     assert (inputs["out"] / "notes.txt").read_text() == "mine"
     with pytest.raises(eqtlnet.InputError, match="eqtlnet network"):
         _ = results.edges
@@ -78,7 +82,7 @@ def test_files_of_others_are_never_replaced(inputs, name):
 def test_two_runs_cannot_write_one_folder(inputs):
     eqtlnet.map(**inputs)
     with folder.locked(inputs["out"]), pytest.raises(eqtlnet.InputError, match="another run"):
-        eqtlnet.map(**inputs)
+        eqtlnet.map(**inputs, overwrite=True)
 
 
 def test_a_run_stopped_while_moving_results_looks_unfinished_and_can_be_repeated(
@@ -93,7 +97,7 @@ def test_a_run_stopped_while_moving_results_looks_unfinished_and_can_be_repeated
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(type(inputs["out"]), "rename", stop_at_cis)
-        eqtlnet.map(**inputs)
+        eqtlnet.map(**inputs, overwrite=True)
     with pytest.raises(eqtlnet.InputError, match="no finished results"):
         eqtlnet.Results(inputs["out"])
     pd.testing.assert_frame_equal(eqtlnet.map(**inputs).cis, expected)
@@ -112,3 +116,35 @@ def test_a_temporary_folder_goes_with_its_results(samples):
     assert (path / "run.json").exists()
     del results
     assert not path.exists()
+
+
+def test_a_later_step_keeps_a_file_of_the_users_that_has_its_name(inputs):
+    results = eqtlnet.map(**inputs)
+    (results.path / "edges.parquet").write_text("mine")
+    with pytest.raises(eqtlnet.InputError, match="not written by eqtlnet"):
+        eqtlnet.network(results)
+    assert (results.path / "edges.parquet").read_text() == "mine"
+
+
+def test_later_steps_refuse_other_genotypes(cells, inputs):
+    results = eqtlnet.map(**inputs)
+    assert eqtlnet.finemap(results, genotypes=cells.genotypes).record["finemap"]
+    cells.genotypes[cells.donors] = 2 - cells.dosages
+    with pytest.raises(eqtlnet.InputError, match="other calls or alleles"):
+        eqtlnet.finemap(results, genotypes=cells.genotypes)
+    inputs["genotypes"].write_bytes(inputs["genotypes"].read_bytes()[:-1] + b"\1")
+    with pytest.raises(eqtlnet.InputError, match="has changed"):
+        eqtlnet.network(results)
+
+
+def test_a_step_that_is_run_again_removes_what_was_made_from_it(inputs, tmp_path):
+    (tmp_path / "peaks.bed").write_text("1\t0\t1500000\n")
+    results = eqtlnet.enrich(eqtlnet.run(**inputs), annotations=tmp_path / "peaks.bed")
+    assert "enrich" not in eqtlnet.finemap(results, seed=1).record
+    assert not (results.path / "enrichment.parquet").exists()
+
+
+def test_a_later_step_that_fails_leaves_the_scan(inputs):
+    with pytest.raises(eqtlnet.InputError, match="steps before that are in"):
+        eqtlnet.run(**inputs, cis_only=True, method="airqtl")
+    assert len(eqtlnet.Results(inputs["out"]).cis) > 0

@@ -4,76 +4,19 @@ import gzip
 
 import numpy as np
 import pandas as pd
-import pgenlib
 import pytest
-from cohorts import LABELS, assert_same_tables
-from cyvcf2 import VCF, Writer
+from cohorts import assert_same_tables
+from files import (
+    convert_vcf,
+    write_bed,
+    write_bgen,
+    write_by_chromosome,
+    write_pgen,
+    write_table,
+    write_vcf,
+)
 
 import eqtlnet
-from eqtlnet.io.cohort_files import write_plink
-
-VCF_HEADER = """##fileformat=VCFv4.2
-##contig=<ID=1>
-##contig=<ID=2>
-##contig=<ID=3>
-##contig=<ID=X>
-##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
-##FORMAT=<ID=DS,Number=A,Type=Float,Description="Dosage">
-#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"""
-
-
-def write_vcf(path, data, fields="GT", spell=None):
-    def call(value):
-        return "./." if np.isnan(value) else ["0/0", "1|0", "1/1"][round(value)]
-
-    def cell(value):
-        parts = {"GT": call(value), "DS": "." if np.isnan(value) else f"{value:g}"}
-        return ":".join(parts[field] for field in fields.split(":"))
-
-    lines = [VCF_HEADER + "\t".join(data.donors)]
-    for row, values in zip(data.genotypes[LABELS].itertuples(), data.dosages, strict=True):
-        fixed = [row.chrom, row.pos, row.variant_id, row.ref, row.alt, ".", ".", ".", fields]
-        lines.append("\t".join([*map(str, fixed), *map(spell or cell, values)]))
-    path.write_text("\n".join(lines) + "\n")
-    return path
-
-
-def convert_vcf(source, target):
-    reader = VCF(str(source))
-    writer = Writer(str(target), reader)
-    for record in reader:
-        writer.write_record(record)
-    writer.close()
-    return target
-
-
-def write_pgen(prefix, data):
-    names = {"chrom": "#CHROM", "pos": "POS", "variant_id": "ID", "ref": "REF", "alt": "ALT"}
-    table = data.genotypes[list(names)].rename(columns=names).to_csv(sep="\t", index=False)
-    prefix.with_suffix(".pvar").write_text("##source=test\n" + table)
-    prefix.with_suffix(".psam").write_text("\n".join(["#IID", *data.donors]) + "\n")
-    values = np.ascontiguousarray(np.nan_to_num(data.dosages, nan=-9))
-    shape = values.shape[::-1]
-    with pgenlib.PgenWriter(
-        bytes(prefix.with_suffix(".pgen")), *shape, False, dosage_present=True
-    ) as writer:
-        writer.append_dosages_batch(values)
-    return prefix
-
-
-def write_bed(path, data):
-    write_plink(
-        path,
-        data.genotypes,
-        np.nan_to_num(data.dosages, nan=-9).astype(np.int8),
-        donors=data.donors,
-    )
-    return path
-
-
-def write_table(path, table, **options):
-    table.to_csv(path, **{"sep": "\t", "index": False} | options)
-    return path
 
 
 @pytest.fixture
@@ -96,6 +39,15 @@ WRITERS = {
     ),
     "bcf": lambda folder, data: convert_vcf(
         write_vcf(folder / "g.vcf", data, "GT:DS"), folder / "g.bcf"
+    ),
+    "bgen": lambda folder, data: write_bgen(folder / "g.bgen", data),
+    "bgen and sample": lambda folder, data: write_bgen(folder / "g.bgen", data, with_ids=False),
+    "vcf list": lambda folder, data: write_by_chromosome(folder, data, write_vcf, ".vcf"),
+    "bed pattern": lambda folder, data: (
+        write_by_chromosome(folder, data, write_bed, ".bed") and folder / "chr*"
+    ),
+    "parquet": lambda folder, data: (
+        data.genotypes.to_parquet(folder / "g.parquet") or folder / "g.parquet"
     ),
     "table": lambda folder, data: write_table(folder / "g.tsv.gz", data.genotypes, na_rep="NA"),
 }

@@ -48,7 +48,7 @@ def test_threads_change_no_bit(data, baseline, monkeypatch):
     "layout", [sparse.csr_matrix, sparse.csc_matrix, sparse.csr_matrix.toarray]
 )
 def test_small_blocks_on_disk(data, baseline, layout, monkeypatch, tmp_path):
-    monkeypatch.setattr("eqtlnet.io.blocks._VALUES_PER_BLOCK", 2_000)
+    monkeypatch.setattr("eqtlnet.io.expression.blocks._VALUES_PER_BLOCK", 2_000)
     monkeypatch.setattr("eqtlnet.io.genotypes.table.DOSAGES_PER_CHUNK", 4_100)
     monkeypatch.setattr("eqtlnet.pipeline.scanning._DOSAGES_PER_BLOCK", 500)
     monkeypatch.setattr("eqtlnet.scan.scanner._PAIRS_AT_ONCE", 50)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from eqtlnet.errors import InputError
-from eqtlnet.settings import InteractionSettings, Settings
+from eqtlnet.settings import InteractionSettings, Settings, Slurm
 
 if TYPE_CHECKING:
     from eqtlnet import plot
@@ -38,6 +38,7 @@ __all__ = [
     "InteractionSettings",
     "Results",
     "Settings",
+    "Slurm",
     "calibrate",
     "coloc",
     "compare",

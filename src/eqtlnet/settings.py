@@ -42,13 +42,51 @@ _RANGES = {
 
 
 @dataclass(frozen=True, kw_only=True)
+class Slurm:
+    """The jobs of ``--scheduler slurm``. What is not given comes from Dask's configuration.
+
+    Parameters
+    ----------
+    partition
+        SLURM's partition.
+    account
+        The account to charge.
+    cores
+        Per job. Default: 4.
+    memory
+        Per job, such as 16G. Default: 4G a core.
+    walltime
+        Per job, such as 02:00:00. Default: half an hour. A job that runs out of time is replaced.
+    jobs
+        The most jobs at a time.
+    """
+
+    partition: str | None = None
+    account: str | None = None
+    cores: int | None = None
+    memory: str | None = None
+    walltime: str | None = None
+    jobs: int = 10
+
+    def __post_init__(self) -> None:
+        for name in ("partition", "account", "walltime"):  # these go into a script
+            if not re.fullmatch(r"[\w.,:@+-]*", getattr(self, name) or ""):
+                raise InputError(f"--slurm.{name} cannot be {getattr(self, name)!r}")
+        require_range("slurm.jobs", self.jobs, 1, 10_000)
+        if self.cores is not None:
+            require_range("slurm.cores", self.cores, 1, 4096)
+        if self.memory is not None:
+            parse_size(self.memory)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """The options of ``map`` and ``run``.
 
     Parameters
     ----------
     layer
-        The layer of an .h5ad to use instead of X; "raw" is its .raw.
+        The layer to use instead of X; "raw" is .raw, and prot:counts is one of a modality's.
     donor
         The cell column that holds donor ids.
     by
@@ -101,15 +139,20 @@ class Settings:
     dominance
         Also test each reported pair for a departure from additivity.
     threads
-        Default: every core that the process may use.
+        Default: every core that the process, or its SLURM job, may use.
     memory
         A cap such as 6G. Default: three quarters of the machine's memory.
     device
         Where products are screened: cpu, or a GPU as cuda or cuda:N, which needs the extra "gpu".
+    scheduler
+        Run the heavy steps on a cluster: a Dask scheduler's address, or "slurm". It needs the
+        extra "cluster".
     seed
         Seed of the permutations.
+    dry_run
+        Match ids, apply filters, and estimate time, memory and output; write nothing.
     overwrite
-        Replace results that were made from other inputs or settings.
+        Replace earlier results, and a stopped run of other inputs or settings.
     quiet
         Show no progress bars.
     """
@@ -142,7 +185,9 @@ class Settings:
     threads: int | None = None
     memory: str | None = None
     device: str = "cpu"
+    scheduler: str | None = None
     seed: int = 0
+    dry_run: bool = False
     overwrite: bool = False
     quiet: bool = False
 
@@ -162,6 +207,12 @@ class Settings:
             raise InputError(f"--device must be cpu, cuda or cuda:N, not {self.device!r}")
         if self.memory is not None:
             parse_size(self.memory)
+        if self.scheduler is not None and self.device != "cpu":
+            raise InputError("--device runs on this machine, so it cannot go with --scheduler")
+        if isinstance(self.scheduler, str) and not re.fullmatch(r"slurm|.+:\d+", self.scheduler):
+            raise InputError(
+                f"--scheduler must be slurm or like tcp://host:8786, not {self.scheduler!r}"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,7 +261,7 @@ class InteractionSettings(Settings):
 
 
 # These change how a run goes, not what it finds.
-RESOURCE_SETTINGS = ("threads", "memory", "device", "overwrite", "quiet")
+RESOURCE_SETTINGS = ("threads", "memory", "device", "scheduler", "dry_run", "overwrite", "quiet")
 
 
 def flag(name: str) -> str:

@@ -3,7 +3,18 @@
 from pathlib import Path
 
 import eqtlnet
-from eqtlnet.cli.flags import RESOURCES, OptionalFile, ResourceFlags, app, keywords
+from eqtlnet.cli.flags import (
+    LOCAL,
+    RESOURCES,
+    SLURM,
+    MovedGenotypes,
+    OptionalFile,
+    ResourceFlags,
+    SchedulerFlags,
+    SlurmFlags,
+    app,
+    flattened,
+)
 from eqtlnet.settings import Check, SimulationRecipe
 
 _GROUP = "Checks"
@@ -17,13 +28,16 @@ def calibrate(
     check: Check = "genotypes",
     seed: int = 0,
     expression: OptionalFile = None,
-    genotypes: OptionalFile = None,
+    genotypes: MovedGenotypes = None,
     genes: OptionalFile = None,
     covariates: OptionalFile = None,
+    samples: OptionalFile = None,
     kinship: OptionalFile = None,
     state_file: OptionalFile = None,
     pairs: OptionalFile = None,
     resources: ResourceFlags = RESOURCES,
+    scheduler: SchedulerFlags = LOCAL,
+    slurm: SlurmFlags = SLURM,
 ) -> None:
     """Rerun map or interact where there is nothing to find, and judge the p-values.
 
@@ -40,8 +54,7 @@ def calibrate(
     seed
         Seed of the shuffles and draws.
     """
-    options = dict(locals())
-    found = eqtlnet.calibrate(**keywords(options.pop("resources")), **options)
+    found = eqtlnet.calibrate(**flattened(locals()))
     print(found.verdict(check))
 
 
@@ -101,5 +114,4 @@ def simulate(
     seed
         Seed of the simulation.
     """
-    options = dict(locals())
-    print(eqtlnet.simulate(**keywords(options.pop("resources")), **options).summary())
+    print(eqtlnet.simulate(**flattened(locals())).summary())

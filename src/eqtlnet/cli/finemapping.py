@@ -6,7 +6,18 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import eqtlnet
-from eqtlnet.cli.flags import RESOURCES, MovedGenotypes, ResourceFlags, SeveralFiles, app, keywords
+from eqtlnet.cli.flags import (
+    LOCAL,
+    RESOURCES,
+    SLURM,
+    MovedGenotypes,
+    ResourceFlags,
+    SchedulerFlags,
+    SeveralFiles,
+    SlurmFlags,
+    app,
+    flattened,
+)
 from eqtlnet.settings import EVIDENCE_P, FinemapMethod, GeneRegion, SizeRule
 
 _GROUP = "Causal variants"
@@ -31,6 +42,8 @@ def finemap(
     genotypes: MovedGenotypes = None,
     seed: int = 0,
     resources: ResourceFlags = RESOURCES,
+    scheduler: SchedulerFlags = LOCAL,
+    slurm: SlurmFlags = SLURM,
 ) -> None:
     """Find each gene's causal variants, from the results of map or interact.
 
@@ -56,8 +69,7 @@ def finemap(
     seed
         Seed of the sampler, or of the folds.
     """
-    options = dict(locals())
-    print(eqtlnet.finemap(**keywords(options.pop("resources")), **options).summary("finemap"))
+    print(eqtlnet.finemap(**flattened(locals())).summary("finemap"))
 
 
 @app.command(group=_GROUP, sort_key=1)
@@ -78,8 +90,7 @@ def signals(
     given
         Ids of variants to condition on, comma-separated. The genes near them are tested in full.
     """
-    options = dict(locals())
-    print(eqtlnet.signals(**keywords(options.pop("resources")), **options).summary("signals"))
+    print(eqtlnet.signals(**flattened(locals())).summary("signals"))
 
 
 @app.command(group=_GROUP, sort_key=2)
@@ -116,8 +127,7 @@ def coloc(
     r2
         The LD from which a hit overlaps a lead.
     """
-    options = dict(locals())
-    print(eqtlnet.coloc(**keywords(options.pop("resources")), **options).summary("coloc"))
+    print(eqtlnet.coloc(**flattened(locals())).summary("coloc"))
 
 
 @app.command(group=_GROUP, sort_key=3)
@@ -197,5 +207,4 @@ def compare(
     overwrite
         Replace an earlier comparison of other scans.
     """
-    options = dict(locals())
-    print(eqtlnet.compare(**keywords(options.pop("resources")), **options).summary())
+    print(eqtlnet.compare(**flattened(locals())).summary())

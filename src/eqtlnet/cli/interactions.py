@@ -5,12 +5,14 @@ from pathlib import Path
 import eqtlnet
 from eqtlnet.cli.flags import (
     RESOURCES,
+    SLURM,
     FileFlags,
     InteractionFlags,
     OptionalFile,
     ResourceFlags,
+    SlurmFlags,
     app,
-    keywords,
+    flattened,
 )
 from eqtlnet.settings import StateMethod
 
@@ -66,8 +68,7 @@ def states(
     overwrite
         Replace the file if it exists.
     """
-    options = dict(locals())
-    found = eqtlnet.states(**keywords(options.pop("resources")), **options)
+    found = eqtlnet.states(**flattened(locals()))
     name, scores = min(found.obsm.items(), key=lambda item: item[0])
     print(
         f"Found {scores.shape[1]} states of {found.n_obs:,} cells from {found.n_vars:,} genes. Use "
@@ -84,6 +85,7 @@ def interact(
     settings: InteractionFlags,
     state_file: OptionalFile = None,
     pairs: OptionalFile = None,
+    slurm: SlurmFlags = SLURM,
 ) -> None:
     """Find eQTLs that depend on a state of the cell or donor.
 
@@ -94,9 +96,7 @@ def interact(
     pairs
         A table of gene_id and variant_id, to test in place of the cis pairs.
     """
-    print(
-        eqtlnet.interact(**keywords(files, settings), state_file=state_file, pairs=pairs).summary()
-    )
+    print(eqtlnet.interact(**flattened(locals())).summary())
 
 
 @app.command(group=_GROUP, sort_key=2)

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import eqtlnet
-from eqtlnet.cli.flags import RESOURCES, ResourceFlags, SeveralFiles, app, keywords
+from eqtlnet.cli.flags import RESOURCES, ResourceFlags, SeveralFiles, app, flattened
 from eqtlnet.settings import BulkRecipe
 
 
@@ -109,8 +109,7 @@ def prepare(
     min_mac
         Fewest minor alleles.
     """
-    options = dict(locals())
-    print(eqtlnet.prepare(**keywords(options.pop("resources")), **options).summary())
+    print(eqtlnet.prepare(**flattened(locals())).summary())
 
 
 @app.command(group="Preparing", sort_key=1)

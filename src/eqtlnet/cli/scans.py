@@ -8,12 +8,16 @@ from cyclopts import Parameter
 
 import eqtlnet
 from eqtlnet.cli.flags import (
+    LOCAL,
     RESOURCES,
     SETTINGS,
+    SLURM,
     FileFlags,
     MovedGenotypes,
     ResourceFlags,
+    SchedulerFlags,
     SettingFlags,
+    SlurmFlags,
     app,
     keywords,
 )
@@ -71,16 +75,20 @@ _NETWORK = Network()
 
 @app.command(sort_key=1)
 def run(
-    *, files: FileFlags, settings: SettingFlags = SETTINGS, network: NetworkFlags = _NETWORK
+    *,
+    files: FileFlags,
+    settings: SettingFlags = SETTINGS,
+    network: NetworkFlags = _NETWORK,
+    slurm: SlurmFlags = SLURM,
 ) -> None:
     """Find eQTLs, their causal variants and the network, and write the report."""
-    print(eqtlnet.run(**keywords(files, settings, network)).summary())
+    print(eqtlnet.run(**keywords(files, settings, network, slurm=slurm)).summary())
 
 
 @app.command(name="map", sort_key=2)
-def map_(*, files: FileFlags, settings: SettingFlags = SETTINGS) -> None:
+def map_(*, files: FileFlags, settings: SettingFlags = SETTINGS, slurm: SlurmFlags = SLURM) -> None:
     """Find cis and trans eQTLs."""
-    print(eqtlnet.map(**keywords(files, settings)).summary())
+    print(eqtlnet.map(**keywords(files, settings, slurm=slurm)).summary())
 
 
 @app.command(sort_key=4)
@@ -92,6 +100,8 @@ def network(
     genotypes: MovedGenotypes = None,
     seed: int = 0,
     resources: ResourceFlags = RESOURCES,
+    scheduler: SchedulerFlags = LOCAL,
+    slurm: SlurmFlags = SLURM,
 ) -> None:
     """Find which genes regulate which, from the results of map.
 
@@ -102,5 +112,10 @@ def network(
     seed
         Seed of the resamples and folds.
     """
-    found = eqtlnet.network(results, genotypes=genotypes, seed=seed, **keywords(options, resources))
+    found = eqtlnet.network(
+        results,
+        genotypes=genotypes,
+        seed=seed,
+        **keywords(options, resources, scheduler, slurm=slurm),
+    )
     print(found.summary("network"))

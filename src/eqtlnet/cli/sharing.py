@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import eqtlnet
-from eqtlnet.cli.flags import RESOURCES, MovedGenotypes, ResourceFlags, app, keywords
+from eqtlnet.cli.flags import RESOURCES, MovedGenotypes, ResourceFlags, app, flattened
 from eqtlnet.settings import ExportFormat
 
 _GROUP = "Sharing"
@@ -32,8 +32,7 @@ def report(
     interacting
         Results of interact, to draw effects along a state.
     """
-    options = dict(locals())
-    found = eqtlnet.report(**keywords(options.pop("resources")), **options)
+    found = eqtlnet.report(**flattened(locals()))
     print(f"Open the report: {found.path / 'report.html'}")
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eqtlnet.errors import InputError
+from eqtlnet.execute.workers import available_cores
 from eqtlnet.settings import parse_size
 
 _MIB = 1 << 20
@@ -62,4 +63,6 @@ class MemoryPlan:
 def _machine_memory() -> int:
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else ""
-    return min(physical, int(limit)) if limit.isdigit() else physical
+    per_node, per_core = (int(os.environ.get(f"SLURM_MEM_PER_{k}", 0)) for k in ("NODE", "CPU"))
+    given = _MIB * (per_node or per_core * available_cores())
+    return min(physical, given or physical, int(limit) if limit.isdigit() else physical)

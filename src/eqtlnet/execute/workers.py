@@ -2,13 +2,17 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
+
+from eqtlnet.execute.journal import Journal
+from eqtlnet.execute.rehearsal import Rehearsal
 
 Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
@@ -23,6 +27,37 @@ class Workers:
 
     count: int = 1
     pool: ThreadPoolExecutor | None = None
+    journal: Journal | Rehearsal | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """On another machine, each of Dask's threads works alone."""
+        return Workers, ()
+
+    def resumable(
+        self,
+        step: str,
+        run: Callable[[list[Part]], Iterable[Outcome]],
+        parts: Sequence[Part],
+        least: int = 1,
+    ) -> Iterator[Outcome]:
+        """Yield the outcomes of a heavy step, whose parts are kept and may run on a cluster.
+
+        ``run`` yields the outcomes of any of the parts, and is best given ``least`` at a time. It
+        changes nothing but files that only those parts write. ``step`` is unique in its command.
+        """
+        if self.journal is None:
+            return iter(run(list(parts)))
+        return self.journal.stream(step, run, parts, least)
+
+    def each(
+        self, step: str, work: Callable[[Part], Outcome], parts: Sequence[Part]
+    ) -> Iterator[Outcome]:
+        """The same, for parts that share no work."""
+        return self.resumable(step, partial(self.stream, work), parts)
+
+    def once(self, step: str, work: Callable[[], Outcome]) -> Outcome:
+        """Do something here, unless an earlier attempt did."""
+        return work() if self.journal is None else self.journal.once(step, work)
 
     def stream(self, work: Callable[[Part], Outcome], parts: Iterable[Part]) -> Iterator[Outcome]:
         """Yield outcomes, drawing only a few parts ahead so that memory stays bounded."""
@@ -42,7 +77,10 @@ class Workers:
 
 
 def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Not every SLURM binds a job to the cores that it was given."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    given = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
+    return min(count or 1, int(given or count or 1))
 
 
 @contextmanager

@@ -7,25 +7,44 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.text import MISSING, TextTable
+from eqtlnet.io.text import MISSING, TextTable, existing_file
 
 TableLike: TypeAlias = str | Path | pd.DataFrame
 Tables: TypeAlias = TableLike | list[TableLike] | dict[str, TableLike] | None
 LARGEST_POSITION = 10**11
 
 _SPELLINGS = {
-    "gene_id": ("geneid", "phenotypeid", "featureid", "gene", "id", "pid", "ensemblgeneid"),
+    "gene_id": (
+        "geneid",
+        "phenotypeid",
+        "featureid",
+        "gene",
+        "id",
+        "pid",
+        "ensemblgeneid",
+        "genestableid",
+    ),
     "gene_name": ("genename", "symbol", "genesymbol", "name", "description"),
     "gene_type": ("genetype", "genebiotype", "biotype"),
     "variant_id": ("variantid", "id", "snp", "snpid", "rsid", "variant", "marker", "snps"),
     "trait": ("trait", "diseasetrait", "mappedtrait", "phenotype"),
     "sample_id": ("donor", "donorid", "iid", "sampleid", "sample", "individual", "id"),
-    "chrom": ("chrom", "chr", "chromosome", "seqname", "seqnames", "contig"),
-    "start": ("start", "genestart", "tss"),
-    "end": ("end", "geneend", "stop"),
+    "chrom": (
+        "chrom",
+        "chr",
+        "chromosome",
+        "seqname",
+        "seqnames",
+        "contig",
+        "chromosomename",
+        "chromosomescaffoldname",
+    ),
+    "start": ("start", "genestart", "genestartbp", "startposition", "tss"),
+    "end": ("end", "geneend", "geneendbp", "endposition", "stop"),
     "pos": ("pos", "position", "bp"),
 }
 
@@ -51,7 +70,15 @@ def require_column(columns: Sequence[str], name: str, source: str) -> int:
 
 def read_frame(table: TableLike, role: str) -> tuple[str, pd.DataFrame]:
     """Return a name for messages, and a small table. A file's cells stay text."""
+    if not isinstance(table, pd.DataFrame) and is_parquet(table):
+        role = str(existing_file(table))
+        try:
+            table = pq.read_table(role).to_pandas()
+        except (ValueError, OSError, KeyError, TypeError, NotImplementedError) as error:
+            raise InputError(f"{role}: is not a whole Parquet file") from error
     if isinstance(table, pd.DataFrame):
+        if table.columns.empty:
+            raise InputError(f"{role}: has no columns")
         index = table.index
         numbered = index.name is None and index.equals(pd.RangeIndex(len(table)))
         if not numbered and index.name not in table.columns:
@@ -61,6 +88,15 @@ def read_frame(table: TableLike, role: str) -> tuple[str, pd.DataFrame]:
         return role, table.reset_index(drop=True).set_axis(as_ids(table.columns), axis=1)
     text = TextTable(table)
     return str(text.path), text.read().to_pandas().set_axis(text.columns, axis=1)
+
+
+def is_parquet(path: str | Path) -> bool:
+    return Path(path).suffix.lower() == ".parquet"
+
+
+def in_natural_order(name: str) -> str:
+    """A key by which chr2 comes before chr10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def named_tables(tables: Tables, kind: str, suffixes: str) -> dict[str, TableLike]:

@@ -11,20 +11,11 @@ import pandas as pd
 
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import TableLike, as_ids, find_spelt, frame_numbers, is_missing, read_frame
-from eqtlnet.io.text import TextTable, existing_file, line_chunks
+from eqtlnet.io.text import TextTable, text_lines
 
 # Evidence from expression itself, or with no experiment behind it.
 _WEAK_EVIDENCE = {"IEP", "HEP", "RCA", "TAS", "NAS", "IC", "ND", "IEA"}
 GeneSets = dict[tuple[str, str], set[str]]  # by id and name
-
-
-def text_lines(path: str | Path) -> Iterator[str]:
-    path = existing_file(path)
-    try:
-        for chunk in line_chunks(path):
-            yield from chunk.decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text; save it as such") from error
 
 
 def _text(path: str | Path) -> io.StringIO:

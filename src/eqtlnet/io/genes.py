@@ -1,7 +1,8 @@
-"""Gene positions, from a GTF, a BED file or a table."""
+"""Gene positions, from a GTF or GFF3, a BED file or a table."""
 
 import re
 from pathlib import Path
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -24,10 +25,12 @@ _STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-", "−": "-", "*":
 def read_genes(genes: TableLike) -> pd.DataFrame:
     """Return ``gene_id gene_name chrom start end strand tss`` and any ``gene_type``, from 1."""
     suffixes = [] if isinstance(genes, pd.DataFrame) else Path(str(genes).lower()).suffixes[-2:]
-    if ".gtf" in suffixes:
+    if {".gtf", ".gff", ".gff3"} & set(suffixes):
         return gene_table(_read_gtf(existing_file(genes)), str(genes), first_base=1)
-    if ".bed" in suffixes:
-        rows = TextTable(genes, header=False).read().to_pandas()
+    if ".bed" in suffixes and ".parquet" not in suffixes:
+        rows = (
+            TextTable(genes, header=False, skipped=("track ", "browser ", "# ")).read().to_pandas()
+        )
         has_header = rows.shape[1] > 1 and not rows.iloc[0, 1].isdigit()
         return bed_genes(rows.iloc[int(has_header) :], str(genes))
     source, frame = read_frame(genes, "genes")
@@ -80,8 +83,10 @@ def gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataF
 
 def _read_gtf(path: Path) -> pd.DataFrame:
     """Read the gene lines or, in a file that has none, the span of each gene's other lines."""
-    for feature in (rb"gene", rb"transcript|exon"):
-        pattern = re.compile(rb"\t(?:%s)\t(\d+)\t(\d+)\t[^\t\n]*\t(.)\t[^\t\n]*\t(.*)" % feature)
+    for feature in (rb"\w*gene", rb"transcript|exon"):
+        pattern = re.compile(
+            rb"\t(?:%s)\t(\d{1,12})\t(\d{1,12})\t[^\t\n]*\t(.)\t[^\t\n]*\t(.*)" % feature
+        )
         rows = [
             _gtf_row(chunk, match, path)
             for chunk in line_chunks(path)
@@ -102,6 +107,11 @@ def _gtf_row(
         "utf-8-sig", "replace"
     )
     found = dict(re.findall(r'\b(gene_id|gene_name|gene_type|gene_biotype) +"?([^";]*)', line))
+    if "gene_id" not in found:  # GFF3, where Ensembl's ids start with gene: and NCBI's with gene-
+        found = {key: unquote(value) for key, value in re.findall(r"[\t;] ?(\w+)=([^;\r]*)", line)}
+        for key, theirs in (("gene_name", "Name"), ("gene_type", "biotype"), ("gene_id", "ID")):
+            if theirs in found and (key != "gene_id" or b"gene\t" in match[0]):
+                found.setdefault(key, re.sub(r"^gene[:-]", "", found[theirs]))
     if "gene_id" not in found:
         raise InputError(f"{path}: the line that begins {line[:40]!r} has no gene_id")
     name = found.get("gene_name", found["gene_id"])

@@ -7,9 +7,8 @@ import pandas as pd
 
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import TableLike, as_ids, find_spelt, frame_numbers, is_missing, read_frame
-from eqtlnet.io.gene_lists import text_lines
 from eqtlnet.io.genes import gene_table
-from eqtlnet.io.text import TextTable
+from eqtlnet.io.text import TextTable, text_lines
 
 _SPELLINGS = {
     "regulator": "regulator source from tf sourcegenesymbol sourcegene sourcesymbol",

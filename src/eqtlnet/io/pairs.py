@@ -1,7 +1,5 @@
 """A list of gene and variant pairs."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from eqtlnet.errors import InputError
@@ -13,19 +11,11 @@ from eqtlnet.io.columns import (
     read_frame,
     require_column,
 )
-from eqtlnet.io.text import existing_file
 
 
 def read_pairs(pairs: TableLike) -> tuple[str, pd.DataFrame]:
     """Return a name for messages, and distinct rows of gene_id, variant_id and, if given, group."""
-    if isinstance(pairs, str | Path) and Path(pairs).suffix.lower() == ".parquet":
-        source = str(existing_file(pairs))
-        try:
-            frame = pd.read_parquet(source)
-        except ValueError as error:
-            raise InputError(f"{source}: is not a whole Parquet file") from error
-    else:
-        source, frame = read_frame(pairs, "pairs")
+    source, frame = read_frame(pairs, "pairs")
     places = {
         name: require_column(frame.columns, name, source) for name in ("gene_id", "variant_id")
     }

@@ -14,6 +14,7 @@ from pyarrow import csv as arrow_csv
 
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError
+from eqtlnet.io.workbooks import WORKBOOKS, sheet_as_text
 
 MISSING = ("", ".", "NA", "N/A", "#N/A", "#NA", "NaN", "NULL", "<NA>", "na", "n/a", "nan", "null")
 _CHUNK_BYTES = 8 << 20
@@ -32,6 +33,9 @@ def existing_file(path: str | Path) -> Path:
 
 def line_chunks(path: Path) -> Iterator[bytes]:
     """Yield a file's bytes, decompressed as its name says, in runs of whole lines."""
+    if path.suffix.lower() in WORKBOOKS:
+        yield sheet_as_text(path)
+        return
     compression = "gzip" if path.suffix.lower() in (".gz", ".bgz") else "detect"
     try:
         with pa.input_stream(path, compression=compression) as stream:
@@ -47,6 +51,15 @@ def line_chunks(path: Path) -> Iterator[bytes]:
                 yield rest
     except OSError as error:
         raise InputError(f"{path}: cannot be read to its end ({error})") from error
+
+
+def text_lines(path: str | Path) -> Iterator[str]:
+    path = existing_file(path)
+    try:
+        for chunk in line_chunks(path):
+            yield from chunk.decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text; save it as such") from error
 
 
 class TextTable:

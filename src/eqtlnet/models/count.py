@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from eqtlnet.arrays import Array, Floats, Indices, join_rows, positions_by_label, take_rows
+from eqtlnet.execute.rehearsal import FITTING
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.covariance import ScoreCovariance, kinship_basis
 from eqtlnet.models.glmm.blocks import GeneBlock, GeneBlocks
@@ -94,7 +95,7 @@ class CountFit:
                 status,
             )
 
-        for part in blocks.stream(reduce, genes):
+        for part in blocks.stream(FITTING, reduce, genes):
             parts.append(part)
             advance(len(part[2]) / len(genes))
         records, residuals, statuses = zip(*parts, strict=True)

@@ -1,10 +1,12 @@
 """Direct effects, with cycles allowed, in which every edge rests on its regulator's instrument."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, Mask, offsets_of, slices
+from eqtlnet.execute.journal import digest
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.robust import ranked
@@ -159,15 +161,17 @@ def _frequencies(
 ) -> Floats:
     """Targets are fitted apart, so only those with an edge need fitting again."""
     targets, counts = np.unique(edges.gene), np.zeros(len(edges))
-    for donors in resamples:
-        drawn = Sample.of(rule.sample.instruments, rule.sample.workers, donors)
-        own, responses = (
-            _Selection(drawn, rule.partner_weight, rule.level),
-            drawn.responses(targets),
-        )
+
+    def refit(number: int) -> Mask:
+        drawn = Sample.of(rule.sample.instruments, rule.sample.workers, resamples[number])
+        own, responses = replace(rule, sample=drawn), drawn.responses(targets)
         screened = drawn.screen(targets, responses, EVEN_SHARE * rule.level)
         found = own.edges(own.joined(drawn.partners(targets, responses), screened))[0]
-        counts += np.isin(_keys(edges), _keys(found)[found.columns["weighted"] <= last])
+        return np.isin(_keys(edges), _keys(found)[found.columns["weighted"] <= last])
+
+    step = f"resampling {digest(_keys(edges), resamples[0])}"
+    for is_found in rule.sample.workers.resumable(step, partial(map, refit), range(len(resamples))):
+        counts += is_found
         advance(1)
     return counts / len(resamples)
 

@@ -14,15 +14,16 @@ from eqtlnet.execute.scratch import Scratch
 from eqtlnet.pipeline.fitting import fit_group
 from eqtlnet.pipeline.gene_table import gene_table, strongest_egenes, summarise_genes
 from eqtlnet.pipeline.groups import FittedGroup, Groups
-from eqtlnet.pipeline.inputs import Genome, Inputs
+from eqtlnet.pipeline.inputs import Genome, Inputs, load_genome
 from eqtlnet.pipeline.job import Job
 from eqtlnet.pipeline.loading import describe, keep_genotype_object, loaded_study, require_variants
 from eqtlnet.pipeline.perturbing import perturbed_genome
+from eqtlnet.pipeline.room import require_room
 from eqtlnet.pipeline.scanning import GenomePass, Target, trans_nbytes
 from eqtlnet.results import folder
 from eqtlnet.results.columns import gene_schema, pair_schema
 from eqtlnet.results.individual import IndividualData
-from eqtlnet.results.pair_writer import ensure_readable
+from eqtlnet.results.pair_writer import settle
 from eqtlnet.scan.scanner import Scanner
 from eqtlnet.scan.tiles.tile import Tile
 
@@ -30,36 +31,47 @@ from eqtlnet.scan.tiles.tile import Tile
 @dataclass(frozen=True)
 class Analysis:
     inputs: Inputs
-    out: Path
     tile: Tile
+    out: Path
     job: Job
 
     def run(self) -> dict[str, Any]:
         """Write every table, and return what ``run.json`` says of the study and its groups."""
         settings = self.job.settings
         for table in (folder.CIS, folder.TRANS):
-            (self.out / table).mkdir()
-        with Scratch(self.job.memory.genotypes, self.out) as scratch:
+            (self.out / table).mkdir(exist_ok=True)
+        with self.job.scratch(self.job.memory.genotypes, self.out) as scratch:
             genome, groups, study = self._fit(scratch)
             fitted = [group for group in groups if not group.record["skipped"]]
-            for number, wave in enumerate(self._waves(fitted, genome)):
-                self._scan(wave, genome, f"{number:03}")
+            files = {n for wave in self._waves(fitted, genome) for n in self._scan(wave, genome)}
         require_variants(fitted, self.inputs, settings)
         tables = [gene_table(self.inputs.genes, group, gene_schema(settings)) for group in groups]
         pq.write_table(pa.concat_tables(tables), self.out / folder.GENES)
         for table in (folder.CIS, folder.TRANS):
-            ensure_readable(self.out / table, pair_schema(settings, trans=table == folder.TRANS))
+            settle(self.out / table, pair_schema(settings, trans=table == folder.TRANS), files)
         return {"study": study, "groups": [group.record for group in groups]}
 
     def _fit(self, for_genotypes: Scratch) -> tuple[Genome, list[FittedGroup], dict[str, Any]]:
         """Do all that needs cells, so that their memory is free before the scan."""
-        inputs, job = self.inputs, self.job
-        with loaded_study(inputs, job, self.out, for_genotypes) as (study, genome):
-            keep_genotype_object(inputs, genome, self.out)
-            groups = Groups(inputs, study, genome, random_batch=study.model != "linear", job=job)
-            fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
-            tested = perturbed_genome(genome, inputs.perturbation)
-            return tested, groups.each("Fitting genes", fit), describe(inputs, study, genome)
+        inputs, job, genomes = self.inputs, self.job, []
+
+        def fit_groups() -> tuple[list[FittedGroup], dict[str, Any]]:
+            with loaded_study(inputs, job, self.out, for_genotypes) as (study, genome):
+                genomes.append(genome)
+                record = describe(inputs, study, genome)
+                record["expected"] = require_room(inputs, study, genome, self.out, job)
+                keep_genotype_object(inputs, genome, self.out)
+                groups = Groups(
+                    inputs, study, genome, random_batch=study.model != "linear", job=job
+                )
+                fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
+                return groups.each("Fitting genes", fit), record
+
+        groups, record = job.workers.once("fits", fit_groups)
+        if not genomes:  # an earlier attempt needed the cells for the last time
+            with job.progress.step("Reading") as advance:
+                genomes.append(load_genome(inputs, for_genotypes, advance, job.settings))
+        return perturbed_genome(genomes[0], inputs.perturbation), groups, record
 
     def _waves(self, groups: list[FittedGroup], genome: Genome) -> list[list[FittedGroup]]:
         """Put as many groups into each pass over the genotypes as memory allows."""
@@ -76,18 +88,22 @@ class Analysis:
             groups[wave] for wave in slices_by_weight(offsets_of(sizes), memory.working - trans)
         ]
 
-    def _scan(self, groups: list[FittedGroup], genome: Genome, name: str) -> None:
+    def _scan(self, groups: list[FittedGroup], genome: Genome) -> list[str]:
+        """Return the names of the files that may have been written."""
         job, genes = self.job, self.inputs.genes
+        name = f"{groups[0].number:03}-{groups[-1].number:03}"
         with job.progress.step("Scoring donors"):
             targets = {group.name: self._targets(group, genome) for group in groups}
         everything = [target for own in targets.values() for target in own]
         gene_ids = pa.array(genes["gene_id"].tolist(), pa.string())
-        trans = GenomePass(everything, genome, gene_ids, out=self.out, name=name, job=job).run()
+        scan = GenomePass(everything, genome, gene_ids, out=self.out, name=name, job=job)
+        trans = scan.run()
         with job.progress.step("Summarising genes"):
             for group in groups:
                 leads = summarise_genes(group, targets[group.name], genome, job.workers)
                 IndividualData(self.out).save_lead_dosages(group.number, leads)
                 group.record |= trans[group.name] | {"top_egenes": strongest_egenes(genes, group)}
+        return scan.files
 
     def _targets(self, group: FittedGroup, genome: Genome) -> list[Target]:
         fit, targets = IndividualData(self.out).fit(group.number), []

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
+from eqtlnet.execute.files import replacing
 from eqtlnet.io.states import JOINT
 from eqtlnet.pipeline.command import run_command
 from eqtlnet.pipeline.inputs import Perturbation
@@ -34,6 +35,7 @@ def calibrate(
     seed: int = 0,
     threads: int | None = None,
     memory: str | None = None,
+    scheduler: Any = None,
     quiet: bool = False,
     **inputs: Any,
 ) -> Results:
@@ -47,7 +49,7 @@ def calibrate(
         "genotypes" shuffles them among donors. For `map`, "trans" tests variants with no cis effect
         on distant genes. For `interact`, "state" shuffles it within donors, "bootstrap" draws reads
         from the null fit, and "thinning" lowers expression along a shuffled state.
-    seed, threads, memory, quiet
+    seed, threads, memory, scheduler, quiet
         As in `eqtlnet.Settings`.
     inputs
         Inputs that have moved, or that were objects, by their names in the analysis.
@@ -59,18 +61,24 @@ def calibrate(
     with step_on(results) as step:
         stored = step.stored
         sources = recorded_sources(results, inputs)
-        settings = _settings(stored, check, {"threads": threads, "memory": memory, "quiet": quiet})
+        settings = _settings(
+            stored,
+            check,
+            {"threads": threads, "memory": memory, "scheduler": scheduler, "quiet": quiet},
+        )
         Settings(seed=seed)
         variant_ids = _without_cis_effects(stored, seed) if check == "trans" else []
         with tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=results.path) as scratch:
-            null = run_command(sources, settings, scratch, Perturbation(check, seed, variant_ids))
+            null = run_command(
+                sources, settings, scratch, perturbation=Perturbation(check, seed, variant_ids)
+            )
             pvalues, cluster = _null_pvalues(null, check)
         found, plot = (
             Uniformity.of(pvalues, cluster),
             results.path / folder.CALIBRATION / f"{check}.png",
         )
         plot.parent.mkdir(exist_ok=True)
-        with folder.replacing(plot) as draft:
+        with replacing(plot) as draft:
             title = f"{CHECKS[check].capitalize()}: {found.verdict}"
             with saved(draft, (4.5, 4.5)) as ax:
                 draw_qq(ax, Quantiles.of(-np.log10(pvalues.clip(1e-300))), title)

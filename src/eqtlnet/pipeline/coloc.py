@@ -12,6 +12,7 @@ from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.io.columns import TableLike, Tables
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.gwas import GwasFile, open_traits, read_hits
 from eqtlnet.pipeline.interacting import Interacting
 from eqtlnet.pipeline.job import start_job
@@ -40,7 +41,7 @@ def coloc(
     trait_sd: float | None = None,
     p12: float = colocalisation.PRIORS[2],
     r2: float = 0.5,
-    genotypes: TableLike | None = None,
+    genotypes: GenotypesLike | None = None,
     threads: int | None = None,
     memory: str | None = None,
     quiet: bool = False,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import ExitStack
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ from eqtlnet.results.columns import (
     POOLED_GENE_SCHEMA,
     POOLED_SCHEMA,
 )
-from eqtlnet.results.pair_writer import replacing_pairs
+from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
@@ -103,13 +103,19 @@ def compare(
         job.memory.require(
             sum(each.group.fit.model.scores_nbytes for each in cohorts), "all cohorts' scores"
         )
-        inputs = {"scans": [fingerprint(scan.path / folder.GENES) for scan in scans]}
+        inputs = {
+            "scans": [
+                fingerprint(scan.path / name)
+                for scan in scans
+                for name in (folder.GENES, folder.RECORD)
+            ]
+        }
         identity = {
             "command": "compare",
             "parameters": {"groups": groups, "seed": seed},
             "inputs": inputs,
         }
-        return into_folder(out, identity, lambda path: _write(cohorts, catalogue, path, job), job)
+        return into_folder(out, identity, partial(_write, cohorts, catalogue), job)
 
 
 def _name(study: str, group: str, n_studies: int) -> str:
@@ -135,7 +141,7 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
     with (
         Scratch(job.memory.trans_rows, out) as scratch,
         job.progress.step("Comparing genes", len(genes)) as advance,
-        replacing_pairs(out / folder.POOLED, POOLED_SCHEMA, catalogue.labels(ids)) as writer,
+        one_file_of_pairs(out / folder.POOLED, POOLED_SCHEMA, catalogue.labels(ids)) as writer,
     ):
         held = CallTable(scratch, by_probability=True)
         for number, (own_signs, own_anovas, pooled) in enumerate(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
+from eqtlnet.execute.files import replacing
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.results import folder
 from eqtlnet.results.individual import IndividualData
@@ -77,7 +78,7 @@ def effects(
         labels.assign(main_beta=leads["effects"].str[0]).reset_index(drop=True).rename(index=str)
     )
     if path is not None:
-        with folder.replacing(path) as draft:
+        with replacing(path) as draft:
             found.write_h5ad(draft)
     return found
 

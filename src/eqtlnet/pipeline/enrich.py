@@ -115,7 +115,6 @@ def enrich(
                     found = with_qvalues(motif_tests(matrices, sequences, inside, job.workers))
                     sites += [row | {"group": name, "sequences": kind} for row in found]
         step.save(folder.ENRICHMENT, ENRICHMENT_SCHEMA, [table_of(tests, ENRICHMENT_SCHEMA)])
-        step.drop(folder.MOTIFS)
         if fasta:
             step.save(folder.MOTIFS, MOTIF_SCHEMA, [table_of(sites, MOTIF_SCHEMA)])
         record = {"min_pip": min_pip, "permutations": permutations, "seed": seed}

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError
+from eqtlnet.execute.files import replacing
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.gene_lists import read_gmt, read_names
 from eqtlnet.io.genes import read_genes
@@ -81,7 +82,7 @@ def explore(
                 tests.of("module", nodes, "module", "gene_id"), GENE_SET_SCHEMA
             ).to_pandas()
         networks.append(network_data(name, own, nodes, table, terms))
-    with folder.replacing(path) as draft:
+    with replacing(path) as draft:
         draft.write_text(
             render(
                 {"title": title, "is_report": False, "has_network": True}, {"networks": networks}

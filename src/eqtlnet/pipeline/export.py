@@ -13,7 +13,7 @@ import pyarrow.dataset as ds
 from eqtlnet.errors import InputError
 from eqtlnet.exports import graphs, layouts
 from eqtlnet.exports.files import Files
-from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.states import JOINT
 from eqtlnet.networks.genes import centred, unit_rows
 from eqtlnet.pipeline import views
@@ -39,7 +39,7 @@ def export(
     genes: str | list[str] | None = None,
     build: str | None = None,
     ld: bool = False,
-    genotypes: TableLike | None = None,
+    genotypes: GenotypesLike | None = None,
     memory: str | None = None,
     quiet: bool = False,
 ) -> list[Path]:
@@ -222,7 +222,7 @@ def _mashr(groups: list[GroupTables], files: Files) -> None:
 
 def _coloc(
     results: Results,
-    options: tuple[list[str] | None, bool, TableLike | None],
+    options: tuple[list[str] | None, bool, GenotypesLike | None],
     files: Files,
     job: Job,
 ) -> None:

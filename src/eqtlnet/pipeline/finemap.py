@@ -16,14 +16,13 @@ from eqtlnet.finemapping.posterior import Calls, posterior_calls, size_posterior
 from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.finemapping.sparse_fit import sparse_calls
 from eqtlnet.finemapping.stepwise import lead_row
-from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.pipeline.calls import CallTable
-from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.steps import step_on, table_of
 from eqtlnet.pipeline.stored import OpenGene, Region, StoredGroup, reopened
 from eqtlnet.results import folder
 from eqtlnet.results.columns import CREDIBLE_SET_SCHEMA, FINEMAP_SCHEMA
-from eqtlnet.results.pair_writer import replacing_pairs
+from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.scan.pairs import Associations
@@ -50,10 +49,11 @@ def finemap(
     given: str | list[str] | None = None,
     size: SizeRule = "ebic",
     penalties: tuple[float, float] | None = None,
-    genotypes: TableLike | None = None,
+    genotypes: GenotypesLike | None = None,
     seed: int = 0,
     threads: int | None = None,
     memory: str | None = None,
+    scheduler: Any = None,
     quiet: bool = False,
 ) -> Results:
     """Find each gene's causal variants, and write ``finemap.parquet``.
@@ -74,7 +74,7 @@ def finemap(
         For "l0l1": the size by extended BIC, by the published "cv", or from these λ and γ.
     genotypes
         Those of the scan, if they have moved.
-    seed, threads, memory, quiet
+    seed, threads, memory, scheduler, quiet
         As in `eqtlnet.Settings`.
     """
     require_choice("method", method, get_args(FinemapMethod))
@@ -87,7 +87,14 @@ def finemap(
         raise InputError("--size and --penalties are for --method l0l1")
     if penalties and (len(penalties) != 2 or size != "ebic"):
         raise InputError("--penalties are two numbers, λ and γ, and take the place of --size")
-    settings = Settings(window=window or 0, seed=seed, threads=threads, memory=memory, quiet=quiet)
+    settings = Settings(
+        window=window or 0,
+        seed=seed,
+        threads=threads,
+        memory=memory,
+        scheduler=scheduler,
+        quiet=quiet,
+    )
     options: dict[str, Any] = {
         "method": method,
         "max_p": max_p,
@@ -97,15 +104,13 @@ def finemap(
     }
     with (
         step_on(results) as step,
-        start_job(settings) as job,
+        step.resumable(settings, "finemap", options | {"more": [window, size, penalties]}) as job,
         reopened(step.stored, genotypes, job) as study,
     ):
         default = 0 if region == "body" else study.cis.window
         near = Region(default if window is None else window, region == "body")
         named, sets, counts = study.named(given), list[dict[str, Any]](), {}
-        with replacing_pairs(
-            step.stored.path / folder.FINEMAP, FINEMAP_SCHEMA, study.labels
-        ) as writer:
+        with one_file_of_pairs(step.draft(folder.FINEMAP), FINEMAP_SCHEMA, study.labels) as writer:
             for group in study.groups():
                 genes = group.holding(named, near) if len(named) else group.genes
                 genes = genes[(genes["pvalue"] <= max_p) | (genes["qvalue"] <= REPORTED_FDR)]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class FittedGroup:
     donors: Indices
     scores_nbytes: int = 0
     columns: dict[str, Array] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)  # of tables' parts, from `interact`
 
     @property
     def name(self) -> str:
@@ -119,7 +120,9 @@ class ReadyGroup:
         units = Units.of(design.matrix, cells.donor, batch=batch, offset=offset)
         normaliser = self.normaliser if model == "linear" else self._normaliser("none")
         memory = self.job.memory.working // 4
-        return GeneBlocks(cells, units, model, normaliser, memory, workers), design
+        return GeneBlocks(
+            cells, units, model, normaliser, memory, workers, self.fitted.number
+        ), design
 
     def _normaliser(self, method: str) -> Normaliser:
         job = self.job
@@ -154,12 +157,19 @@ class Groups:
             self._job.memory.require(self._working_bytes(group), f"the cells of {group.name!r}")
         fitted = [self._describe(number, group) for number, group in enumerate(groups)]
         with self._job.progress.step(step, sum(len(group.rows) for group in groups)) as advance:
-            for own, group in zip(fitted, groups, strict=True):
+
+            def done(own: FittedGroup, group: Group) -> FittedGroup:
                 size = len(group.rows)
                 if ready := self._ready(own, group, normalise_states):
-                    work(ready, lambda share, size=size: advance(share * size))  # type: ignore[misc]
+                    work(ready, lambda share: advance(share * size))
                 else:
                     advance(size)
+                return own
+
+            fitted = [
+                self._job.workers.once(f"group {own.number}", partial(done, own, group))
+                for own, group in zip(fitted, groups, strict=True)
+            ]
         if all(group.record["skipped"] for group in fitted):
             largest = max(fitted, key=lambda group: len(group.donors))
             which = f" in any group; in {largest.name!r}," if len(fitted) > 1 else ":"

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
+from eqtlnet.execute.files import replacing
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.genotypes.formats import open_genotypes
@@ -87,7 +88,7 @@ def impute(
         start_job(settings) as job,
         tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=path.parent) as name,
         Scratch(job.memory.genotypes, path.parent) as scratch,
-        folder.replacing(path) as draft,
+        replacing(path) as draft,
         draft.open("wb") as written,
     ):
         work, counts = Path(name), Counter[str]()

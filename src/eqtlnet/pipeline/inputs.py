@@ -13,10 +13,11 @@ import pandas as pd
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.columns import TableLike
+from eqtlnet.io.airqtl import airqtl_folder
+from eqtlnet.io.columns import TableLike, as_ids, read_frame
 from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
 from eqtlnet.io.genes import read_genes
-from eqtlnet.io.genotypes.formats import open_genotypes
+from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
 from eqtlnet.io.genotypes.source import GenotypeFile, Genotypes
 from eqtlnet.io.pairs import read_pairs
 from eqtlnet.pipeline.job import Job
@@ -27,6 +28,7 @@ from eqtlnet.study.cells import LoadedCells, load_cells
 from eqtlnet.study.covariates import StateRequest
 from eqtlnet.study.genes import number_chromosomes, place_genes
 from eqtlnet.study.roster import Roster, build_roster
+from eqtlnet.study.samples import with_samples
 
 KINSHIP_RULES = ("auto", "estimate", "none")
 
@@ -36,12 +38,13 @@ class Sources:
     """Files or objects, as the user gave them."""
 
     expression: ExpressionLike
-    genotypes: TableLike
+    genotypes: GenotypesLike | None
     genes: TableLike | None = None
     covariates: TableLike | None = None
     kinship: TableLike = "auto"
     state_file: "ExpressionLike | None" = None
     pairs: TableLike | None = None
+    samples: TableLike | None = None
 
 
 @dataclass(frozen=True)
@@ -103,8 +106,8 @@ def open_inputs(sources: Sources, settings: Settings) -> Inputs:
         raise InputError(
             f"--kinship must be a file or one of {', '.join(KINSHIP_RULES)}, not {matrix!r}"
         )
-    genotype_file = open_genotypes(sources.genotypes)
-    opened = open_expression(sources.expression, settings.layer, genotype_file.samples)
+    genotype_file = open_genotypes(_genotypes_of(sources))
+    opened = _open_expression(sources, settings, genotype_file.samples)
     positions = opened.positions if genes is None else read_genes(genes)
     if positions is None:
         raise InputError(f"{opened.source}: has no gene positions; give them with --genes")
@@ -119,16 +122,35 @@ def open_inputs(sources: Sources, settings: Settings) -> Inputs:
     source = (
         opened.source if genes is None else str(genes) if isinstance(genes, str | Path) else "genes"
     )
-    given = vars(sources) | {"kinship": matrix, "genotypes": None}
+    given = vars(sources) | {"kinship": matrix, "genotypes": None, "expression": None}
     fingerprints: dict[str, Any] = {
         role: [fingerprint(Path(each).expanduser())] if isinstance(each, str | Path) else None
         for role, each in given.items()
         if each is not None
     }
-    fingerprints["genotypes"] = [fingerprint(path) for path in genotype_file.paths] or None
+    for role, paths in (("expression", opened.paths), ("genotypes", genotype_file.paths)):
+        fingerprints[role] = list(map(fingerprint, paths)) or None
     placed = place_genes(opened.gene_ids, positions, source)
     pairs = None if sources.pairs is None else read_pairs(sources.pairs)
     return Inputs(opened, genotype_file, roster, placed, rule, fingerprints, pairs)
+
+
+def _genotypes_of(sources: Sources) -> GenotypesLike:
+    if sources.genotypes is not None:
+        return sources.genotypes
+    given = sources.expression
+    if isinstance(given, str | Path) and (folder := airqtl_folder(Path(given).expanduser())):
+        return folder
+    raise InputError("--genotypes is needed, unless --expression is one of airqtl's folders")
+
+
+def _open_expression(sources: Sources, settings: Settings, genotyped: pd.Index) -> Expression:
+    if sources.samples is None:
+        return open_expression(sources.expression, settings.layer, genotyped)
+    source, table = read_frame(sources.samples, "samples")
+    known = genotyped.append(as_ids(table.head(10_000).to_numpy().ravel()))
+    opened = open_expression(sources.expression, settings.layer, known)
+    return with_samples(opened, source, table, genotyped, settings.donor)
 
 
 def load_inputs(
@@ -153,7 +175,7 @@ def load_inputs(
                 raise
 
         readers = (
-            lambda: _load_genome(inputs, for_genotypes, advance, job.settings),
+            lambda: load_genome(inputs, for_genotypes, advance, job.settings),
             lambda: load_cells(inputs.expression, inputs.roster, for_cells, advance),
         )
         try:
@@ -163,7 +185,7 @@ def load_inputs(
     return cells, genome
 
 
-def _load_genome(
+def load_genome(
     inputs: Inputs, scratch: Scratch, advance: Callable[[float], None], settings: Settings
 ) -> Genome:
     places = inputs.genotypes.samples.get_indexer(inputs.roster.donors)

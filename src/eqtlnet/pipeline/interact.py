@@ -6,6 +6,7 @@ from typing import Any
 from eqtlnet.errors import InputError
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.expression import ExpressionLike
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.pipeline.command import run_command
 from eqtlnet.pipeline.inputs import Sources
 from eqtlnet.results.results import Results
@@ -14,7 +15,7 @@ from eqtlnet.settings import InteractionSettings
 
 def interact(
     expression: ExpressionLike,
-    genotypes: TableLike,
+    genotypes: GenotypesLike | None = None,
     genes: TableLike | None = None,
     *,
     state: str | list[str],
@@ -23,6 +24,7 @@ def interact(
     out: str | Path | None = None,
     covariates: TableLike | None = None,
     kinship: TableLike = "auto",
+    samples: TableLike | None = None,
     **options: Any,
 ) -> Results:
     """Test genotype × state on every cis pair, whatever its main effect.
@@ -36,7 +38,7 @@ def interact(
         An .h5ad, AnnData object, table or data frame by cell, where states are looked for first.
     pairs
         A table or data frame of ``gene_id`` and ``variant_id``, to test in place of the cis pairs.
-    expression, genotypes, genes, out, covariates, kinship
+    expression, genotypes, genes, out, covariates, kinship, samples
         As in `map`.
     options
         Any field of `eqtlnet.InteractionSettings`.
@@ -49,5 +51,5 @@ def interact(
         if not isinstance(kinship, str) or kinship not in ("auto", "none"):
             raise InputError(f"--method {settings.method} has no place for --kinship")
         kinship = "none"
-    sources = Sources(expression, genotypes, genes, covariates, kinship, state_file, pairs)
+    sources = Sources(expression, genotypes, genes, covariates, kinship, state_file, pairs, samples)
     return run_command(sources, settings, out)

@@ -1,13 +1,22 @@
 """What every step of one command shares: threads, memory and progress."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from eqtlnet.execute.journal import Journal
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.execute.progress import Progress
+from eqtlnet.execute.rehearsal import Rehearsal
+from eqtlnet.execute.scratch import Scratch
 from eqtlnet.execute.workers import Workers, available_cores, start_workers
+from eqtlnet.results.folder import PARTS
 from eqtlnet.settings import Settings
+
+if TYPE_CHECKING:
+    from eqtlnet.execute.cluster import Cluster
 
 
 @dataclass(frozen=True)
@@ -16,6 +25,32 @@ class Job:
     workers: Workers
     memory: MemoryPlan
     progress: Progress
+
+    @property
+    def cluster(self) -> "Cluster | None":
+        return self.workers.journal.cluster if self.workers.journal else None
+
+    def scratch(self, allowance: int, folder: Path | None = None) -> Scratch:
+        """Return a store for what the parts of a step read."""
+        if self.cluster is None:
+            return Scratch(allowance, folder)
+        return Scratch(0, self.cluster.folder, is_shared=True)
+
+    def with_journal(self, journal: Journal | Rehearsal) -> "Job":
+        return replace(self, workers=replace(self.workers, journal=journal))
+
+    @contextmanager
+    def resumable(self, folder: Path, stamp: str) -> Iterator["Job"]:
+        """Yield the job with its parts kept in ``folder``, and run on any cluster."""
+        scheduler: Any = self.settings.scheduler
+        with ExitStack() as stack:
+            if scheduler is not None:
+                from eqtlnet.execute.cluster import Cluster, connected
+
+                if not isinstance(scheduler, Cluster):  # as it is for the later steps of `run`
+                    shared = connected(scheduler, folder / "shared", self.settings.quiet)
+                    scheduler = stack.enter_context(shared)
+            yield self.with_journal(Journal(folder / PARTS, stamp, scheduler))
 
 
 @contextmanager

@@ -9,12 +9,14 @@ import numpy as np
 
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.pipeline.groups import FittedGroup
 from eqtlnet.pipeline.inputs import Genome, Inputs, load_inputs
 from eqtlnet.pipeline.job import Job
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.settings import Settings
+from eqtlnet.study.genes import same_chromosomes
 from eqtlnet.study.study import Study, build_study
 
 
@@ -24,7 +26,7 @@ def loaded_study(
 ) -> Iterator[tuple[Study, Genome]]:
     """The cells last as long as the block, and spill into ``folder``."""
     job.memory.require(9 * len(inputs.roster.donors) * len(inputs.genes), "quality control")
-    with Scratch(job.memory.cells, folder) as for_cells:
+    with job.scratch(job.memory.cells, folder) as for_cells:
         cells, genome = load_inputs(inputs, job, for_cells=for_cells, for_genotypes=for_genotypes)
         with job.progress.step("Quality control"):
             study = build_study(
@@ -56,10 +58,21 @@ def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:
         "n_genes": len(genes),
         "n_genes_off_chromosomes": int((elsewhere & (genes["status"] == "ok")).sum()),
         "n_variants": genotypes.n_variants + genotypes.n_multiallelic,
+        "has_x": bool((same_chromosomes(genotypes.chromosomes, ["X"]) == 0).any()),
+        "alt_is_minor": _alt_is_minor(genotypes),
         "n_genotyped": len(inputs.genotypes.samples),
         "n_donors": len(study.roster.donors),
         "removed": study.roster.removed | {"variants": sites},
     }
+
+
+def _alt_is_minor(genotypes: Genotypes) -> bool:
+    """In a reference genome's own order, alt is the commoner allele at about one site in five."""
+    sample = np.unique(np.linspace(0, genotypes.n_variants - 1, 500).astype(int))
+    means = np.ma.masked_less(genotypes.dosages(sample), 0).mean(axis=1).filled(0)
+    return bool(
+        ".bed" in genotypes.source and (means > 0.1).sum() > 100 * (1 + (means > 1.2).sum())
+    )
 
 
 def require_variants(groups: list[FittedGroup], inputs: Inputs, settings: Settings) -> None:

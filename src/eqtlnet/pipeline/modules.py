@@ -54,7 +54,6 @@ def modules(
             tables.append(table_of(nodes.to_dict("records"), NODE_SCHEMA))
             counts[name] = {f"n_{k}s": nodes[k].nunique() for k in ("component", "module")}
             counts[name] |= {"n_genes": len(nodes), "modularity": modularity}
-        step.forget("gene_sets")
         step.save(folder.NODES, NODE_SCHEMA, tables)
         options = {"min_frequency": min_frequency, "greedy": greedy, "seed": seed}
         return step.finish("modules", options | {"groups": counts})

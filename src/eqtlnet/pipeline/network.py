@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from eqtlnet.errors import InputError
-from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.networks.edges import Edges
-from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.networks.published import airqtl_network, signet_network
 from eqtlnet.pipeline.networks.tested import iv_network, two_stage_network
 from eqtlnet.pipeline.steps import step_on, table_of
@@ -29,10 +28,11 @@ def network(
     method: NetworkMethod = "iv",
     fdr: float = 0.05,
     bootstrap: int = 0,
-    genotypes: TableLike | None = None,
+    genotypes: GenotypesLike | None = None,
     seed: int = 0,
     threads: int | None = None,
     memory: str | None = None,
+    scheduler: Any = None,
     quiet: bool = False,
 ) -> Results:
     """Find which genes regulate which, and write ``edges.parquet``.
@@ -50,15 +50,15 @@ def network(
         For "2spls" and "signet": how many resamples of the donors give each edge's frequency.
     genotypes
         Those of the scan, if they have moved.
-    seed, threads, memory, quiet
+    seed, threads, memory, scheduler, quiet
         As in `eqtlnet.Settings`.
     """
-    check_network_options(method, fdr, bootstrap)
-    settings = Settings(seed=seed, threads=threads, memory=memory, quiet=quiet)
+    options = network_options(method, fdr, bootstrap, seed)
+    settings = Settings(seed=seed, threads=threads, memory=memory, scheduler=scheduler, quiet=quiet)
     Results.of(results).require("map", "a network")
     with (
         step_on(results) as step,
-        start_job(settings) as job,
+        step.resumable(settings, "network", options) as job,
         reopened(step.stored, genotypes, job) as study,
     ):
         tables, hotspots, counts = [], list[dict[str, Any]](), {}
@@ -82,20 +82,20 @@ def network(
             counts[group.name] = _counts(group, edges) | {
                 "n_hotspots": len({row["variant"] for row in own})
             }
-        step.forget("modules", "validate", "gene_sets")
         step.save(folder.HOTSPOTS, HOTSPOT_SCHEMA, [table_of(hotspots, HOTSPOT_SCHEMA)])
         step.save(folder.EDGES, EDGE_SCHEMA, tables)
-        options = {"method": method, "fdr": fdr if method in ("iv", "2spls") else None}
-        options |= {"bootstrap": bootstrap, "seed": seed}
         return step.finish("network", options | {"groups": counts, "seconds": job.progress.seconds})
 
 
-def check_network_options(method: str, fdr: float, bootstrap: int) -> None:
+def network_options(method: str, fdr: float, bootstrap: int, seed: int) -> dict[str, Any]:
+    """Check the options, and return them as they are recorded."""
     require_choice("method", method, get_args(NetworkMethod))
     require_range("fdr", fdr, 1e-300, 1)
     require_range("bootstrap", bootstrap, 0, _MOST_RESAMPLES)
     if bootstrap and method not in ("2spls", "signet"):
         raise InputError("--bootstrap is for --method 2spls or signet")
+    rate = fdr if method in ("iv", "2spls") else None
+    return {"method": method, "fdr": rate, "bootstrap": bootstrap, "seed": seed}
 
 
 def _table(group: StoredGroup, edges: Edges) -> "pa.Table":

@@ -41,7 +41,6 @@ def patterns(
         if leads["effects"].str.len().max() < 3:
             raise InputError(f"{step.stored.path}: has one state, and a pattern needs several")
         found = [_cluster(own, min_states, resolution, seed) for _, own in leads.groupby("group")]
-        step.forget("gene_sets")
         table = step.save(folder.PATTERNS, PATTERN_SCHEMA, list(filter(None, found)))
         count = len(table.group_by(["group", "pattern"]).aggregate([]))
         options = {"min_states": min_states, "resolution": resolution, "seed": seed}

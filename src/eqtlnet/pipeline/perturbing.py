@@ -10,7 +10,6 @@ from scipy import sparse
 from eqtlnet.arrays import offsets_of, positions_by_label
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
-from eqtlnet.execute.scratch import Scratch
 from eqtlnet.expression.matrix import Tile
 from eqtlnet.expression.moments import varies_within_donors
 from eqtlnet.io.genotypes.views import ShuffledGenotypes, SomeGenotypes
@@ -41,7 +40,7 @@ def on_perturbed_cells(work: Work, perturbation: Perturbation | None, folder: Pa
     def perturbed(ready: ReadyGroup, advance: Advance) -> None:
         if check != "state" and not ready.study.rules.are_counts:
             raise InputError(f"--check {check} draws reads, so it needs raw counts")
-        with Scratch(ready.job.memory.cells, folder) as scratch:
+        with ready.job.scratch(ready.job.memory.cells, folder) as scratch:
             if check != "bootstrap":  # thinning would keep the real interactions
                 ready = _with_shuffled_states(ready, rng)
             if check != "state":
@@ -88,7 +87,7 @@ def _bootstrap(ready: ReadyGroup, rng: np.random.Generator) -> Iterator[Tile]:
         rows = [sparse.csr_array(own.poisson(np.exp(eta))) for _, eta in units.predictors(theta)]
         return tile_of(sparse.vstack(rows, "csr"), units.order, block.genes[0])
 
-    return blocks.stream(draw, np.arange(len(ready.measured)))
+    return blocks.stream(None, draw, np.arange(len(ready.measured)))
 
 
 def _thinned(ready: ReadyGroup, rng: np.random.Generator) -> Iterator[Tile]:

@@ -10,9 +10,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.columns import TableLike
-from eqtlnet.io.genotypes.formats import open_genotypes
+from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.pipeline.inputs import Sources
 from eqtlnet.pipeline.job import Job
@@ -20,6 +18,8 @@ from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.results import Results
 from eqtlnet.settings import flag
+
+_COMPARED_LEADS = 200
 
 
 def recorded_sources(results: Results, given: dict[str, Any]) -> Sources:
@@ -46,17 +46,18 @@ def recorded_input(results: Results, role: str, given: Any) -> Any:
         return getattr(results.sources, role)
     for file in files:
         path = Path(file["path"])
-        if not path.is_file() or fingerprint(path) != file:
+        if not path.exists() or fingerprint(path) != file:
             raise InputError(
                 f"{path}: has {'changed' if path.exists() else 'gone'} since the results were "
                 f"made; say where that input is with {flag(role)}"
             )
-    return files[0]["path"]
+    paths = [file["path"] for file in files]
+    return paths if role == "genotypes" else paths[0]
 
 
 @contextmanager
 def open_genotypes_of(
-    results: Results, given: TableLike | None, job: Job
+    results: Results, given: GenotypesLike | None, job: Job
 ) -> Iterator[tuple[Genotypes, pd.Index]]:
     """Yield the genotypes of the analysed donors, and their ids. Nested uses share one reading."""
     results.require_scores()
@@ -73,13 +74,34 @@ def open_genotypes_of(
     if len(absent := donors.difference(file.samples)):
         raise InputError(f"{file.source}: lacks donors of the results, such as {examples(absent)}")
     places = np.sort(file.samples.get_indexer(donors))
-    with Scratch(job.memory.genotypes) as scratch:
+    with job.scratch(job.memory.genotypes) as scratch:
         with job.progress.step("Reading") as advance:
             loaded = file.load(places, scratch, advance)
         if loaded.n_variants == 0:
             raise InputError(f"{file.source}: has no biallelic variants")
+        if given is not None:
+            _require_same_calls(results, loaded, file.samples[places])
         results.open_genotypes = loaded, file.samples[places]
         try:
             yield results.open_genotypes
         finally:
             results.open_genotypes = None
+
+
+def _require_same_calls(results: Results, genotypes: Genotypes, samples: pd.Index) -> None:
+    """Genotypes may have been converted, so some lead variants are compared, and not the files."""
+    number, name = next(iter(results.analysed_groups.items()))
+    columns = samples.get_indexer(IndividualData(results.path).donor_ids(number))
+    genes = results.genes[results.genes["group"] == name].dropna(subset="af")
+    genes = genes[genes["n_donors"] == len(columns)]
+    leads = genes.iloc[:: 1 + len(genes) // _COMPARED_LEADS][["variant_id", "pos", "af"]]
+    numbers = genotypes.find(leads["variant_id"].unique())[0]
+    calls = np.ma.masked_less(genotypes.dosages(numbers)[:, columns], 0)
+    theirs = genotypes.label_frame(numbers).assign(theirs=calls.mean(axis=1).filled(np.nan) / 2)
+    both = leads.astype({"pos": "int64"}).merge(theirs[["variant_id", "pos", "theirs"]], how="left")
+    agrees = (abs(both["af"] - both["theirs"]) < 1e-3).groupby(both["variant_id"]).any()
+    if not agrees.all():
+        raise InputError(
+            f"{genotypes.source}: are not the genotypes of {results.path}; "
+            f"{examples(agrees.index[~agrees], 1)} is absent, or has other calls or alleles"
+        )

@@ -12,6 +12,7 @@ import pandas as pd
 
 from eqtlnet import plot
 from eqtlnet.errors import InputError
+from eqtlnet.execute.files import replacing
 from eqtlnet.networks.graph import node_table
 from eqtlnet.page.account import account
 from eqtlnet.page.methods import methods
@@ -73,10 +74,10 @@ def report(
             text = (
                 account(stored.record) | _overview(stored) | {"cards": cards, "no_cards": trouble}
             )
-            text |= {"title": stored.path.name, "methods": paragraph, "references": references}
+            text |= {"title": stored.name, "methods": paragraph, "references": references}
             data = {"genes": _gene_table(stored), "networks": _networks(stored)}
             page = render(text | {"is_report": True, "has_network": bool(data["networks"])}, data)
-        with folder.replacing(stored.path / folder.REPORT) as draft:
+        with replacing(stored.path / folder.REPORT) as draft:
             draft.write_text(page, "utf-8")
     return results
 

@@ -41,7 +41,7 @@ class Target:
         return Associations(pairs.variant, self.genes[pairs.gene], pairs.columns | {"df": df})
 
 
-Held = dict[str, list[Callable[[], Associations]]]  # a part's trans rows, by group
+Held = list[Callable[[], Associations]]  # a group's trans rows
 
 
 class GenomePass:
@@ -57,35 +57,33 @@ class GenomePass:
         name: str,
         job: Job,
     ) -> None:
-        self._targets, self._genome, self._out, self._name, self._job = (
-            targets,
-            genome,
-            out,
-            name,
-            job,
-        )
-        genotypes = genome.genotypes
+        self._targets, self._name, self._job = targets, name, job
+        self._genome, self._out, genotypes = genome, out, genome.genotypes
         self._labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels)
         self._block = self._block_size()
         size = np.clip(
             genotypes.n_variants // _PARTS, 2 * self._block, max(_LARGEST_PART, 2 * self._block)
         )
         self._parts = slices(genotypes.n_variants, round_up(int(size), self._block))
+        self.files = [self._file(f"{part.start:09}-{part.stop}") for part in self._parts]
 
     def run(self) -> dict[str, dict[str, int]]:
         """Fill the tallies, and return each group's counts of trans rows."""
-        job, held = self._job, []
+        job, held = self._job, defaultdict[str, Held](list)
         with Scratch(job.memory.trans_rows, self._out) as scratch:
             with job.progress.step("Testing variants", len(self._parts)) as advance:
-                work = partial(self._scan_part, scratch=scratch)
-                for tallies, trans in job.workers.stream(work, range(len(self._parts))):
+                parts = list(zip(self._parts, self.files, strict=True))
+                for tallies, trans in job.workers.each("scanning", self._scan_part, parts):
                     for target, tally in zip(self._targets, tallies, strict=True):
                         target.tally.merge(tally)
-                    held.append(trans)
+                    for group, pairs in trans:
+                        held[group].append(scratch.keep(pairs, pairs.nbytes))
                     advance(1)
             with job.progress.step("Writing trans pairs"):
                 groups = dict.fromkeys(target.group for target in self._targets)
-                return {name: self._write_trans(n, name, held) for n, name in enumerate(groups)}
+                return {
+                    name: self._write_trans(n, name, held[name]) for n, name in enumerate(groups)
+                }
 
     def _block_size(self) -> int:
         settings, n_variants = self._job.settings, self._genome.genotypes.n_variants
@@ -101,19 +99,21 @@ class GenomePass:
             size = min(size, int(_TRANS_ROWS_PER_BLOCK / max(n_genes * settings.trans_p, 1)))
         return max(8, min(size, max(256, n_variants // 32)))
 
-    def _scan_part(self, number: int, scratch: Scratch) -> tuple[list[Tally], Held]:
-        part, genome = self._parts[number], self._genome
+    def _scan_part(
+        self, given: tuple[slice, str]
+    ) -> tuple[list[Tally], list[tuple[str, Associations]]]:
+        """Write the cis pairs, and return the tallies and the groups' trans pairs."""
+        (part, file), genome = given, self._genome
         variants = np.arange(part.start, part.stop)
         loci, tallies = genome.loci(variants), [t.scanner.new_tally() for t in self._targets]
-        cis, held = self._writer(folder.CIS, f"{number:06}"), defaultdict(list)
+        cis, held = self._writer(folder.CIS, file), []
 
         def on_cis(target: Target, pairs: Associations) -> None:
             cis.add(target.group, target.labelled(pairs))
 
         def on_trans(target: Target, pairs: Associations) -> None:
             if len(pairs):
-                pairs = target.labelled(pairs)
-                held[target.group].append(scratch.keep(pairs, pairs.nbytes))
+                held.append((target.group, target.labelled(pairs)))
 
         for block in slices(len(variants), self._block):
             dosages = genome.genotypes.dosages(variants[block])
@@ -129,8 +129,7 @@ class GenomePass:
         cis.close()
         return tallies, held
 
-    def _write_trans(self, number: int, group: str, held: list[Held]) -> dict[str, int]:
-        fetchers = [fetch for part in held for fetch in part[group]]
+    def _write_trans(self, number: int, group: str, fetchers: Held) -> dict[str, int]:
         pvalues = [fetch().columns["pvalue"].copy() for fetch in fetchers]
         offsets = offsets_of(np.array([len(each) for each in pvalues]))
         n_tests = sum(t.tally.n_trans_tests for t in self._targets if t.group == group)
@@ -138,7 +137,8 @@ class GenomePass:
         del pvalues
 
         def write(run: slice) -> None:
-            writer = self._writer(folder.TRANS, f"{number:03}-{run.start:07}")
+            self.files.append(file := self._file(f"{number:03}-{run.start:07}"))
+            writer = self._writer(folder.TRANS, file)
             for i in range(run.start, run.stop):
                 pairs, own = fetchers[i](), qvalues[offsets[i] : offsets[i + 1]]
                 writer.add(
@@ -154,11 +154,12 @@ class GenomePass:
             "n_trans_significant": int((qvalues <= REPORTED_FDR).sum()),
         }
 
-    def _writer(self, table: str, part: str) -> PairWriter:
+    def _file(self, part: str) -> str:
+        return f"part-{self._name}-{part}.parquet"
+
+    def _writer(self, table: str, file: str) -> PairWriter:
         schema = pair_schema(self._job.settings, trans=table == folder.TRANS)
-        return PairWriter(
-            self._out / table / f"part-{self._name}-{part}.parquet", schema, self._labels
-        )
+        return PairWriter(self._out / table / file, schema, self._labels)
 
 
 def trans_nbytes(n_genes: int, n_variants: int, trans_p: float) -> int:

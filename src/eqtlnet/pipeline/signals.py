@@ -7,13 +7,13 @@ import numpy as np
 
 from eqtlnet.arrays import Indices
 from eqtlnet.finemapping.stepwise import Conditional
-from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.steps import step_on, table_of
 from eqtlnet.pipeline.stored import OpenGene, reopened
 from eqtlnet.results import folder
 from eqtlnet.results.columns import SIGNAL_SCHEMA, pair_schema
-from eqtlnet.results.pair_writer import replacing_pairs
+from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import Settings
@@ -23,7 +23,7 @@ def signals(
     results: str | Path | Results,
     *,
     given: str | list[str] | None = None,
-    genotypes: TableLike | None = None,
+    genotypes: GenotypesLike | None = None,
     threads: int | None = None,
     memory: str | None = None,
     quiet: bool = False,
@@ -47,8 +47,8 @@ def signals(
         reopened(step.stored, genotypes, job) as study,
     ):
         named, rows, counts = study.named(given), list[dict[str, Any]](), {}
-        path, schema = step.stored.path / folder.CONDITIONAL, pair_schema(settings, trans=False)
-        with replacing_pairs(path, schema, study.labels) as writer:
+        path, schema = step.draft(folder.CONDITIONAL), pair_schema(settings, trans=False)
+        with one_file_of_pairs(path, schema, study.labels) as writer:
             for group in study.groups():
                 genes, sizes = group.holding(named) if len(named) else group.egenes, []
                 for own, pairs in group.each(
@@ -64,7 +64,8 @@ def signals(
                     "n_signals": sum(sizes),
                     "n_with_several": sum(size > 1 for size in sizes),
                 }
-        step.drop(*[folder.CONDITIONAL] * (len(named) == 0))
+        if len(named) == 0:
+            step.drafts.pop(folder.CONDITIONAL)
         step.save(folder.SIGNALS, SIGNAL_SCHEMA, [table_of(study.describe(rows), SIGNAL_SCHEMA)])
         return step.finish(
             "signals", {"given": given, "groups": counts, "seconds": job.progress.seconds}

@@ -14,6 +14,7 @@ from eqtlnet.cell_states.axes import Axes, log_normalised
 from eqtlnet.cell_states.batches import harmonised
 from eqtlnet.cell_states.with_scanpy import pseudotime, variable_genes
 from eqtlnet.errors import InputError, examples
+from eqtlnet.execute.files import replacing
 from eqtlnet.io.columns import as_ids, require_unique
 from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
 from eqtlnet.io.state_files import Reference
@@ -120,7 +121,7 @@ def states(
             cells["pseudotime"] = pseudotime(scores, roots, seed)
     found = model.with_cells(cells, scores, raw)
     if path is not None:
-        with folder.replacing(path) as draft:
+        with replacing(path) as draft:
             found.write_h5ad(draft)
     return found
 

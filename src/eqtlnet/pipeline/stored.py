@@ -14,7 +14,7 @@ from eqtlnet.arrays import Floats, Indices, slices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.finemapping.stepwise import Signal, independent_signals, lead_row
-from eqtlnet.io.columns import TableLike
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.models.scores import GeneScores
 from eqtlnet.pipeline.job import Job
@@ -32,7 +32,7 @@ from eqtlnet.study.covariates import listed_names
 from eqtlnet.study.genes import number_chromosomes
 
 Outcome = TypeVar("Outcome")
-_GENES_AT_ONCE = 8
+_GENES_AT_ONCE, _PARTS = 8, 256
 
 
 @dataclass(frozen=True)
@@ -178,9 +178,9 @@ class StoredGroup:
             opened = (self.open(row, region) for row in rows[part])
             return [work(gene) for gene in opened if len(gene.locus.variants)]
 
-        parts = slices(len(rows), _GENES_AT_ONCE)
+        parts = slices(len(rows), max(_GENES_AT_ONCE, len(rows) // _PARTS))
         with job.progress.step(step, len(parts)) as advance:
-            for outcomes in job.workers.stream(on_part, parts):
+            for outcomes in job.workers.each(f"{step} {self.number}", on_part, parts):
                 yield from outcomes
                 advance(1)
 
@@ -225,7 +225,7 @@ class OpenGene:
 
 
 @contextmanager
-def reopened(results: Results, genotypes: TableLike | None, job: Job) -> Iterator[StoredStudy]:
+def reopened(results: Results, genotypes: GenotypesLike | None, job: Job) -> Iterator[StoredStudy]:
     """``genotypes`` are those of the scan, if they have moved."""
     with open_genotypes_of(results, genotypes, job) as (loaded, samples):
         yield StoredStudy(results, loaded, samples, job)

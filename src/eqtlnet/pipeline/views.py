@@ -1,7 +1,5 @@
 """The summaries that figures draw, from a results folder."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -9,6 +7,7 @@ import pyarrow.dataset as ds
 
 from eqtlnet.errors import InputError, examples
 from eqtlnet.finemapping.stepwise import Conditional
+from eqtlnet.io.columns import in_natural_order
 from eqtlnet.io.states import JOINT
 from eqtlnet.networks.genes import centred, unit_rows
 from eqtlnet.pipeline.gene_names import GeneNames
@@ -79,7 +78,7 @@ def gene_counts(results: Results) -> tuple[pd.Series, pd.Series]:
 def chromosome_lengths(genes: pd.DataFrame) -> pd.Series:
     """Return how far each chromosome's genes reach, in natural order."""
     ends = genes.dropna(subset=["chrom", "end"]).groupby("chrom")["end"].max()
-    order = sorted(ends.index, key=lambda name: re.sub(r"\d+", lambda m: m[0].zfill(12), name))
+    order = sorted(ends.index, key=in_natural_order)
     return 1.02 * ends[order].astype(float)
 
 
@@ -99,17 +98,10 @@ def cis_trans(results: Results, group: str) -> tuple[pd.DataFrame, pd.Series, pd
             trans = leads.assign(
                 gene_id=edges["target"].to_numpy(), mlog10p=edges["mlog10p"].to_numpy()
             )
-    pairs = pd.concat(
-        [
-            genes.query(f"qvalue <= {REPORTED_FDR}")[["gene_id", *place, "mlog10p"]].assign(
-                is_cis=True
-            ),
-            trans.assign(is_cis=False),
-        ]
-    )
-    pairs = pairs.reset_index(drop=True).merge(
-        genes[["gene_id", "chrom", "tss"]].rename(columns={"chrom": "gene_chrom"})
-    )
+    cis = genes.query(f"qvalue <= {REPORTED_FDR}")[["gene_id", *place, "mlog10p"]]
+    kinds = [cis.assign(is_cis=True), trans.assign(is_cis=False)]
+    pairs = pd.concat([each for each in kinds if len(each)] or kinds[:1], ignore_index=True)
+    pairs = pairs.merge(genes[["gene_id", "chrom", "tss"]].rename(columns={"chrom": "gene_chrom"}))
     known = list(genes["chrom"].unique())
     labels = pd.concat([pairs["chrom"], hotspots["chrom"]]).unique()
     spelt = {

@@ -1,7 +1,7 @@
 """Writes tested pairs to Parquet. Ids stay integers until they are written."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Indices
-from eqtlnet.results.folder import replacing
+from eqtlnet.execute.files import draft_of
 from eqtlnet.scan.pairs import Associations
 
 _ROWS_AT_ONCE = 200_000
@@ -28,10 +28,11 @@ class PairLabels:
 
 
 class PairWriter:
-    """One part of a table of pairs. The file is made only if there are rows."""
+    """One part of a table of pairs. The file appears on closing, if there are rows."""
 
     def __init__(self, path: Path, schema: "pa.Schema", labels: PairLabels) -> None:
         self._path, self._schema, self._labels = path, schema, labels
+        self._draft = draft_of(path)
         self._waiting: dict[str, list[Associations]] = defaultdict(list)
         self._n_waiting = 0
         self._file: pq.ParquetWriter | None = None
@@ -47,11 +48,12 @@ class PairWriter:
         self._flush()
         if self._file is not None:
             self._file.close()
+            self._draft.replace(self._path)
 
     def _flush(self) -> None:
         for group in list(self._waiting):
             table = self._table(group, Associations.concatenate(self._waiting.pop(group)))
-            self._file = self._file or _open(self._path, self._schema)
+            self._file = self._file or _open(self._draft, self._schema)
             self._file.write_table(table)
         self._n_waiting = 0
 
@@ -78,19 +80,22 @@ class PairWriter:
 
 
 @contextmanager
-def replacing_pairs(path: Path, schema: "pa.Schema", labels: PairLabels) -> Iterator[PairWriter]:
-    """Yield the writer of a table that is one file, which appears once it is whole."""
-    with replacing(path) as draft:
-        draft.unlink(missing_ok=True)
-        writer = PairWriter(draft, schema, labels)
-        yield writer
-        writer.close()
-        if not draft.exists():
-            _open(draft, schema).close()
+def one_file_of_pairs(path: Path, schema: "pa.Schema", labels: PairLabels) -> Iterator[PairWriter]:
+    """Yield the writer of a table that is one file, with or without rows."""
+    writer = PairWriter(path, schema, labels)
+    _open(path, schema).close()
+    yield writer
+    writer.close()
 
 
-def ensure_readable(folder: Path, schema: "pa.Schema") -> None:
-    """Give a table with no rows one empty part, so that it opens with its columns."""
+def settle(folder: Path, schema: "pa.Schema", parts: Collection[str]) -> None:
+    """Keep only these parts of a table, since an earlier attempt may have cut it up otherwise.
+
+    A table with no rows gets one empty part, so that it opens with its columns.
+    """
+    for path in list(folder.iterdir()):
+        if path.name not in parts:
+            path.unlink(missing_ok=True)
     if not any(folder.iterdir()):
         _open(folder / "part-empty.parquet", schema).close()
 

@@ -72,6 +72,7 @@ class Results:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().resolve()
         self.record: dict[str, Any] = folder.read_record(self.path)
+        self.name = self.path.name
         self.remarks: list[str] = []  # for the summary only, since they may name donors
         self.open_genotypes: Any = None  # while several steps share them
         self._owner: Results | None = None  # keeps a temporary folder alive
@@ -85,6 +86,11 @@ class Results:
     def analysed_groups(self) -> dict[int, str]:
         """The numbers and names of the groups that were not skipped."""
         return {n: g["name"] for n, g in enumerate(self.record["groups"]) if not g["skipped"]}
+
+    @property
+    def has_current_report(self) -> bool:
+        report, record = self.path / folder.REPORT, self.path / folder.RECORD
+        return report.exists() and report.stat().st_mtime_ns >= record.stat().st_mtime_ns
 
     @property
     def calibration(self) -> pd.DataFrame:
@@ -105,6 +111,8 @@ class Results:
         return self.genes[self.genes["effects"].notna()]
 
     def require(self, command: str, purpose: str) -> None:
+        if "forecast" in self.record:
+            raise InputError(f"a dry run has no results, and so none for {purpose}")
         if self.record["command"] != command:
             raise InputError(
                 f"{self.path}: holds results of {self.record['command']}; for {purpose}, give "
@@ -121,6 +129,7 @@ class Results:
         """Return the folder as it is now, whatever has run since this object was made."""
         found = Results(self.path)
         found.sources, found.open_genotypes, found._owner = self.sources, self.open_genotypes, self
+        found.name = self.name
         return found
 
     def selected_variants(self, group: str) -> pd.DataFrame:
@@ -131,12 +140,16 @@ class Results:
     def summary(self, *steps: str) -> str:
         """Say in words what went in, was left out and was found; or what some later steps found."""
         lines = [line for step in steps for line in STEPS[step](self.record[step])]
+        if "forecast" in self.record:
+            return "\n".join(summarise(self.record) + self.remarks)
         lines = lines if steps else summarise(self.record) + self.remarks
         if (report := self.path / folder.REPORT).exists():
-            is_current = report.stat().st_mtime_ns >= (self.path / folder.RECORD).stat().st_mtime_ns
             renew = "The report is from before the last step; renew it with eqtlnet report."
-            lines.append(f"Open the report: {report}" if is_current else renew)
+            lines.append(f"Open the report: {report}" if self.has_current_report else renew)
         return "\n".join([*lines, f"Results are in {self.path}"])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Results, (self.path,)
 
     def __repr__(self) -> str:
         return f"Results({str(self.path)!r})"

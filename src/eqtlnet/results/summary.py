@@ -35,16 +35,43 @@ def summarise(record: dict[str, Any]) -> list[str]:
         ),
         *left_out(study["removed"], unit, ""),
     ]
+    if study["has_x"]:
+        lines.append("On X, a single copy counts as 0 or 2. Sex should be among the covariates.")
+    if study["alt_is_minor"]:
+        lines.append(
+            "Alt is always the rarer allele, as PLINK 1.9 makes it, so ref may not be the genome's."
+        )
     if elsewhere := study["n_genes_off_chromosomes"]:
         lines.append(f"{elsewhere:,} genes are on chromosomes that have no variants.")
     for group in record["groups"]:
         lines += ["", *_group(group, unit, record["parameters"])]
+    if "forecast" in record:
+        return [*lines, "", *_forecast(record)]
     lines += [""] * bool(STEPS.keys() & record.keys())
     lines += [line for name, say in STEPS.items() if name in record for line in say(record[name])]
     if found := record.get("patterns"):
         lines.append(f"Patterns: {found['n_genes']:,} genes fall into {found['n_patterns']:,}.")
     verdicts = [verdict_line(record, check) for check in record.get("calibration", ())]
     return [*lines, "", *verdicts]
+
+
+def _forecast(record: dict[str, Any]) -> list[str]:
+    found, pairs = record["forecast"], record["study"]["expected"]
+    units = ("h", 3600), ("min", 60), ("s", 1)
+    name, size = next((unit for unit in units if found["seconds"] >= 2 * unit[1]), units[-1])
+    return [
+        f"This was a dry run. Expect about {pairs['cis_pairs']:,} cis and {pairs['trans_pairs']:,} "
+        "trans pairs, and:",
+        f"  Time: {found['seconds'] / size:.0f} {name} on {record['resources']['threads']} threads",
+        f"  Memory: {in_bytes(found['memory'])}",
+        f"  Output: {in_bytes(found['bytes'])}, and the disk has {in_bytes(found['free'])} free"
+        + ", which is not enough" * (found["bytes"] > found["free"]),
+    ]
+
+
+def in_bytes(size: float) -> str:
+    power = sum(size >= 1000**k for k in (2, 3, 4))
+    return f"{size / 1000 ** (1 + power):,.1f} {'kMGT'[power]}B"
 
 
 def verdict_line(record: dict[str, Any], check: str) -> str:
@@ -63,7 +90,8 @@ def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list
         return [f"{group['name']}: skipped, because {group['skipped']}."]
     lines = [
         f"{group['name']}: {group['n_donors']:,} donors, {group['n_rows']:,} {unit}, "
-        f"{group['n_genes']:,} genes, {group['n_variants']:,} variants.",
+        f"{group['n_genes']:,} genes"
+        + (f", {group['n_variants']:,} variants." if "n_variants" in group else "."),
         *left_out(group["removed"], unit, "  "),
         f"  Adjusted for: {_listed(group['covariates']) or 'no covariates'}.",
     ]
@@ -72,6 +100,8 @@ def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list
             f"  Constant or redundant, so not used: {_listed(group['redundant_covariates'])}."
         )
     lines.append(f"  Ancestry: {group['ancestry']['decision']}.")
+    if "n_variants" not in group:  # a dry run
+        return lines
     lines += _interactions(group, parameters) if "states" in group else _cis(group)
     if group["top_egenes"]:
         lines.append(f"  Strongest: {', '.join(group['top_egenes'])}.")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from eqtlnet.models.scores import DonorScores
 from eqtlnet.scan.pairs import Associations, Variants, associate, with_dominance
 from eqtlnet.scan.permutations import Permutations
 from eqtlnet.scan.screen import Screen
+from eqtlnet.scan.tiles.choice import choose_tile
 from eqtlnet.scan.tiles.tile import Tile
 from eqtlnet.scan.totals import GeneTotals
 from eqtlnet.scan.variants import VERDICTS, VariantFilter
@@ -46,7 +48,7 @@ class Scanner:
         self, scores: DonorScores, donors: Indices, tss: Indices, *, settings: Settings, tile: Tile
     ) -> None:
         self.scores, self.donors, self.tile = scores, donors, tile
-        self._settings = settings
+        self._settings, self._tss = settings, tss
         self._filter = VariantFilter(settings.maf, settings.max_missing)
         self._windows = CisWindows(tss, settings.window)
         self._screen = None if settings.cis_only else Screen(scores, tile)
@@ -55,6 +57,10 @@ class Scanner:
             self._permutations = Permutations(
                 scores, self._windows, tile, count=settings.permutations, seed=settings.seed
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another machine packs the scores for its own processor."""
+        return _scanner, (self.scores, self.donors, self._tss, self._settings)
 
     def new_tally(self) -> Tally:
         return Tally(GeneTotals(len(self._windows.tss)))
@@ -97,3 +103,7 @@ class Scanner:
             tally.n_trans_tests += len(loci) * len(windows.tss) - int(counts.sum())
             pairs = self._screen.significant(variants, self._settings.trans_p)
             on_trans(reported(pairs.take(~windows.contain(loci[pairs.variant], pairs.gene))))
+
+
+def _scanner(scores: DonorScores, donors: Indices, tss: Indices, settings: Settings) -> Scanner:
+    return Scanner(scores, donors, tss, settings=settings, tile=choose_tile("cpu", len(donors)))

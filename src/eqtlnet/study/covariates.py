@@ -66,7 +66,10 @@ def join_covariates(
     )
     labels = listed_names(settings.categorical, cells.columns) + ([batch] if batch else [])
     by_cell, by_donor = pd.DataFrame(index=cells.index), pd.DataFrame(index=sieve.ids)
-    for name in cell_columns(expression, "adjust", settings.adjust):
+    adjusted = cell_columns(expression, "adjust", settings.adjust)
+    if settings.adjust is None:
+        adjusted = [k for k in expression.covariates if k not in (settings.depth, settings.donor)]
+    for name in adjusted:
         by_cell[name] = typed_covariate(cells[name], name in labels, source)
     if table is not None:
         rows = as_ids(expression.cells.index)

@@ -116,8 +116,10 @@ def donor_ids(expression: Expression, genotyped: pd.Index, settings: Settings) -
     cells = expression.cells
     if settings.donor == Settings.donor and settings.donor not in cells.columns:
         own = as_ids(cells.index)
-        if expression.samples_are_donors or (own.is_unique and own.isin(genotyped).mean() > 0.5):
+        if expression.is_table or (own.is_unique and own.isin(genotyped).mean() > 0.5):
             return own
+        if cells.columns.empty:
+            raise InputError(f"{expression.source}: names no donors; give them in --samples")
     names = cell_columns(expression, "donor", settings.donor)
     if len(names) != 1:
         raise InputError("--donor must name one cell column")
@@ -131,7 +133,8 @@ def _require_overlap(ids: pd.Index, genotypes: GenotypeFile, source: str) -> Non
     raise InputError(
         f"no donor id in {source} ({examples(ids)}) is in {genotypes.source} "
         f"({examples(genotypes.samples)})"
-        + ("; those look like FID_IID, so export them with the IID alone" if joined else "")
+        + ("; those look like FID_IID" if joined else "")
+        + "; a table that pairs the ids can be given as --samples"
     )
 
 

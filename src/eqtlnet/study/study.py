@@ -18,6 +18,8 @@ from eqtlnet.study.design import Design, build_design
 from eqtlnet.study.quality import CELL_FILTERS, QualityControl, Rules
 from eqtlnet.study.roster import Roster
 
+_MOST_SAMPLES_EACH = 10  # a table with more for each donor is one of cells
+
 
 @dataclass(frozen=True)
 class Group:
@@ -84,7 +86,9 @@ def build_study(
     workers: Workers,
 ) -> Study:
     """Choose the model and normalisation, and run quality control in every group."""
-    are_cells = not roster.one_row_per_donor
+    is_repeated = not roster.one_row_per_donor
+    rows_each = (roster.group >= 0).sum() / len(roster.donors) / len(roster.group_names)
+    are_cells = is_repeated and not (expression.is_table and rows_each <= _MOST_SAMPLES_EACH)
     model = _model(expression, loaded, settings)
     method = _normalization(expression, loaded, are_cells, settings)
     divides = method != "none" and (loaded.are_counts or method != "rank")
@@ -93,7 +97,7 @@ def build_study(
     for number, (name, rows) in enumerate(zip(roster.group_names, loaded.rows, strict=True)):
         status: Array = np.full(len(expression.gene_ids), "ok", object)
         # A sample can be left out of one gene's test. A cell cannot: genes share covariate sums.
-        if are_cells or method == "normalisr" or model != "linear" or roster.states:
+        if is_repeated or method == "normalisr" or model != "linear" or roster.states:
             status[loaded.has_missing[number]] = "missing_values"
         status[loaded.has_infinite[number]] = "infinite_values"
         matrix = loaded.matrices[number]
@@ -138,7 +142,7 @@ def _normalization(
         raise InputError(f"{expression.source}: has negative values, so log1p cannot apply")
     if method in ("tmm", "vst") and (are_cells or corrected):
         raise InputError(
-            f"--normalize {method} needs one sample per donor, not corrected for depth"
+            f"--normalize {method} is for samples, not cells, and not with --depth none"
         )
     return method
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ _FILE_SETS = ((".pgen", ".pvar", ".psam"), (".bed", ".bim", ".fam"))
 
 def plink_paths(path: Path) -> tuple[Path, Path, Path] | None:
     """Return the three files that a prefix or any one of them stands for."""
+    path = path.with_suffix("") if path.name.endswith(".pvar.zst") else path
     for suffixes in _FILE_SETS:
         if path.suffix in suffixes:
             prefix = str(path.with_suffix(""))
@@ -78,6 +80,13 @@ class _PlinkGenotypes(Genotypes):
         self._n_rows = 0
         self._allele_offsets: Indices | None = None
         self._file_rows: Indices | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_local": None, "_path": self._path.resolve()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _local=threading.local())
+        self._path.stat()  # so that a machine which cannot see it says so
 
     def finish(self, allele_counts: Indices, listed_in: Path) -> None:
         self._n_rows = len(allele_counts)

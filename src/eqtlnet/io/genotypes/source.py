@@ -1,9 +1,10 @@
 """What every genotype format provides."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.columns import LARGEST_POSITION
 
 Chunk = TypeVar("Chunk")
+Row = tuple[Any, ...]  # id, chromosome, position, ref, alt and dosages
 MISSING_CALL = -9
 DOSAGES_PER_CHUNK = 1 << 21
 _FIXED_POINT = 10_000
@@ -129,6 +131,21 @@ class StoredGenotypes(Genotypes):
     def __init__(self, source: str, scratch: Scratch) -> None:
         super().__init__(source, scratch)
         self._dosages: Chunks[Array] = Chunks()
+
+    def add_rows(
+        self,
+        rows: Iterator[Row],
+        n_samples: int,
+        advance: Advance,
+        stack: Callable[[Sequence[Array]], Array],
+    ) -> None:
+        """Append variants that come one at a time. ``stack`` joins their dosages."""
+        while chunk := list(islice(rows, max(1, DOSAGES_PER_CHUNK // n_samples))):
+            ids, chrom, pos, ref, alt, values = zip(*chunk, strict=True)
+            variant_id, alleles = pa.array(ids), [pa.array(ref), pa.array(alt)]
+            self.add_labels(variant_id, pa.array(chrom), np.array(pos), alleles)
+            self.add_dosages(stack(values), variant_id)
+            advance(len(chunk))
 
     def add_dosages(self, dosages: Array, variant_id: "pa.Array") -> None:
         """Check and append dosages (variants, samples), in which NaN or -9 is missing."""

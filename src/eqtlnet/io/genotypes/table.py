@@ -14,6 +14,7 @@ from eqtlnet.io.columns import (
     as_ids,
     find_column,
     frame_numbers,
+    is_parquet,
     positions,
     read_frame,
     require_column,
@@ -25,12 +26,11 @@ from eqtlnet.io.text import TextTable, numeric_matrix
 class GenotypeTable:
     def __init__(self, table: Path | pd.DataFrame) -> None:
         self._table: TextTable | pd.DataFrame
-        if isinstance(table, pd.DataFrame):
+        self.paths = [] if isinstance(table, pd.DataFrame) else [table]
+        if isinstance(table, pd.DataFrame) or is_parquet(table):
             self.source, self._table = read_frame(table, "genotypes")
-            self.paths = []
         else:
-            self._table = TextTable(table)
-            self.source, self.paths = str(table), [table]
+            self.source, self._table = str(table), TextTable(table)
         columns = list(self._table.columns)
         required = ("variant_id", "chrom", "pos")
         self._labels = {name: require_column(columns, name, self.source) for name in required}

@@ -1,20 +1,17 @@
 """VCF and BCF: dosages (DS) where a record has them, and otherwise calls (GT)."""
 
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from eqtlnet.arrays import Array, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.genotypes.source import (
-    DOSAGES_PER_CHUNK,
     MISSING_CALL,
     Genotypes,
     StoredGenotypes,
@@ -40,18 +37,7 @@ class VcfFile:
     def load(self, samples: Indices, scratch: Scratch, advance: Advance) -> Genotypes:
         genotypes = StoredGenotypes(self.source, scratch)
         rows = self._rows(self._open(self.samples[samples].tolist()), genotypes)
-        while chunk := list(islice(rows, max(1, DOSAGES_PER_CHUNK // len(samples)))):
-            ids, chrom, pos, ref, alt, values = zip(*chunk, strict=True)
-            variant_id, dosages = pa.array(ids), np.array(values)
-            if dosages.dtype == np.int8:
-                dosages[dosages == _UNKNOWN] = MISSING_CALL
-            else:
-                is_call = np.array([row.dtype == np.int8 for row in values])
-                dosages[is_call[:, None] & (dosages == _UNKNOWN)] = MISSING_CALL
-            alleles = [pa.array(ref), pa.array(alt)]
-            genotypes.add_labels(variant_id, pa.array(chrom), np.array(pos), alleles)
-            genotypes.add_dosages(dosages, variant_id)
-            advance(len(chunk))
+        genotypes.add_rows(rows, len(samples), advance, _stacked)
         return genotypes
 
     def _open(self, samples: list[str] | None = None) -> Any:
@@ -108,3 +94,10 @@ class VcfFile:
             if np.nanmax(dosages[haploid], initial=0) <= 1:
                 dosages[haploid] *= 2
         return dosages
+
+
+def _stacked(rows: Sequence[Array]) -> Array:
+    dosages = np.array(rows)
+    is_call = np.array([row.dtype == np.int8 for row in rows])
+    dosages[is_call[:, None] & (dosages == _UNKNOWN)] = MISSING_CALL
+    return dosages

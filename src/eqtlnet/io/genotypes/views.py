@@ -12,6 +12,7 @@ _LONGEST_RUN, _FEWEST_RUNS = 1024, 256
 class _View(Genotypes):
     def __init__(self, real: Genotypes) -> None:
         vars(self).update(vars(real))
+        vars(self).pop("_local", None)  # open files
         self._real = real
 
 

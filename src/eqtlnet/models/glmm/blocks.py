@@ -75,6 +75,7 @@ class GeneBlocks:
     normaliser: Normaliser
     memory: int
     workers: Workers
+    group: int = 0
 
     @property
     def size(self) -> int:
@@ -85,22 +86,38 @@ class GeneBlocks:
         return int(np.clip(_VALUES_PER_BLOCK // per_gene, 16, 256))
 
     def stream(
-        self, work: Callable[[GeneBlock], Outcome], genes: Indices, most: int = 256
+        self,
+        step: str | None,
+        work: Callable[[GeneBlock], Outcome],
+        genes: Indices,
+        most: int = 256,
     ) -> Iterator[Outcome]:
-        """Yield the outcomes for blocks of up to ``most`` of these ascending genes."""
+        """Yield the outcomes for blocks of up to ``most`` of these ascending genes.
 
-        def on_block(rows: slice, chunk: GeneBlock) -> Outcome:
-            return work(chunk.take(np.arange(rows.start, rows.stop)))
+        With the name of a ``step``, they are its resumable parts.
+        """
+        blocks = [genes[part] for part in slices(len(genes), min(self.size, most))]
+        if step is None or not blocks:
+            return self._run(work, blocks)
+        least = self._chunks(blocks)[0].stop
+        return self.workers.resumable(
+            f"{step} {self.group}", partial(self._run, work), blocks, least
+        )
 
-        size = min(self.size, most)
-        blocks = slices(len(genes), size)
-        if not blocks:
-            return
-        nbytes = np.add.reduceat(self._nbytes(genes), [block.start for block in blocks])
-        for run in slices_by_weight(offsets_of(nbytes), min(self.memory, _LARGEST_CHUNK)):
-            own = genes[blocks[run.start].start : blocks[run.stop - 1].stop]
+    def _run(
+        self, work: Callable[[GeneBlock], Outcome], blocks: list[Indices]
+    ) -> Iterator[Outcome]:
+        def on_block(block: Indices, chunk: GeneBlock) -> Outcome:
+            return work(chunk.take(chunk.genes.searchsorted(block)))
+
+        for run in self._chunks(blocks):
+            own = np.concatenate(blocks[run])
             chunk = GeneBlock(own, np.arange(len(own)), self._family(own))
-            yield from self.workers.stream(partial(on_block, chunk=chunk), slices(len(own), size))
+            yield from self.workers.stream(partial(on_block, chunk=chunk), blocks[run])
+
+    def _chunks(self, blocks: list[Indices]) -> list[slice]:
+        nbytes = np.array([self._nbytes(block).sum() for block in blocks], int)
+        return list(slices_by_weight(offsets_of(nbytes), min(self.memory, _LARGEST_CHUNK)))
 
     def _nbytes(self, genes: Indices) -> Indices:
         sums = 8 * len(self.units.donor) * self.units.basis.shape[1]

@@ -1,17 +1,20 @@
 """Ridge predictions of the regulators, and then each target's adaptive lasso on them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import groupby, product
 
 import numpy as np
 from scipy import sparse
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Array, Floats, Indices, slices
+from eqtlnet.execute.journal import digest
 from eqtlnet.execute.workers import Workers
 from eqtlnet.networks.genes import unit_rows
 from eqtlnet.networks.signet.lasso import adaptive_lasso
 
 _RIDGES = np.arange(101) / 1000
-_TARGETS_AT_ONCE = 32
+_TARGETS_AT_ONCE = 128
+_LEAST_RUNS = 8  # for each time that the ridge fits are made
 
 
 def less_means(values: Floats) -> Floats:
@@ -38,16 +41,41 @@ def signet_effects(
     z: Floats,
     regulators: Indices,
     folds: Indices,
+    draws: list[Indices],
     workers: Workers,
     advance: Callable[[float], None],
-) -> sparse.csr_array:
-    """Return targets × regulators, on the scale of expression. z has a row per regulator."""
+) -> Iterator[sparse.csr_array]:
+    """Yield targets × regulators, on the scale of expression, for each draw of the donors.
+
+    z has a row per regulator.
+    """
+    runs = slices(len(y), min(_TARGETS_AT_ONCE, max(16, len(y) // 8)))
+
+    def run(parts: list[tuple[int, slice]]) -> Iterator[tuple[Array, ...]]:
+        for number, own in groupby(parts, lambda part: part[0]):
+            fit = _second_stage(y[:, draws[number]], z[:, draws[number]], regulators, folds)
+            yield from workers.stream(fit, [targets for _, targets in own])
+
+    parts, found = list(product(range(len(draws)), runs)), []
+    step, least = f"targets {digest(regulators, y[0], draws[-1])}", min(len(runs), _LEAST_RUNS)
+    for (_, targets), rows in zip(parts, workers.resumable(step, run, parts, least), strict=True):
+        found.append(sparse.csr_array(rows, (targets.stop - targets.start, len(regulators))))
+        advance(found[-1].shape[0] / len(y))
+        if len(found) == len(runs):
+            yield sparse.vstack(found, "csr")
+            found = []
+
+
+def _second_stage(
+    y: Floats, z: Floats, regulators: Indices, folds: Indices
+) -> Callable[[slice], tuple[Array, ...]]:
+    """Return what fits some targets, and gives their rows in compressed form."""
     count, y, z = y.shape[1], less_means(y), unit_rows(less_means(z))
     predicted, own_of = ridge_fits(z, y[regulators]), np.full(len(y), -1)
     own_of[regulators] = np.arange(len(regulators))
     narrow, lengths = predicted.astype(np.float32), np.vecdot(predicted, predicted)
 
-    def fit(part: slice) -> sparse.csr_array:
+    def fit(part: slice) -> tuple[Array, ...]:
         own = z[own_of[part]] * (own_of[part, None] >= 0)
         responses = y[part] - np.vecdot(y[part], own)[:, None] * own
         scores, along = np.split(np.vstack([responses, own]).astype(np.float32) @ narrow.T, 2)
@@ -66,10 +94,7 @@ def signet_effects(
                 found[k, best] = (
                     adaptive_lasso(np.ascontiguousarray(data), folds) * spreads[-1] / spreads[:-1]
                 )
-        return sparse.csr_array(found)
+        rows = sparse.csr_array(found)
+        return rows.data, rows.indices, rows.indptr
 
-    parts = []
-    for found in workers.stream(fit, slices(len(y), _TARGETS_AT_ONCE)):
-        parts.append(found)
-        advance(found.shape[0] / len(y))
-    return sparse.vstack(parts, "csr")
+    return fit

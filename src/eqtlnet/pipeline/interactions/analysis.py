@@ -1,7 +1,8 @@
 """The steps of an interaction analysis in order, from opened inputs to tables in a folder."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,10 +28,11 @@ from eqtlnet.pipeline.interactions.testing import BlockOutcome, GroupTests
 from eqtlnet.pipeline.job import Job
 from eqtlnet.pipeline.loading import describe, keep_genotype_object, loaded_study, require_variants
 from eqtlnet.pipeline.perturbing import on_perturbed_cells, perturbed_genome
+from eqtlnet.pipeline.room import require_room
 from eqtlnet.results import folder
 from eqtlnet.results.columns import FIT_SCHEMA, INTERACTING_GENE_SCHEMA, interaction_schema
 from eqtlnet.results.individual import GroupFit, IndividualData
-from eqtlnet.results.pair_writer import PairLabels, ensure_readable
+from eqtlnet.results.pair_writer import PairLabels, settle
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.scan.interactions.tests import STATUSES
 from eqtlnet.scan.pairs import Associations
@@ -39,25 +41,27 @@ from eqtlnet.settings import InteractionSettings
 from eqtlnet.stats.fdr import benjamini_hochberg
 
 _MOST_STATES = 50
-_FEWEST_BLOCKS = 16
+_FEWEST_BLOCKS = 32
 
 
 @dataclass(frozen=True)
 class InteractionAnalysis:
     inputs: Inputs
     settings: InteractionSettings
+    out: Path
     job: Job
 
-    def run(self, out: Path) -> dict[str, Any]:
+    def run(self) -> dict[str, Any]:
         """Write every table, and return what ``run.json`` says of the study and its groups."""
-        inputs, job, schemas = self.inputs, self.job, self._schemas()
+        inputs, out, job, schemas = self.inputs, self.out, self.job, self._schemas()
         for table in schemas:
-            (out / table).mkdir()
+            (out / table).mkdir(exist_ok=True)
         with (
-            Scratch(job.memory.genotypes, out) as scratch,
+            job.scratch(job.memory.genotypes, out) as scratch,
             loaded_study(inputs, job, out, scratch) as (study, genome),
         ):
             listed = inputs.pairs and Listed.match(*inputs.pairs, inputs.genes["gene_id"], genome)
+            expected = require_room(inputs, study, genome, out, job)
             keep_genotype_object(inputs, genome, out)
             published = self.settings.method == "airqtl"
             groups = Groups(inputs, study, genome, random_batch=not published, job=job)
@@ -65,13 +69,13 @@ class InteractionAnalysis:
             test = partial(self._test_group, genome=tested, listed=listed, out=out)
             work = on_perturbed_cells(test, inputs.perturbation, out)
             fitted = groups.each("Testing interactions", work, normalise_states=published)
-            record = describe(inputs, study, genome)
+            record: dict[str, Any] = describe(inputs, study, genome) | {"expected": expected}
         require_variants(fitted, inputs, job.settings)
         record["removed"]["pairs"] = listed.unknown if listed else {}
         tables = [gene_table(inputs.genes, group, INTERACTING_GENE_SCHEMA) for group in fitted]
         pq.write_table(pa.concat_tables(tables), out / folder.GENES)
         for table, schema in schemas.items():
-            ensure_readable(out / table, schema)
+            settle(out / table, schema, {file for group in fitted for file in group.files})
         return {"study": record, "groups": [group.record for group in fitted]}
 
     def _schemas(self) -> dict[str, "pa.Schema"]:
@@ -112,19 +116,21 @@ class InteractionAnalysis:
         )
         labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels, coded)
         with Scratch(self.job.memory.trans_rows, out) as scratch:
-            group, blocks = (fitted.number, fitted.name), []
-            tests = GroupTests(
-                method, candidates, ready.measured, settings, group, labels, out, scratch
-            )
-            for block in model.blocks.stream(
-                tests.run, wanted, max(8, len(wanted) // _FEWEST_BLOCKS)
-            ):
+            group, blocks, held = (fitted.number, fitted.name), [], []
+            tests = GroupTests(method, candidates, ready.measured, settings, group, labels, out)
+            most = max(8, len(wanted) // _FEWEST_BLOCKS)
+            for block in model.blocks.stream("testing", tests.run, wanted, most):
                 fitted.status[block.genes] = block.status
-                blocks.append(block)
+                fitted.files.append(tests.file(block.genes))
+                candidates.note(block.verdicts)
+                held += [scratch.keep(rows, rows.nbytes) for rows in block.trans]
+                blocks.append(replace(block, trans=[], verdicts=block.verdicts[:0]))
                 advance(len(block.genes) / len(wanted))
             self._summarise(fitted, blocks, candidates)
             if settings.trans:
-                fitted.record |= _write_trans(tests, blocks)
+                n_tests = sum(block.n_trans_tests for block in blocks)
+                fitted.files.append(file := tests.file(ready.measured))
+                fitted.record |= _write_trans(tests, held, n_tests, file)
         self._keep_states(ready, model, out)
         if settings.method == "slopes":
             _keep_scores(ready, blocks, genome, out)
@@ -206,16 +212,14 @@ def _keep_scores(ready: ReadyGroup, blocks: list[BlockOutcome], genome: Genome, 
     IndividualData(out).save_fit(ready.fitted.number, fit)
 
 
-def _write_trans(tests: GroupTests, blocks: list[BlockOutcome]) -> dict[str, int]:
+def _write_trans(
+    tests: GroupTests, fetchers: list[Callable[[], Associations]], n_tests: int, file: str
+) -> dict[str, int]:
     """Write the pairs with the q-value of their joint test on its row."""
-    fetchers, joint = (
-        [fetch for block in blocks for fetch in block.trans],
-        len(tests.method.model.states),
-    )
+    joint = len(tests.method.model.states)
     pvalues = [(c := fetch().columns)["pvalue"][c["state"] == joint] for fetch in fetchers]
-    n_tests = sum(block.n_trans_tests for block in blocks)
     qvalues = benjamini_hochberg(np.concatenate([[], *pvalues]), n_tests)
-    writer, done = tests.writer(folder.TRANS_INTERACTIONS, 0), 0
+    writer, done = tests.writer(folder.TRANS_INTERACTIONS, file), 0
     for fetch, own in zip(fetchers, pvalues, strict=True):
         rows = fetch()
         column = np.full(len(rows), np.nan)

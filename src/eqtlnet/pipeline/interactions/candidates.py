@@ -1,6 +1,7 @@
 """Which variants each gene is tested with."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -72,6 +73,23 @@ class Candidates:
         self._index = VariantIndex(genome.genotypes.loci(), genome.chromosome_numbers)
         self._loci = self._index.loci
         self._verdicts = np.full(len(self._loci), len(VERDICTS), np.int8)
+
+    def afresh(self) -> "Candidates":
+        """Return a copy that has seen no variant."""
+        own = copy(self)
+        own._verdicts = np.full_like(self._verdicts, len(VERDICTS))
+        return own
+
+    def seen(self) -> Indices:
+        """Return the verdicts so far, as rows of a run's length and verdict."""
+        starts = np.flatnonzero(np.diff(self._verdicts, prepend=np.int8(-1)))
+        runs = [np.diff(starts, append=len(self._verdicts)), self._verdicts[starts]]
+        return np.array(runs, np.int32).T
+
+    def note(self, seen: Indices) -> None:
+        np.minimum(
+            self._verdicts, seen[:, 1].astype(np.int8).repeat(seen[:, 0]), out=self._verdicts
+        )
 
     def of(self, gene: int) -> Indices:
         return self.cis(gene) if self.listed is None else self.listed.get(gene, _NONE)

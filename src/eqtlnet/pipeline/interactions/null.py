@@ -5,9 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from eqtlnet.arrays import Floats
+from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.execute.scratch import Scratch
 from eqtlnet.expression.matrix import Tile
 from eqtlnet.expression.totals import detections
 from eqtlnet.models.glmm.blocks import GeneBlock
@@ -35,24 +34,27 @@ def calibrated_on_null(
         np.random.default_rng(ready.job.settings.seed),
         np.zeros((2, len(ready.measured), 3)),
     )
-    with Scratch(ready.job.memory.cells, folder) as scratch:
+    with ready.job.scratch(ready.job.memory.cells, folder) as scratch:
         null = with_counts(
             ready, _null_tiles(ready, model, candidates, rng), scratch, keep_depth=False
         )
         method = QuadraticMethod(state_model(null, "airqtl"))
 
-        def test(block: GeneBlock) -> None:
+        def test(block: GeneBlock) -> tuple[Indices, Floats]:
+            found = np.zeros((2, len(block.genes), 3))
             for places, tester in method.testers(block, np.full(len(block.genes), "ok", object)):
                 for own, gene in enumerate(block.genes[places]):
                     variants = candidates.sample(ready.measured[gene], _TESTS_PER_GENE)
                     for _, x, af in candidates.testable(variants, remember=False):
                         tests = tester.test(own, x, af)
                         for kind, columns in enumerate((tests.states, tests.joint)):
-                            sums[kind, gene] += null_sums(
+                            found[kind, places[own]] += null_sums(
                                 columns["log_pvalue"][..., tests.status == 0]
                             )
+            return block.genes, found
 
-        list(method.model.blocks.stream(test, ready.wanted))
+        for genes, found in method.model.blocks.stream("calibrating", test, ready.wanted):
+            sums[:, genes] = found
         if sums[1, :, 0].sum() < _FEWEST_TESTS:
             raise InputError("--method airqtl has too few genes and variants for its calibration")
         simulated, real = _zero_shares(null, model), _zero_shares(ready, model)

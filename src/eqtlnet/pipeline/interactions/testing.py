@@ -1,7 +1,6 @@
 """One group's tests, a block of genes at a time. Each block writes its own files."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Array, Floats, Indices, positions_by_label, slices, take_rows
-from eqtlnet.execute.scratch import Scratch
+from eqtlnet.execute.files import replacing
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.interaction.full import FullFits, fit_pairs
 from eqtlnet.models.interaction.reduced import ReducedGene
@@ -41,12 +40,13 @@ class GeneOutcome:
 
 @dataclass
 class BlockOutcome:
-    """``genes`` are places among the input genes."""
+    """``genes`` are places among the input genes, and ``verdicts`` are from `Candidates.seen`."""
 
     genes: Indices
     status: Array
     outcomes: list[GeneOutcome]
-    trans: list[Callable[[], Associations]] = field(default_factory=list)
+    verdicts: Indices
+    trans: list[Associations] = field(default_factory=list)
     n_trans_tests: int = 0
 
 
@@ -61,18 +61,23 @@ class GroupTests:
     group: tuple[int, str]
     labels: PairLabels
     out: Path
-    scratch: Scratch
 
-    def writer(self, table: str, part: int) -> PairWriter:
+    def file(self, genes: Indices) -> str:
+        return f"part-{self.group[0]:03}-{genes[0]:07}-{genes[-1]}.parquet"
+
+    def writer(self, table: str, file: str) -> PairWriter:
         schema = interaction_schema(self.settings, trans=table == folder.TRANS_INTERACTIONS)
-        return PairWriter(self._path(table, part), schema, self.labels)
+        return PairWriter(self.out / table / file, schema, self.labels)
 
     def run(self, block: GeneBlock) -> BlockOutcome:
+        return replace(self, candidates=self.candidates.afresh())._run(block)
+
+    def _run(self, block: GeneBlock) -> BlockOutcome:
         genes = self.measured[block.genes]
         found = BlockOutcome(
-            genes, np.full(len(genes), "ok", object), [GeneOutcome() for _ in genes]
+            genes, np.full(len(genes), "ok", object), [GeneOutcome() for _ in genes], genes[:0]
         )
-        writer = self.writer(folder.INTERACTIONS, genes[0])
+        writer = self.writer(folder.INTERACTIONS, self.file(genes))
         if self.settings.method == "nathan":
             self._fit_fully(block, found, writer)
         else:
@@ -82,10 +87,7 @@ class GroupTests:
                 if self.settings.trans:
                     self._test_trans(tester, genes[places], found)
         writer.close()
-        return found
-
-    def _path(self, table: str, part: int) -> Path:
-        return self.out / table / f"part-{self.group[0]:03}-{part:07}.parquet"
+        return replace(found, verdicts=self.candidates.seen())
 
     def _test_gene(
         self, tester: Tester, own: int, gene: int, outcome: GeneOutcome, writer: PairWriter | None
@@ -124,8 +126,7 @@ class GroupTests:
                 passes = (rows.columns["pvalue"][-len(x) :] < limit) | (limit >= 1)
                 kept.append(rows.take(np.resize(passes, len(rows))))
         if kept:
-            rows = Associations.concatenate(kept)
-            found.trans.append(self.scratch.keep(rows, rows.nbytes))
+            found.trans.append(Associations.concatenate(kept))
 
     def _fit_fully(self, block: GeneBlock, found: BlockOutcome, writer: PairWriter) -> None:
         candidates, model, runs = self.candidates, self.method.model, []
@@ -145,7 +146,8 @@ class GroupTests:
                 self._add_fits(take_rows(fits, rows), gene, own, found.outcomes[place], writer)
             pairs = self.group[1], found.genes[places[part]], variants[part]
             tables.append(fit_table(fits, pairs, (model.design.names, model.names), self.labels))
-        pq.write_table(pa.concat_tables(tables), self._path(folder.FITS, found.genes[0]))
+        with replacing(self.out / folder.FITS / self.file(found.genes)) as draft:
+            pq.write_table(pa.concat_tables(tables), draft)
 
     def _to_fit(self, block: GeneBlock, found: BlockOutcome) -> list[Indices]:
         """Return each gene's listed variants, or else the one with the strongest main effect."""

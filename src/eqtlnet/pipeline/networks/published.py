@@ -89,13 +89,10 @@ def signet_network(group: StoredGroup, resamples: list[Indices], rng: np.random.
     if len(regulators) == 0:
         return Edges(regulators, regulators, {}, record=record)
     with job.progress.step("Fitting targets", 1 + len(resamples)) as advance:
-        effects = signet_effects(y, z, regulators, folds, job.workers, advance)
-        counts = sparse.csr_array(effects.shape)
-        for donors in resamples:
-            counts += (
-                signet_effects(y[:, donors], z[:, donors], regulators, folds, job.workers, advance)
-                != 0
-            )
+        draws = [np.arange(y.shape[1]), *resamples]
+        found = signet_effects(y, z, regulators, folds, draws, job.workers, advance)
+        effects = next(found)
+        counts = sum((each != 0 for each in found), sparse.csr_array(effects.shape))
     counts.data /= max(len(resamples), 1)
     target, row = ((effects != 0) + (counts >= _CUTOFFS[0])).nonzero()
     columns = {"n_instruments": np.array([len(chosen[gene]) for gene in regulators])[row]}
