@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from benchmarks import finemapping, interactions, networks, report
+from benchmarks import cluster, finemapping, interactions, networks, report
 from benchmarks.bench import Bench, Row
 from benchmarks.cohorts import Shape
 from benchmarks.peers import qtltools, tensorqtl
@@ -121,6 +121,7 @@ CASES: dict[str, tuple[Callable[[Bench], Iterator[Row]], *tuple[str, ...]]] = {
     "finemap": (finemapping.against_peers, "data", "rscript"),
     "networks": (networks.against_signet, "rscript"),
     "report": (report.large_report, "work"),
+    "cluster": (cluster.two_workers, "work"),
     "growth": (growth, "work"),
     "million": (million_cells, "work"),
 }

@@ -109,7 +109,7 @@ def test_faulty_content(refusal, tmp_path, fault):
         (["--layer", "counts"], "--layer can be 'X'"),
         (["--depth", "donor"], "must hold positive numbers"),
         (["--categorical", "age"], "has 40 different values"),
-        (["--normalize", "tmm"], "one sample per donor"),
+        (["--normalize", "tmm"], "is for samples, not cells"),
         (["--normalize", "sqrt"], "sqrt"),
         (["--maf", "5"], "--maf must be a number from 0 to 0.5"),
         (["--threads", "0"], "--threads"),

@@ -13,6 +13,7 @@ from typing import Any
 
 import dask
 from dask_jobqueue.slurm import SLURMCluster, SLURMJob
+from distributed.core import Status
 
 from eqtlnet.errors import InputError
 from eqtlnet.settings import Slurm, parse_size
@@ -23,6 +24,7 @@ _SECONDS_BETWEEN_LOOKS = 10
 _PATIENCE = 25  # seconds; Dask takes 15 to give up on a lost worker
 # Dask's status pages have no TLS, so they stay on each machine's own address.
 _LOOPBACK = "127.0.0.1:0"
+_KEY_FILES = "ca_file", "cert", "key"
 
 
 class _Job(SLURMJob):
@@ -34,7 +36,7 @@ class _Job(SLURMJob):
         self, *arguments: Any, security: Any, worker_extra_args: list[str], **options: Any
     ) -> None:
         files = security.get_tls_config_for_role("worker")
-        flags = [f"--tls-{k.replace('_', '-')}={files[k]}" for k in ("ca_file", "cert", "key")]
+        flags = [f"--tls-{k.replace('_', '-')}={files[k]}" for k in _KEY_FILES]
         flags = [*worker_extra_args, *map(shlex.quote, flags)]
         super().__init__(*arguments, worker_extra_args=flags, **options)
 
@@ -42,7 +44,11 @@ class _Job(SLURMJob):
         try:
             await super().start()
         except RuntimeError as error:  # raised in Dask's own thread, where it would only be logged
-            self.refusal = str(error).rpartition("stderr:")[2]
+            self.refusal, self.status = str(error).rpartition("stderr:")[2], Status.running
+
+    async def close(self) -> None:
+        await super().close()
+        self.status = Status.closed  # which Dask checks, and dask-jobqueue leaves out
 
 
 def new_cluster(options: Slurm, folder: Path) -> SLURMCluster:
@@ -88,7 +94,11 @@ def slurm_cluster(
     if shutil.which("sbatch") is None:
         raise InputError("--scheduler slurm: there is no sbatch here; run it on a SLURM cluster")
     with new_cluster(options, folder) as cluster:
-        yield cluster, _Supply(cluster, options.jobs, folder)
+        try:
+            yield cluster, _Supply(cluster, options.jobs, folder)
+        finally:
+            for name in _KEY_FILES:  # open until now, and deleted on closing
+                getattr(cluster, f"_job_{name}").close()
 
 
 class _Supply:

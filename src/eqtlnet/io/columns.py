@@ -1,7 +1,8 @@
 """Finds columns by the names that people give them, and reads ids and positions from them."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -136,6 +137,19 @@ def as_ids(values: Any) -> pd.Index:
         for value in distinct.tolist()
     ]
     return pd.Index(np.array([*labels, ""], dtype=object)[codes], dtype=object)
+
+
+def respelt(labels: Any, wanted: Iterable[str]) -> pd.Index:
+    """Give labels the letter case of those that are wanted, where only one can be meant."""
+    labels, wanted = pd.Index(labels, object), list(dict.fromkeys(wanted))
+    present = set(labels)
+    counts = Counter(str(each).casefold() for own in (present, wanted) for each in own)
+    meant = {k.casefold(): k for k in wanted if k not in present and counts[k.casefold()] == 2}
+    return (
+        pd.Index([meant.get(str(each).casefold(), each) for each in labels], object)
+        if meant
+        else labels
+    )
 
 
 def require_unique(ids: pd.Index, kind: str, source: str) -> None:

@@ -1,5 +1,7 @@
 """Covariates and kinship: tables labelled by donor or sample."""
 
+import unicodedata
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +16,7 @@ from eqtlnet.io.columns import (
     is_missing,
     read_frame,
     require_unique,
+    respelt,
 )
 
 _NEARLY_A_NUMBER = "[-−($]?[0-9., \u00a0']+[-)%]?"
@@ -33,11 +36,14 @@ def read_covariates(
     ids: dict[str, pd.Index],
     categorical: list[str],
     role: str = "covariates",
+    named: Sequence[str] = (),
 ) -> Covariates:
     """Read a table whose rows or columns are labelled by one of the kinds of ``ids``."""
     source, frame = read_frame(covariates, role)
     expected = examples(next(iter(ids.values())))
     known = set[str]().union(*ids.values()) - {""}
+    for own in ids.values():
+        frame = _in_case_of(own, known, frame)
     rows, table = _split_ids(frame, known)
     columns = table.columns
     down, across = _matches(rows, known), _matches(columns, known)
@@ -54,8 +60,20 @@ def read_covariates(
     table = table[table.index.isin(ids[level])]
     require_unique(table.index, level, source)
     require_unique(table.columns, "covariate", source)
+    table = table.set_axis(respelt(table.columns, [*categorical, *named]), axis=1)
     typed = {name: typed_covariate(table[name], name in categorical, source) for name in table}
     return Covariates(source, pd.DataFrame(typed, index=table.index), level)
+
+
+def _in_case_of(ids: pd.Index, known: set[str], frame: pd.DataFrame) -> pd.DataFrame:
+    """Ids that match in nothing but letter case are the same ids."""
+    if not known.isdisjoint([*frame.columns, *frame.iloc[:, :3].to_numpy().ravel()]):
+        return frame
+    frame = frame.set_axis(respelt(frame.columns, ids), axis=1)
+    for place in range(min(frame.shape[1], 3)):
+        if (column := frame.iloc[:, place]).dtype.kind == "O":
+            frame.isetitem(place, respelt(column, ids))
+    return frame
 
 
 def _split_ids(frame: pd.DataFrame, known: set[str]) -> tuple[pd.Index, pd.DataFrame]:
@@ -110,14 +128,26 @@ def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series
                 f"{source}: covariate {values.name!r} has values such as "
                 f"{examples(values[words], 1)}; write plain numbers, or name it in --categorical"
             )
+        _require_one_spelling(values[words], source)
     labels = pd.Series(as_ids(values), values.index, name=values.name)
     return labels.where(~missing).astype("category")
+
+
+def _require_one_spelling(words: pd.Series, source: str) -> None:
+    seen: dict[str, str] = {}
+    for word in as_ids(words).unique():
+        plain = unicodedata.normalize("NFKC", word).casefold().rstrip(".")
+        if seen.setdefault(plain, word) != word:
+            raise InputError(
+                f"{source}: covariate {words.name!r} has both {seen[plain]!r} and {word!r}; spell "
+                "them alike or, if they differ, name it in --categorical"
+            )
 
 
 def read_kinship(kinship: TableLike, donors: pd.Index) -> tuple[pd.Index, Floats]:
     """Return the ``donors`` that a labelled square matrix covers, and their part of it."""
     source, frame = read_frame(kinship, "kinship")
-    rows, table = _split_ids(frame, set(donors))
+    rows, table = _split_ids(_in_case_of(donors, set(donors), frame), set(donors))
     columns = table.columns
     require_unique(rows, "donor", source)
     require_unique(columns, "donor", source)

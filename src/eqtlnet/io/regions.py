@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import TableLike, as_ids, positions, read_frame, require_column
+from eqtlnet.io.columns import TableLike, as_ids, find_column, positions, read_frame, require_column
 from eqtlnet.io.text import TextTable
 
 SUFFIXES = r"(?i)(\.(gz|bgz|bz2|zst|bed|bedgraph|bg|narrowpeak|broadpeak|tsv|txt|csv))+$"
@@ -27,7 +27,8 @@ def read_regions(regions: TableLike) -> tuple[str, pd.DataFrame]:
         names = [*_PLACE, "score"] if has_scores else _PLACE
         if frame.shape[1] < len(names):
             raise InputError(f"{source}: needs the columns {', '.join(names)}")
-        frame = frame.iloc[:, : len(names)].set_axis(names, axis=1)
+        named = [find_column(frame.iloc[0].tolist(), name) for name in names]
+        frame = frame.iloc[:, range(len(names)) if None in named else named].set_axis(names, axis=1)
         frame = frame.iloc[int(frame["start"].iloc[0][:1].isalpha()) :]  # a header
     start, end = (positions(frame[name], source) for name in ("start", "end"))
     given = frame.get("score", pd.Series(1.0, frame.index))

@@ -40,7 +40,7 @@ def line_chunks(path: Path) -> Iterator[bytes]:
     try:
         with pa.input_stream(path, compression=compression) as stream:
             rest = b""
-            while chunk := stream.read(_CHUNK_BYTES):
+            while chunk := stream.read_buffer(_CHUNK_BYTES).to_pybytes():  # read leaks if it fails
                 end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
                 if end:
                     yield rest + chunk[:end]

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.airqtl import airqtl_folder
-from eqtlnet.io.columns import TableLike, as_ids, read_frame
+from eqtlnet.io.columns import TableLike, as_ids, read_frame, respelt
 from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
 from eqtlnet.io.genes import read_genes
 from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
@@ -25,7 +25,7 @@ from eqtlnet.results.provenance import fingerprint
 from eqtlnet.scan.windows import loci_of
 from eqtlnet.settings import InteractionSettings, Settings
 from eqtlnet.study.cells import LoadedCells, load_cells
-from eqtlnet.study.covariates import StateRequest
+from eqtlnet.study.covariates import StateRequest, listed_names
 from eqtlnet.study.genes import number_chromosomes, place_genes
 from eqtlnet.study.roster import Roster, build_roster
 from eqtlnet.study.samples import with_samples
@@ -145,11 +145,20 @@ def _genotypes_of(sources: Sources) -> GenotypesLike:
 
 
 def _open_expression(sources: Sources, settings: Settings, genotyped: pd.Index) -> Expression:
-    if sources.samples is None:
-        return open_expression(sources.expression, settings.layer, genotyped)
-    source, table = read_frame(sources.samples, "samples")
-    known = genotyped.append(as_ids(table.head(10_000).to_numpy().ravel()))
+    options = "donor", "by", "adjust", "batch", "depth", "categorical", "state"
+    named = [
+        k for name in options for k in listed_names(getattr(settings, name, None), pd.Index([]))
+    ]
+    known, table = genotyped, None
+    if sources.samples is not None:
+        source, table = read_frame(sources.samples, "samples")
+        known = genotyped.append(as_ids(table.head(10_000).to_numpy().ravel()))
     opened = open_expression(sources.expression, settings.layer, known)
+    if not (columns := respelt(opened.cells.columns, named)).equals(opened.cells.columns):
+        opened = replace(opened, cells=opened.cells.set_axis(columns, axis=1))
+    if table is None:
+        return opened
+    table = table.set_axis(respelt(table.columns, named), axis=1)
     return with_samples(opened, source, table, genotyped, settings.donor)
 
 

@@ -73,7 +73,8 @@ def join_covariates(
         by_cell[name] = typed_covariate(cells[name], name in labels, source)
     if table is not None:
         rows = as_ids(expression.cells.index)
-        given = read_covariates(table, {"donor": sieve.ids, "sample": rows}, labels)
+        named = listed_names(states.names, cells.columns) if states else []
+        given = read_covariates(table, {"donor": sieve.ids, "sample": rows}, labels, named=named)
         if given.level == "donor":
             by_donor = given.table.reindex(sieve.ids)
             sieve.drop(~sieve.ids.isin(given.table.index)[sieve.donor], "no_covariates")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import TableLike, as_ids
+from eqtlnet.io.columns import TableLike, as_ids, respelt
 from eqtlnet.io.covariates import read_kinship
 from eqtlnet.io.expression import Expression
 from eqtlnet.io.genotypes.source import GenotypeFile
@@ -73,6 +73,9 @@ def build_roster(
     if len(cells) == 0 or len(expression.gene_ids) == 0:
         raise InputError(f"{expression.source}: has no cells, samples or genes")
     donor, ids = pd.factorize(donor_ids(expression, genotypes.samples, settings), sort=True)
+    if not ids.isin(genotypes.samples).any():
+        ids = respelt(ids, genotypes.samples)
+        ids, donor = ids.sort_values(), np.argsort(ids.argsort())[donor]
     _require_overlap(ids, genotypes, expression.source)
     sieve = Sieve(ids, donor, np.ones(len(cells), bool))
     sieve.drop((ids == "")[donor], "no_donor")

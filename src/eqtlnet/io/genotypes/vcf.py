@@ -47,9 +47,10 @@ class VcfFile:
         set_htslib_log_level(0)
         try:
             reader = VCF(self.source, gts012=True, strict_gt=True)
+            count = len(reader.samples)  # which decodes them
         except Exception as error:  # cyvcf2 raises plain Exception
             raise InputError(f"{self.source}: has no valid VCF header") from error
-        if samples is not None and len(samples) < len(reader.samples):
+        if samples is not None and len(samples) < count:
             if odd := [name for name in samples if "," in name or name.startswith("^")]:
                 raise InputError(
                     f"{self.source}: htslib cannot select the sample {odd[0]!r}; rename it"
@@ -61,6 +62,8 @@ class VcfFile:
         record = None
         try:
             for record in reader:
+                if not record.FORMAT:  # cyvcf2 would crash on a line that ends before its alleles
+                    raise InputError(f"{self.source}: the line at {record.POS} is cut short")
                 alts = record.ALT
                 if len(alts) > 1:
                     genotypes.n_multiallelic += 1
