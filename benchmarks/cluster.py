@@ -6,7 +6,7 @@ from benchmarks.bench import Bench, Row
 from benchmarks.cohorts import Shape
 
 SHAPE = Shape(donors=300, cells=30_000, genes=8_000, variants=1_500_000)
-FLAGS = "--permutations", 1000
+FLAGS = "--permutations", 2000
 
 
 def two_workers(bench: Bench) -> Iterator[Row]:

@@ -95,8 +95,9 @@ def _task() -> Callable[[bytes, str, dict[str, str]], float | str]:
                 return f"{worker} has {name} {theirs(name)}, and this program has {ours}"
         try:
             Path(path).stat()
+            importlib.import_module("eqtlnet.pipeline.analysis")
             shipping = importlib.import_module("eqtlnet.execute.shipping")
-            return shipping.run_parts(*pickle.loads(batch))
+            return shipping.run_parts(*pickle.loads(batch)) if batch else 0
         except (FileNotFoundError, PermissionError) as error:
             return (
                 f"{worker} cannot see {error.filename}; the genotypes and the results must be on "
@@ -136,4 +137,12 @@ def connected(scheduler: Any, folder: Path, quiet: bool) -> Iterator[Cluster]:
                 raise InputError(f"--scheduler {scheduler}: cannot be reached ({error})") from error
         if not quiet and not client.nthreads():
             print("Parts will wait until workers have started.", file=sys.stderr)
+        # Workers load the program while this process reads the inputs.
+        loading = [
+            client.submit(
+                _task(), b"", ".", _versions(), workers=[k], allow_other_workers=True, pure=False
+            )
+            for k in client.nthreads()
+        ]
+        stack.callback(loading.clear)
         yield Cluster(client, folder, supply or (lambda seconds: None))
