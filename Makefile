@@ -7,7 +7,7 @@ demo: install
 	$(BIN)/eqtlnet demo --out demo
 
 test: .venv/.test
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

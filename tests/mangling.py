@@ -4,6 +4,7 @@ import contextlib
 import faulthandler
 import gzip
 import io
+import re
 import resource
 import sys
 import warnings
@@ -166,7 +167,9 @@ def main(root, count, seed):
             if found := fault(read, is_cut and path.suffix in SELF_CHECKING):
                 faults.add(f"{path.name}: {found}")
         path.write_bytes(whole)
-        if 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss > PEAK_BYTES:
+        # Unlike ru_maxrss, this peak is not inherited from the parent.
+        peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+        if 1024 * int(peak) > PEAK_BYTES:
             sys.exit(f"{path.name}: took too much memory")
     print(*sorted(faults), f"{len(todo)} files", sep="\n")
 

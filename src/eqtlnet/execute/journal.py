@@ -31,7 +31,7 @@ class Journal:
 
     def __init__(self, folder: Path, stamp: str, cluster: "Cluster | None") -> None:
         self.folder, self.cluster, self._stamp = folder, cluster, stamp
-        self.n_kept = 0
+        self.n_kept, self._saved = 0, set[Path]()
         folder.mkdir(parents=True, exist_ok=True)
 
     def stream(
@@ -56,9 +56,15 @@ class Journal:
             if is_kept or self.cluster is not None:
                 yield _kept_or_made(path, lambda part=part: next(iter(run([part]))))  # type: ignore[misc]
             else:
-                save_outcome(path, outcome)
+                if path not in self._saved:
+                    save_outcome(path, outcome)
                 yield outcome  # type: ignore[misc]
         next(made, None)  # so that it tidies up
+
+    def save(self, step: str, part: Any, outcome: Outcome) -> Outcome:
+        save_outcome(path := self._path(step, part), outcome)
+        self._saved.add(path)
+        return outcome
 
     def once(self, step: str, work: Callable[[], Outcome]) -> Outcome:
         path = self._path(step, None)

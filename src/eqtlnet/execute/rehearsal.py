@@ -11,7 +11,7 @@ FITTING = "fitting"  # later steps need an outcome for each part of steps whose 
 
 
 class Rehearsal:
-    """``skipped`` seconds were saved, by running only a ``share`` of the last step's parts."""
+    """``skipped`` seconds were saved, by running only a ``share`` of the scan's parts."""
 
     cluster, n_kept = None, 0
 
@@ -27,7 +27,6 @@ class Rehearsal:
     ) -> Iterator[Outcome]:
         few, many = self._threads, 4 * self._threads
         if len(parts) <= 2 * (few + many):
-            self.share = 1
             yield from run(list(parts))
             return
         # The last part may be short, and the first to run may compile.
@@ -43,7 +42,8 @@ class Rehearsal:
         each = seconds[2] / many if least == 1 else each
         fixed = max(seconds[2] - many * each, 0) * max(len(parts) / least, 1)
         self.skipped += fixed + each * len(parts) - sum(seconds[1:])
-        self.share = len(found) / len(parts)
+        if not step.startswith(FITTING):
+            self.share = len(found) / len(parts)
         for k in range(len(parts)) if step.startswith(FITTING) else sorted(found):
             yield found.get(k, found[spread[k % len(spread)]])
 

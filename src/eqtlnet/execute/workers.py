@@ -53,7 +53,18 @@ class Workers:
         self, step: str, work: Callable[[Part], Outcome], parts: Sequence[Part]
     ) -> Iterator[Outcome]:
         """The same, for parts that share no work."""
-        return self.resumable(step, partial(self.stream, work), parts)
+        return self.resumable(step, partial(self.stream, self.keeping(step, work)), parts)
+
+    def keeping(
+        self,
+        step: str,
+        work: Callable[[Part], Outcome],
+        part_of: Callable[[Part], Any] = lambda part: part,
+    ) -> Callable[[Part], Outcome]:
+        """Have a thread save its part at once, and not when those before it are done."""
+        if not isinstance(journal := self.journal, Journal) or journal.cluster is not None:
+            return work
+        return lambda given: journal.save(step, part_of(given), work(given))
 
     def once(self, step: str, work: Callable[[], Outcome]) -> Outcome:
         """Do something here, unless an earlier attempt did."""

@@ -82,16 +82,22 @@ class Normalisr:
         grams, *node_sums = map(np.array, zip(*at_nodes, strict=True))
         to_coefficients = np.linalg.inv(chebyshev.chebvander(nodes, len(nodes) - 1))
 
+        offset_sums = node_sums[0].sum(axis=2) @ offset_loadings
+
+        def times(rows: Floats, dense: Floats) -> Floats:
+            """BLAS rounds a row by its place, and a resumed run asks for other sets of genes."""
+            flat = np.ascontiguousarray(rows).reshape(len(rows), -1)
+            columns = dense.reshape(flat.shape[1], -1)
+            found = (flat if isinstance(genes, slice) else flat[:, None]) @ columns
+            return found.reshape(len(rows), *dense.shape[rows.ndim - 1 :])
+
         def complete(part: slice) -> None:
-            mix = chebyshev.chebvander(2 * power[part] - 1, len(nodes) - 1) @ to_coefficients
-            gram, sparse_cross = np.tensordot(mix, grams, 1), basis_cross[part]
+            mix = times(chebyshev.chebvander(2 * power[part] - 1, len(nodes) - 1), to_coefficients)
+            gram, sparse_cross = times(mix, grams), basis_cross[part]
             # Before the fit, y = W·(S + a); its variance sets the scale.
-            raw_sum = (
-                total.by_donor[part].sum(axis=1) + mix @ node_sums[0].sum(axis=2) @ offset_loadings
-            )
-            raw_squares = (
-                squares[part] + (2 * sparse_cross + gram @ offset_loadings) @ offset_loadings
-            )
+            raw_sum = total.by_donor[part].sum(axis=1) + times(mix, offset_sums)
+            raw_cross = 2 * sparse_cross + gram @ offset_loadings
+            raw_squares = squares[part] + times(raw_cross, offset_loadings)
             target = (sparse_cross + gram[:, -1])[:, :-1, None]
             fit = np.linalg.solve(gram[:, :-1, :-1], target)[:, :, 0]
             loadings = np.column_stack([-fit, np.ones(len(fit))])
@@ -103,7 +109,7 @@ class Normalisr:
             terms = mix[:, :, None] * loadings[:, None]
             wanted = total.by_donor, total.cross, total.loaded
             for own, dense in zip(wanted, node_sums, strict=True):
-                own[part] = ((own[part] + np.tensordot(terms, dense, 2)).T * scale).T
+                own[part] = ((own[part] + times(terms, dense)).T * scale).T
             squares[part] = left * scale**2
 
         workers.run(complete, slices(n_genes, 1024))

@@ -19,7 +19,7 @@ from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.results import Results
 from eqtlnet.settings import flag
 
-_COMPARED_LEADS = 200
+_COMPARED_LEADS, _AF_TOLERANCE = 200, 0.02
 
 
 def recorded_sources(results: Results, given: dict[str, Any]) -> Sources:
@@ -89,19 +89,19 @@ def open_genotypes_of(
 
 
 def _require_same_calls(results: Results, genotypes: Genotypes, samples: pd.Index) -> None:
-    """Genotypes may have been converted, so some lead variants are compared, and not the files."""
+    """Genotypes may have been converted or imputed, so leads are compared, and not the files."""
     number, name = next(iter(results.analysed_groups.items()))
     columns = samples.get_indexer(IndividualData(results.path).donor_ids(number))
     genes = results.genes[results.genes["group"] == name].dropna(subset="af")
     genes = genes[genes["n_donors"] == len(columns)]
-    leads = genes.iloc[:: 1 + len(genes) // _COMPARED_LEADS][["variant_id", "pos", "af"]]
+    leads = genes.iloc[:: 1 + len(genes) // _COMPARED_LEADS][["variant_id", "af"]]
     numbers = genotypes.find(leads["variant_id"].unique())[0]
     calls = np.ma.masked_less(genotypes.dosages(numbers)[:, columns], 0)
     theirs = genotypes.label_frame(numbers).assign(theirs=calls.mean(axis=1).filled(np.nan) / 2)
-    both = leads.astype({"pos": "int64"}).merge(theirs[["variant_id", "pos", "theirs"]], how="left")
-    agrees = (abs(both["af"] - both["theirs"]) < 1e-3).groupby(both["variant_id"]).any()
-    if not agrees.all():
+    both = leads.merge(theirs[["variant_id", "theirs"]])
+    agrees = (abs(both["af"] - both["theirs"]) < _AF_TOLERANCE).groupby(both["variant_id"]).any()
+    if (~agrees).sum() > len(agrees) / 5:
         raise InputError(
             f"{genotypes.source}: are not the genotypes of {results.path}; "
-            f"{examples(agrees.index[~agrees], 1)} is absent, or has other calls or alleles"
+            f"{examples(agrees.index[~agrees])} have other calls or alleles"
         )

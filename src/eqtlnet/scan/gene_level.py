@@ -3,6 +3,8 @@
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.execute.journal import digest
+from eqtlnet.execute.rehearsal import FITTING
 from eqtlnet.execute.workers import Workers
 from eqtlnet.scan.scanner import Tally
 from eqtlnet.stats.beta_approximation import permutation_pvalues
@@ -26,6 +28,7 @@ def gene_pvalues(tally: Tally, genes: Indices, df: int, workers: Workers) -> dic
             return np.array([result.log_pvalue, result.empirical, result.shape1, result.shape2])
 
         columns["pvalue_cauchy"] = np.exp(log_p)
-        log_p, *rest = np.hstack(workers.run(fit, slices(len(genes), 256)))
+        step = f"{FITTING} permutations {digest(genes, best)}"
+        log_p, *rest = np.hstack(list(workers.each(step, fit, slices(len(genes), 256))))
         columns |= dict(zip(("pvalue_empirical", "beta_shape1", "beta_shape2"), rest, strict=True))
     return {"pvalue": np.exp(log_p), "mlog10p": np.abs(log_p) / np.log(10), **columns}

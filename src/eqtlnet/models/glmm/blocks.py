@@ -99,10 +99,9 @@ class GeneBlocks:
         blocks = [genes[part] for part in slices(len(genes), min(self.size, most))]
         if step is None or not blocks:
             return self._run(work, blocks)
-        least = self._chunks(blocks)[0].stop
-        return self.workers.resumable(
-            f"{step} {self.group}", partial(self._run, work), blocks, least
-        )
+        step, least = f"{step} {self.group}", self._chunks(blocks)[0].stop
+        work = self.workers.keeping(step, work, lambda block: block.genes)
+        return self.workers.resumable(step, partial(self._run, work), blocks, least)
 
     def _run(
         self, work: Callable[[GeneBlock], Outcome], blocks: list[Indices]
