@@ -149,8 +149,8 @@ def test_masked_and_untyped_calls_are_imputed(public, tmp_path):
         np.array([site[5] for site in sites]),
         pd.DataFrame([site[:5] for site in sites], columns=LABELS),
     )
-    lines = [
-        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t" + "\t".join(reader.samples[58:])
+    lines = [  # one name is the study's too
+        "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t" + "\t".join(reader.samples[57:-1])
     ]
     for site, own in zip(sites[1:], haplotypes[1:, 58:], strict=True):
         fields = ["chr22", str(site[2]), ".", *site[3:5], ".", ".", ".", "GT"]

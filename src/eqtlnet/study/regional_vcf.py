@@ -64,7 +64,7 @@ def split_panel(
         parts = defaultdict(list)
         for line in chunk.splitlines():
             if not line or line.startswith(b"#"):
-                names = line if line.startswith(b"#CHROM") else names
+                names = _renamed(line) if line.startswith(b"#CHROM") else names
                 continue
             if not names or not (match := re.match(rb"([^\t]+)\t(\d+)\t", line)):
                 raise InputError(f"{path}: is not a VCF file with samples")
@@ -86,6 +86,12 @@ def split_panel(
                 )
             written.add(piece)
     return written
+
+
+def _renamed(names: bytes) -> bytes:
+    """Beagle fails on a sample that is in the panel too, as some of 1000 Genomes often are."""
+    columns = names.split(b"\t")
+    return b"\t".join(columns[:9] + [b"eqtlnet-panel-%d" % k for k in range(len(columns) - 9)])
 
 
 def data_lines(path: Path) -> Iterator[bytes]:
