@@ -16,17 +16,23 @@ def variable_genes(counts: sparse.csr_array, batch: Indices, count: int) -> Mask
     large = [cells for cells in positions_by_label(batch).values() if len(cells) >= _FEWEST_CELLS]
     chosen = np.zeros(counts.shape[1], bool)
     for cells in large or [np.arange(len(batch))]:
-        own = sparse.csr_matrix(counts[cells])
+        own = sparse.csr_matrix(counts if len(cells) == len(batch) else counts[cells])
         # Loess cannot fit the many ties among genes with a read or two.
-        genes = np.flatnonzero(own.getnnz(axis=0) >= 3)
+        genes = np.flatnonzero(_detections(own) >= 3)
         if len(genes) > count:
-            data = scanpy.AnnData(own[:, genes])
+            data = scanpy.AnnData(own if len(genes) == len(chosen) else own[:, genes])
             found = scanpy.pp.highly_variable_genes(
                 data, flavor="seurat_v3", n_top_genes=count, inplace=False
             )
             genes = genes[found["highly_variable"].to_numpy()]
         chosen[genes] = True
     return chosen
+
+
+def _detections(counts: sparse.csr_matrix) -> Floats:
+    # SciPy's own count makes a 64-bit copy of the indices.
+    ones = sparse.csr_array((counts.data > 0, counts.indices, counts.indptr), counts.shape)
+    return np.ones(counts.shape[0], np.float32) @ ones
 
 
 def pseudotime(scores: Floats, roots: Mask, seed: int) -> Floats:

@@ -2,8 +2,9 @@
 
 import gzip
 import re
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path
-from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -13,26 +14,28 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyarrow import csv
 
+from eqtlnet.execute.workers import Workers
+
+Piece = tuple[str, "pd.DataFrame | pa.Table"]  # a file's name, and some of its rows
 _FORMULA = r"^\s*([=@]|[-+]\s*\S)"  # a lone sign is a strand or an allele
 
 
-def as_text(column: "pa.ChunkedArray") -> "pa.ChunkedArray":
+def as_text(column: "pa.ChunkedArray") -> "pa.Array":
     """Put an apostrophe before what a spreadsheet would run, and replace what splits cells."""
-    column = pc.replace_substring_regex(column.cast(pa.string()), r"[\t\r\n]", " ")
-    column = pc.replace_substring(column, '"', "'")
-    return pc.if_else(
-        pc.match_substring_regex(column, _FORMULA),
-        pc.binary_join_element_wise("'", column, ""),
-        column,
+    coded = column.cast(pa.string()).combine_chunks().dictionary_encode()
+    text = pc.replace_substring_regex(coded.dictionary, r"[\t\r\n]", " ")
+    text = pc.replace_substring(text, '"', "'")
+    is_formula = pc.match_substring_regex(text, _FORMULA)
+    return pc.if_else(is_formula, pc.binary_join_element_wise("'", text, ""), text).take(
+        coded.indices
     )
 
 
 class Files:
-    """A folder of tables, to which rows can be added. Names that end in .gz are compressed."""
+    """A folder of tables. Names that end in .gz are compressed."""
 
     def __init__(self, folder: Path) -> None:
-        self.folder, self._open, self._stems = folder, dict[str, Any](), dict[str, str]()
-        self._taken = set[str]()
+        self.folder, self._stems, self._taken = folder, dict[str, str](), set[str]()
 
     def stem(self, name: str) -> str:
         """Return a file name for a group or gene, which no other has in any letter case."""
@@ -46,46 +49,42 @@ class Files:
             self._taken.add(stem.lower())
         return self._stems[name]
 
-    def add(self, name: str, rows: "pd.DataFrame | pa.Table", *, header: bool = True) -> None:
-        table = (
-            pa.Table.from_pandas(rows, preserve_index=False)
-            if isinstance(rows, pd.DataFrame)
-            else rows
-        )
-        is_new = name not in self._open
-        if is_new:
-            (self.folder / name).parent.mkdir(exist_ok=True)
-        if name.endswith(".parquet"):
-            if is_new:
-                self._open[name] = pq.ParquetWriter(self.folder / name, table.schema)
-            self._open[name].write_table(table.cast(self._open[name].schema))
-            return
-        if is_new:
-            path = self.folder / name
-            # Arrow's own gzip is at its slowest level.
-            self._open[name] = (
-                gzip.GzipFile(path, "wb", 1) if name.endswith(".gz") else path.open("wb")
-            )
-            names = as_text(pa.chunked_array([table.column_names])).to_pylist()
-            self._open[name].write(("\t".join(names) + "\n").encode() * header)
-        plain = pa.table([_plain(column) for column in table.columns], names=table.column_names)
-        csv.write_csv(
-            plain,
-            self._open[name],
-            csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none"),
-        )
+    def write(self, pieces: Iterable[Piece], workers: Workers) -> None:
+        """Pieces with the same name are rows of one table."""
+        begun, writers = set[str](), dict[str, Any]()
 
-    def write(self, name: str, rows: pd.DataFrame, *, header: bool = True) -> None:
-        """Write a whole table."""
-        self.add(name, rows, header=header)
-        self._open.pop(name).close()
+        def marked() -> Iterator[tuple[str, Any, bool]]:
+            for name, rows in pieces:
+                yield name, rows, name not in begun
+                begun.add(name)
 
-    def __enter__(self) -> "Files":
-        return self
+        with ExitStack() as stack:
+            for name, data in workers.stream(lambda each: _encoded(*each), marked()):
+                (path := self.folder / name).parent.mkdir(exist_ok=True)
+                if isinstance(data, bytes):
+                    with path.open("ab") as file:
+                        file.write(data)
+                    continue
+                if name not in writers:
+                    writers[name] = stack.enter_context(pq.ParquetWriter(path, data.schema))
+                writers[name].write_table(data.cast(writers[name].schema))
 
-    def __exit__(self, *_: type[BaseException] | BaseException | TracebackType | None) -> None:
-        for file in self._open.values():
-            file.close()
+
+def _encoded(name: str, rows: Any, is_first: bool) -> "tuple[str, bytes | pa.Table]":
+    if isinstance(rows, pd.DataFrame):
+        rows = pa.Table.from_pandas(rows, preserve_index=False, nthreads=1)
+    if name.endswith(".parquet"):
+        return name, rows
+    text, names = pa.BufferOutputStream(), as_text(pa.chunked_array([rows.column_names]))
+    if is_first and not name.endswith(".sif"):
+        text.write(("\t".join(names.to_pylist()) + "\n").encode())
+    plain = pa.table([_plain(column) for column in rows.columns], names=rows.column_names)
+    csv.write_csv(
+        plain, text, csv.WriteOptions(include_header=False, delimiter="\t", quoting_style="none")
+    )
+    data = text.getvalue().to_pybytes()
+    # Gzip's members can be joined, and Arrow's own gzip is at its slowest level.
+    return name, gzip.compress(data, 1, mtime=0) if name.endswith(".gz") else data
 
 
 def _plain(column: "pa.ChunkedArray") -> "pa.ChunkedArray":

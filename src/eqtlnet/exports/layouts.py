@@ -4,6 +4,9 @@ Pairs come with their gene's ``tss``, ``strand``, ``gene_name`` and ``gene_chrom
 ``ma_samples``, ``ma_count``, ``ac`` and ``an``.
 """
 
+import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ import pandas as pd
 from eqtlnet.stats.contingency import normal_deviates
 
 _UNTESTED_SE = 1e6
+_RSID = re.compile(r"rs\d+")
 
 
 def _laid_out(rows: pd.DataFrame, layout: str, **made: Any) -> pd.DataFrame:
@@ -77,28 +81,22 @@ def tensorqtl_sets(members: pd.DataFrame) -> pd.DataFrame:
 
 
 def _catalogue(pairs: pd.DataFrame) -> dict[str, Any]:
-    chromosome, ref, alt = (
-        bare(pairs["chrom"]),
-        pairs["ref"].astype(object),
-        pairs["alt"].astype(object),
+    # A variant's pairs mostly follow each other, so its text is made once for them.
+    labels = pairs[["variant_id", "chrom", "pos", "ref", "alt"]].to_numpy(object)
+    is_new = np.append(True, (labels[1:] != labels[:-1]).any(axis=1))[: len(pairs)]
+    made = np.array([_catalogue_labels(*row) for row in labels[is_new]], object).reshape(-1, 4)
+    columns = zip(
+        ("chromosome", "variant", "type", "rsid"), made[is_new.cumsum() - 1].T, strict=True
     )
-    lengths = ref.str.len(), alt.str.len()
-    return {
-        "chromosome": chromosome,
-        "variant": "chr"
-        + chromosome
-        + "_"
-        + pairs["pos"].astype("int64").astype(str).astype(object)
-        + "_"
-        + ref
-        + "_"
-        + alt,
-        "maf": np.minimum(pairs["af"], 1 - pairs["af"]),
-        "type": np.select([lengths[0] != lengths[1], lengths[0] == 1], ["INDEL", "SNP"], "OTHER"),
-        "rsid": pairs["variant_id"]
-        .astype(object)
-        .where(pairs["variant_id"].str.fullmatch(r"rs\d+"), "NA"),
-    }
+    return dict(columns) | {"maf": np.minimum(pairs["af"], 1 - pairs["af"])}
+
+
+def _catalogue_labels(name: str, chrom: str, pos: int, ref: str, alt: str) -> tuple[str, ...]:
+    chrom, kind = (
+        _bare(chrom),
+        "INDEL" if len(ref) != len(alt) else "SNP" if len(ref) == 1 else "OTHER",
+    )
+    return chrom, f"chr{chrom}_{pos:.0f}_{ref}_{alt}", kind, name if _RSID.fullmatch(name) else "NA"
 
 
 _CATALOGUE_PAIR = (
@@ -142,12 +140,11 @@ def smr_pairs(pairs: pd.DataFrame) -> pd.DataFrame:
     """SMR takes p from b / SE as a normal deviate, so SE is made to give ours."""
     z = normal_deviates(-np.log(10) * pairs["mlog10p"].to_numpy())
     made = {
-        name: pairs[name].str.replace(r"\s", "_", regex=True)
+        name: _mapped(pairs[name], partial(re.compile(r"\s").sub, "_"))
         for name in ("variant_id", "gene_id", "gene_name")
     }
-    made |= {
-        name: bare(pairs[name]).replace({"X": "23", "Y": "24"}) for name in ("chrom", "gene_chrom")
-    }
+    for name in ("chrom", "gene_chrom"):
+        made[name] = _mapped(pairs[name], lambda k: {"X": "23", "Y": "24"}.get(_bare(k), _bare(k)))
     made["se"] = np.divide(
         pairs["beta"].abs(),
         z,
@@ -165,7 +162,9 @@ def locuszoom_pairs(pairs: pd.DataFrame) -> pd.DataFrame:
     layout = (
         "chrom pos ref alt neg_log_pvalue=mlog10p beta stderr_beta=se alt_allele_freq=af variant_id"
     )
-    return _laid_out(pairs.sort_values("pos", kind="stable"), layout, chrom=bare(pairs["chrom"]))
+    return _laid_out(
+        pairs.sort_values("pos", kind="stable"), layout, chrom=_mapped(pairs["chrom"], _bare)
+    )
 
 
 def mashr_matrices(pairs: pd.DataFrame, groups: list[str]) -> dict[str, pd.DataFrame]:
@@ -187,5 +186,9 @@ def mashr_matrices(pairs: pd.DataFrame, groups: list[str]) -> dict[str, pd.DataF
     }
 
 
-def bare(chromosomes: pd.Series) -> pd.Series:
-    return chromosomes.astype(object).str.replace(r"(?i)^chr", "", regex=True)
+def _mapped(names: pd.Series, change: Callable[[str], str]) -> pd.Series:
+    return names.map({name: change(name) for name in names.dropna().unique()})
+
+
+def _bare(chromosome: str) -> str:
+    return chromosome[3:] if chromosome[:3].lower() == "chr" else chromosome

@@ -55,6 +55,11 @@ class CellMatrix:
     def keep_cells(self, keep: Mask) -> "CellMatrix":
         return replace(self, cell_index=_renumbered(keep)[self.cell_index])
 
+    def in_order(self, cells: Indices) -> "CellMatrix":
+        """Number the cells by their places in this permutation."""
+        places = np.append(np.argsort(cells), -1).astype(np.int32)
+        return replace(self, cell_index=places[self.cell_index])
+
     def keep_genes(self, keep: Mask) -> "CellMatrix":
         return replace(self, gene_index=_renumbered(keep)[self.gene_index])
 

@@ -68,10 +68,11 @@ class Locus:
             af[own], done = own_af, own.stop
         unit = math.sqrt(gene.norm) / length[:done].clip(1e-150)
         locus = cls(variants[tested], af[:done], x[:done], y, r[:done], key[:done], unit, gene.rank)
-        usable = length[:done] ** 2 > EXPLAINED_SHARE * gene.typical_weight * len(y)
-        return locus if usable.all() else locus.take(usable)
+        return locus.take(length[:done] ** 2 > EXPLAINED_SHARE * gene.typical_weight * len(y))
 
     def take(self, rows: Indices | Mask) -> "Locus":
+        if np.array_equal(every := np.arange(len(self.r)), every[rows]):
+            return self
         names = "variants", "af", "x", "r", "key", "unit"
         return replace(self, **{name: getattr(self, name)[rows] for name in names})
 
@@ -89,14 +90,12 @@ class Locus:
         """Adjust for orthonormal columns, and leave out the variants that they explain."""
         if axes.shape[1] == 0:
             return self
-        along, fitted = self.x @ axes.astype(np.float32), self.y @ axes
-        x = self.x - along @ axes.T.astype(np.float32)
-        left, rest = (
-            np.vecdot(x, x).astype(float),
+        x, fitted = np.empty_like(self.x), self.y @ axes
+        along, left = _adjust(self.x, np.ascontiguousarray(axes.T, np.float32), x)
+        length, rest = (
+            np.sqrt(left.clip(_LEAST_LEFT)),
             math.sqrt(max(1 - float(fitted @ fitted), 1e-12)),
         )
-        length = np.sqrt(left.clip(_LEAST_LEFT))
-        x /= length.astype(np.float32)[:, None]
         found = replace(
             self,
             x=x,
@@ -105,7 +104,8 @@ class Locus:
             unit=self.unit * rest / length,
             rank=self.rank - axes.shape[1],
         )
-        return found.take(left > _LEAST_LEFT)
+        kept = np.flatnonzero(left > _LEAST_LEFT)
+        return replace(replace(found, x=x[:, :0]).take(kept), x=x[: len(kept)])
 
 
 @dataclass(frozen=True)
@@ -142,6 +142,26 @@ def _store(white: Floats, probes: Floats, x: Floats, found: tuple[Floats, Floats
         found[0][j], found[1][j], found[2][j] = first * scale, second * scale, math.sqrt(squares)
         for d in range(white.shape[1]):
             x[j, d] = white[j, d] * scale
+
+
+@kernel
+def _adjust(x: Floats, axes: Floats, out: Floats) -> tuple[Floats, Floats]:
+    """Return each row's coefficients and what they leave. Rows that are kept go to ``out``."""
+    along, left, kept = np.empty((len(x), len(axes))), np.empty(len(x)), 0
+    for j in range(len(x)):
+        row, own = x[j], out[kept]
+        for k in range(len(axes)):
+            total, squares, source = np.float32(0), np.float32(0), own if k else row
+            for d in range(len(row)):
+                total += row[d] * axes[k, d]
+            for d in range(len(row)):
+                own[d] = source[d] - total * axes[k, d]
+            for d in range(len(row)):
+                squares += own[d] * own[d]
+            along[j, k], left[j] = total, squares
+        own *= np.float32(1 / math.sqrt(max(left[j], _LEAST_LEFT)))
+        kept += left[j] > _LEAST_LEFT
+    return along, left
 
 
 @kernel

@@ -1,10 +1,12 @@
 """One gene in several cohorts, which may share donors, as the cell types of a study do."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices
+from eqtlnet.arrays import Floats, Indices, offsets_of
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.stats.contingency import normal_deviates
 from eqtlnet.stats.tail import chi2_log_pvalues
@@ -26,12 +28,12 @@ class Part:
     log_p: Floats
 
 
-def pool(parts: list[Part]) -> tuple[dict[str, Floats], Locus]:
-    """Return the columns of inverse-variance pooling, and the cohorts stacked as one locus."""
+def pool(parts: list[Part]) -> tuple[dict[str, Floats], Callable[[], Locus]]:
+    """Return the columns of inverse-variance pooling, and what stacks the cohorts as one locus."""
     beta, se = np.array([part.locus.effects() for part in parts]).swapaxes(0, 1)
-    signs, stacked = np.array([part.signs for part in parts]), _stacked(parts)
+    signs, (shares, loads, _) = np.array([part.signs for part in parts]), _loads(parts)
     beta *= signs
-    overlap = _overlap(parts, int(np.abs(stacked.r).argmax()))
+    overlap = _overlap(parts, int(np.abs(shares @ (loads * [p.locus.r for p in parts])).argmax()))
     weights = (1 / se) / np.linalg.norm(1 / se, axis=0)  # of z-scores
     excess = (weights * (overlap @ weights)).sum(axis=0)
     precision, z = (se**-2).sum(axis=0), beta / se
@@ -59,10 +61,10 @@ def pool(parts: list[Part]) -> tuple[dict[str, Floats], Locus]:
         "heterogeneous": (q_pvalue < _HETEROGENEOUS_P) & (i2 > _HETEROGENEOUS_I2),
     }
     # Shared donors add less than new ones.
-    return columns, _stacked(parts, float(np.median(excess)))
+    return columns, partial(_stacked, parts, float(np.median(excess)))
 
 
-def _stacked(parts: list[Part], excess: float = 1) -> Locus:
+def _loads(parts: list[Part]) -> tuple[Floats, Floats, Floats]:
     """Weight the cohorts by their noise, so that a coefficient is one effect in all of them."""
     ranks = np.array([part.locus.rank for part in parts])
     shares = np.sqrt(ranks / ranks.sum())
@@ -70,22 +72,24 @@ def _stacked(parts: list[Part], excess: float = 1) -> Locus:
         [part.signs * share / part.locus.unit for part, share in zip(parts, shares, strict=True)]
     )
     unit = 1 / np.linalg.norm(loads, axis=0)
-    loads *= unit
-    loci = [part.locus for part in parts]
+    return shares, loads * unit, unit
+
+
+def _stacked(parts: list[Part], excess: float) -> Locus:
+    (shares, loads, unit), loci = _loads(parts), [part.locus for part in parts]
+    starts = offsets_of(np.array([len(each.y) for each in loci]))
+    x = np.empty((len(unit), starts[-1]), np.float32)
+    for k, each in enumerate(loci):
+        np.multiply(each.x, loads[k, :, None].astype(np.float32), x[:, starts[k] : starts[k + 1]])
     return Locus(
         loci[0].variants,
         loci[0].af,
-        np.hstack(
-            [
-                each.x * load[:, None].astype(np.float32)
-                for each, load in zip(loci, loads, strict=True)
-            ]
-        ),
+        x,
         np.concatenate([each.y * share for each, share in zip(loci, shares, strict=True)]),
         shares @ (loads * [each.r for each in loci]),
         np.sqrt(1.5 + np.arange(len(loci))) @ (loads * [each.key for each in loci]),
         unit,
-        round(ranks.sum() / max(excess, 1)),
+        round(sum(each.rank for each in loci) / max(excess, 1)),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from eqtlnet.compiled import kernel
 from eqtlnet.execute.workers import Workers
 
 Rows = Indices | int
+_ROWS_PER_UPDATE, _THINNEST_FOR_BLAS = 32, 2
 
 
 @dataclass(frozen=True)
@@ -134,7 +135,8 @@ class ScoreCovariance:
         """Return xᵀMx of every rotated dosage vector under one row."""
         weights = self.weights[row]
         factor = weights[:, None] * (self.design @ self.mixing[row])
-        return _row_variances(rotated, weights, rotated @ factor)
+        explained = rotated @ factor
+        return weighted_squares(rotated, weights) - np.einsum("vk,vk->v", explained, explained)
 
     def typical_weight(self, row: int) -> float:
         """Return roughly xᵀMx / xᵀx for a variant that covariates do not explain."""
@@ -162,8 +164,13 @@ class ScoreCovariance:
         """Undo ``whiten``."""
         white = residuals if self._axes is None else residuals @ self._axes
         gain = -1 / (1 + np.sqrt(self.within_share[rows]))
-        scores = self._stretch(white, rows, gain)
-        return np.multiply(scores, np.sqrt(self.weights[rows]), out=scores)
+        return self._stretch(white, rows, gain, np.sqrt(self.weights[rows]))
+
+    def projected_squares(self, residuals: Floats, row: int) -> Floats:
+        """Return the squared lengths that ``project`` would leave."""
+        axes = self._directions(row)[self.within_share[row] == 0]
+        along = residuals @ (axes.T if self._axes is None else self._axes @ axes.T)
+        return np.vecdot(residuals, residuals) - np.vecdot(along, along)
 
     def whitener(self, row: int) -> Callable[[Floats], Floats]:
         """Return what takes dosages (n, donors), which it may overwrite, to the white basis.
@@ -174,10 +181,9 @@ class ScoreCovariance:
             matrix = self.to_donors(self.colour(np.eye(len(self.design)), row)).T
             return lambda x: x @ matrix
         root, gain = np.sqrt(self.weights[row]), -1 / (1 + np.sqrt(self.within_share[row]))
-        columns = np.asfortranarray(root[:, None] * (self.design @ self.mixing[row]))
-        return partial(
-            _whiten_in_place, root=root, columns=columns.T, back=columns.T * gain[:, None]
-        )
+        directions, ones = self._directions(row), np.ones_like(root)
+        along, back = directions * root, directions * gain[:, None]
+        return lambda x: _updated(x, along, back, (root, ones), x)
 
     @cached_property
     def _columns(self) -> Floats:
@@ -189,15 +195,23 @@ class ScoreCovariance:
             return None
         return self.rotation / np.linalg.norm(self.rotation, axis=1, keepdims=True)
 
-    def _stretch(self, vectors: Floats, rows: Rows, gain: Floats) -> Floats:
-        """Apply I + F diag(gain) Fᵀ to each vector, with F = B/√w."""
-        root, mixing = np.sqrt(self.weights[rows]), self.mixing[rows]
+    def _directions(self, row: int) -> Floats:
+        """Return the columns of B/√w, as rows."""
+        return self.mixing[row].T @ self._columns * np.sqrt(self.weights[row])
+
+    def _stretch(
+        self, vectors: Floats, rows: Rows, gain: Floats, after: Floats | None = None
+    ) -> Floats:
+        """Apply I + F diag(gain) Fᵀ to each vector, with F = B/√w, and multiply it by ``after``."""
         if isinstance(rows, int):
-            columns = root[:, None] * (self.design @ mixing)
-            result = (vectors @ columns * gain) @ columns.T
-            return np.add(result, vectors, out=result)
+            directions, ones = self._directions(rows), np.ones(vectors.shape[1])
+            scales, out = (ones, ones if after is None else after), np.empty(vectors.shape)
+            back = directions * gain[:, None]
+            return _updated(np.ascontiguousarray(vectors, float), directions, back, scales, out)
+        root, mixing = np.sqrt(self.weights[rows]), self.mixing[rows]
         along = np.einsum("gc,gck->gk", (vectors * root) @ self.design, mixing)
-        return vectors + root * (np.einsum("gck,gk->gc", mixing, along * gain) @ self.design.T)
+        found = vectors + root * (np.einsum("gck,gk->gc", mixing, along * gain) @ self.design.T)
+        return found if after is None else found * after
 
 
 def kinship_basis(precision: Floats, kinship: Floats) -> tuple[Floats, Floats]:
@@ -211,32 +225,41 @@ def kinship_basis(precision: Floats, kinship: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _whiten_in_place(x: Floats, root: Floats, columns: Floats, back: Floats) -> Floats:
-    for j in range(len(x)):
-        for d in range(len(root)):
-            x[j, d] *= root[d]
-    if len(columns) > 2:
-        x += (x @ columns.T) @ back
-        return x
-    for j in range(len(x)):  # a product this thin is slow in BLAS
-        for c in range(len(columns)):
-            along = 0.0
-            for d in range(len(root)):
-                along += x[j, d] * columns[c, d]
-            for d in range(len(root)):
-                x[j, d] += along * back[c, d]
-    return x
+def _updated(
+    x: Floats, along: Floats, back: Floats, scales: tuple[Floats, Floats], out: Floats
+) -> Floats:
+    """Write (x·before + x alongᵀ back)·after to ``out``, which may be x."""
+    (before, after), change = scales, np.empty((_ROWS_PER_UPDATE, x.shape[1]))
+    for start in range(0, len(x), _ROWS_PER_UPDATE):
+        own = x[start : start + _ROWS_PER_UPDATE]
+        if len(along) > _THINNEST_FOR_BLAS:
+            np.dot(own @ along.T, back, change[: len(own)])
+        for j in range(len(own)):
+            row, added, target = (
+                own[j],
+                change[j * (len(along) > _THINNEST_FOR_BLAS)],
+                out[start + j],
+            )
+            for c in range(len(along) * (len(along) <= _THINNEST_FOR_BLAS)):
+                total = 0.0
+                for d in range(len(row)):
+                    total += row[d] * along[c, d]
+                for d in range(len(row)):
+                    added[d] = total * back[c, d] + (added[d] if c else 0.0)
+            for d in range(len(row)):
+                added[d] = (row[d] * before[d] + added[d]) * after[d]
+            for d in range(len(row)):  # a loop of its own, since overlap would stop the vectors
+                target[d] = added[d]
+    return out
 
 
 @kernel
-def _row_variances(x: Floats, weights: Floats, explained: Floats) -> Floats:
+def weighted_squares(x: Floats, weights: Floats) -> Floats:
     out = np.empty(len(x))
     for variant in range(len(x)):
         total = 0.0
         for d in range(len(weights)):
             total += weights[d] * x[variant, d] * x[variant, d]
-        for k in range(explained.shape[1]):
-            total -= explained[variant, k] * explained[variant, k]
         out[variant] = total
     return out
 

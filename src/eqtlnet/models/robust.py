@@ -4,7 +4,7 @@ import numpy as np
 from scipy import special
 
 from eqtlnet.arrays import Array, Floats, Mask
-from eqtlnet.models.covariance import Rows, ScoreCovariance
+from eqtlnet.models.covariance import Rows, ScoreCovariance, weighted_squares
 from eqtlnet.stats.basis import orthonormal
 
 _MOST_ROUNDS = 10
@@ -72,14 +72,16 @@ def ranked_where_informed(residuals: Floats, spreads: Floats) -> Floats:
 
 
 def robust_scores(ranks: Floats, covariance: ScoreCovariance, rows: Rows) -> Floats:
-    """Turn projected normal scores into scores u for which r² is (xᵀu)² / xᵀMx.
+    """Turn normal scores, projected unless they share a row, into u with r² = (xᵀu)² / xᵀMx.
 
     If the extreme ranks fall on the donors with most weight, as they do for rare genes, xᵀu varies
     more over random variants than M says. Then u is shrunk until it does not.
     """
     scores = covariance.colour(ranks, rows)
-    norm = np.einsum("gd,gd->g", ranks, ranks).clip(1e-24)
-    excess = scores**2 @ covariance.dosage_variance / norm * covariance.rank
+    is_one = isinstance(rows, int)
+    norm = covariance.projected_squares(ranks, int(rows)) if is_one else np.vecdot(ranks, ranks)
+    norm = norm.clip(1e-24)
+    excess = weighted_squares(scores, covariance.dosage_variance) / norm * covariance.rank
     excess = np.log(np.maximum(excess / covariance.mean_variance[rows].clip(1e-300), 1 + 1e-12))
     # Normal residuals show some excess by chance, for which the Beta null already allows. So the
     # log excess is first shrunk, as by James and Stein, given its variance under chance.

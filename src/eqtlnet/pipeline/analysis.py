@@ -107,9 +107,11 @@ class Analysis:
 
     def _targets(self, group: FittedGroup, genome: Genome) -> list[Target]:
         fit, targets = IndividualData(self.out).fit(group.number), []
-        for each in fit.model.score_sets(self.job.workers):
+        sets = fit.model.score_sets(self.job.workers)
+        largest = max(sets, key=lambda each: len(each.genes))
+        for each in sets:
             columns, tss = genome.columns[group.donors[each.donors]], fit.tss[each.genes]
             scanner = Scanner(each.scores, columns, tss, settings=self.job.settings, tile=self.tile)
             genes = fit.genes[each.genes].astype(np.int32)
-            targets.append(Target(group.name, genes, scanner, scanner.new_tally()))
+            targets.append(Target(group.name, genes, scanner, scanner.new_tally(), each is largest))
         return targets

@@ -199,7 +199,7 @@ def _pooled(
     columns, stacked = pool(parts)
     log_p = combine(-columns["mlog10p"] * np.log(10))
     calls = (
-        posterior_calls(stacked, prior, seed)
+        posterior_calls(stacked(), prior, seed)
         if log_p <= np.log(REPORTED_FDR)
         else Calls.none(len(shared))
     )

@@ -79,23 +79,27 @@ class GroupTables:
         return calls.merge(sets)
 
     def completed(self, pairs: pd.DataFrame) -> pd.DataFrame:
-        own = self.genes.set_index("gene_id")[["gene_name", "chrom", "tss", "strand"]].rename(
-            columns={"chrom": "gene_chrom"}
-        )
-        pairs = pairs.join(
-            own.astype({"tss": "int64"})[own.columns.difference(pairs.columns)], on="gene_id"
-        )
-        return pairs if self._genotypes is None else pairs.join(self._counts, on=VARIANT)
+        own = self._of_genes[self._of_genes.columns.difference(pairs.columns)]
+        pairs = pairs.join(own, on="gene_id")
+        if self._genotypes is None:
+            return pairs
+        counts, repeated = self._counts
+        return pairs.join(counts.reindex(_keys(pairs, repeated)).set_axis(pairs.index))
 
     @cached_property
-    def _counts(self) -> pd.DataFrame:
-        """Every variant's alleles among the group's donors. Dosages are rounded."""
+    def _of_genes(self) -> pd.DataFrame:
+        own = self.genes.set_index("gene_id")[["gene_name", "chrom", "tss", "strand"]]
+        return own.rename(columns={"chrom": "gene_chrom"}).astype({"tss": "int64"})
+
+    @cached_property
+    def _counts(self) -> tuple[pd.DataFrame, pd.Series]:
+        """Every variant's alleles among the group's donors, and the ids that several have."""
         assert self._genotypes is not None
         (genotypes, samples), parts = self._genotypes, []
         columns = samples.get_indexer(IndividualData(self.results.path).donor_ids(self.number))
         for part in slices(genotypes.n_variants, _COUNTED_AT_ONCE):
-            calls = np.rint(
-                genotypes.dosages(np.arange(part.start, part.stop)).take(columns, axis=1)
+            calls = (
+                genotypes.dosages(np.arange(part.start, part.stop)).take(columns, axis=1).round()
             )
             none, one, two = ((calls == copies).sum(axis=1) for copies in range(3))
             minor = np.minimum(none, two)
@@ -106,4 +110,13 @@ class GroupTables:
             )
         counts = pd.DataFrame(np.concatenate(parts), columns=["ma_samples", "ma_count", "ac", "an"])
         labels = genotypes.label_frame(np.arange(genotypes.n_variants))[VARIANT]
-        return labels.join(counts).drop_duplicates(VARIANT).set_index(VARIANT)
+        repeated = labels["variant_id"][labels["variant_id"].duplicated()]
+        counts.index = _keys(labels, repeated)
+        return counts[~counts.index.duplicated()], repeated
+
+
+def _keys(rows: pd.DataFrame, repeated: pd.Series) -> pd.Index:
+    """Ids alone are much quicker to look up than all four columns."""
+    keys, own = rows["variant_id"].to_numpy(object, copy=True), rows["variant_id"].isin(repeated)
+    keys[own] = ["\t".join(map(str, k)) for k in rows.loc[own, VARIANT].itertuples(index=False)]
+    return pd.Index(keys, object)

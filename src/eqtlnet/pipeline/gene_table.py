@@ -74,7 +74,7 @@ def lead_labels(lead: Indices, genome: Genome) -> dict[str, Array]:
 
 def _record(group: FittedGroup, targets: list[Target], share: float) -> None:
     # Genes with missing samples filter variants on their own donors; the counts are for most genes.
-    largest = max(targets, key=lambda target: len(target.genes))
+    largest = next(target for target in targets if target.is_largest)
     tested, *verdicts = zip(VERDICTS, largest.tally.verdicts.tolist(), strict=True)
     statuses = Counter(group.status)
     group.record |= {

@@ -220,7 +220,7 @@ def _genotypes(
         rows = np.arange(loaded.n_variants)
         variants, calls = loaded.label_frame(rows), np.empty((len(rows), len(places)), np.int8)
         for part in slices(len(rows), 4096):
-            calls[part] = np.rint(loaded.dosages(rows[part]))
+            calls[part] = loaded.dosages(rows[part]).round()
     on_autosome = (
         variants["chrom"]
         .map({name: is_autosome(name) for name in loaded.chromosomes})
@@ -239,7 +239,7 @@ def _genotypes(
         variants[kept & (on_autosome | ~on_autosome.any())].sort_values(["chrom", "pos"]).index
     )
     similarity, typical = (
-        pruned_similarity(calls[np.ix_(in_order, donors)]),
+        pruned_similarity(calls[in_order].compress(donors, axis=1)),
         np.ones(donors.sum(), bool),
     )
     if not similarity.any():
@@ -253,6 +253,6 @@ def _genotypes(
         "donor"
     ).to_csv(out / "pcs.tsv", sep="\t")
     save_pc_plot(pcs, shares, out / "pcs.png")
-    chosen: Array = calls[np.ix_(kept, donors)]
+    chosen: Array = calls[kept].compress(donors, axis=1)
     write_plink(out / _FILES["genotypes"], variants[kept], chosen, donors=names)
     return names

@@ -35,6 +35,7 @@ class Target:
     genes: Indices
     scanner: Scanner
     tally: Tally
+    is_largest: bool  # of its group, and so the one that counts the variants
 
     def labelled(self, pairs: Associations) -> Associations:
         df = np.full(len(pairs), self.scanner.scores.df, np.int32)
@@ -118,6 +119,8 @@ class GenomePass:
         for block in slices(len(variants), self._block):
             dosages = genome.genotypes.dosages(variants[block])
             for target, tally in zip(self._targets, tallies, strict=True):
+                if not (target.is_largest or target.scanner.needs(loci[block])):
+                    continue
                 target.scanner.scan(
                     dosages,
                     variants[block],

@@ -138,7 +138,7 @@ def _counts(opened: Expression, job: Job) -> sparse.csr_array:
             raise not_counts(opened, "states")
         size, by_gene = size + 16 * len(values), by_gene or block.first_gene > 0
         job.memory.require(size, "the counts")
-        parts.append(block.values.astype(np.float32))
+        parts.append(block.values.astype(np.float32, copy=False))
     return (sparse.hstack if by_gene else sparse.vstack)(parts, "csr")
 
 

@@ -79,7 +79,7 @@ class Permutations:
     def _nulls(self, row: int) -> Iterator[tuple[Floats, PackedScores]]:
         covariance = self._scores.covariance
         for batch in self._batches:
-            null = robust_scores(covariance.project(self._shuffles[batch], row), covariance, row)
+            null = robust_scores(self._shuffles[batch], covariance, row)
             yield null, self._tile.pack_scores(null)
 
     def _segment_peaks(

@@ -65,6 +65,9 @@ class Scanner:
     def new_tally(self) -> Tally:
         return Tally(GeneTotals(len(self._windows.tss)))
 
+    def needs(self, loci: Indices) -> bool:
+        return self._screen is not None or bool(self._windows.ranges(loci)[1].any())
+
     def prepare(self, dosages: Array) -> Variants:
         return Variants.prepare(dosages, self.donors, scores=self.scores, keep=self._filter)
 

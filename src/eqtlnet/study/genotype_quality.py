@@ -11,6 +11,7 @@ from eqtlnet.stats.hardy_weinberg import hardy_weinberg
 
 _AT_ONCE = 4096
 _PRUNING_STEP, _PRUNING_R2 = 100, 0.1  # a window is two steps
+_STEPS_PER_PRODUCT = 64
 _OUTLYING_SD, _OUTLIER_PCS = 6, 10
 
 
@@ -61,7 +62,7 @@ def pruned_similarity(calls: Array) -> Floats:
     """Return donors × donors, from common variants in map order, pruned for LD."""
     everyone, common = np.arange(calls.shape[1]), VariantFilter(0.05, 1)
     total = np.zeros((len(everyone),) * 2)
-    held: Floats = total[:0]
+    held, waiting = total[:0], list[Floats]()
     for part in slices(len(calls), _PRUNING_STEP):
         x, af, _ = common.apply(calls[part], everyone)
         x = np.vstack([held, x / np.sqrt(af * (1 - af))[:, None]])
@@ -70,7 +71,10 @@ def pruned_similarity(calls: Array) -> Floats:
         for j in range(len(held), len(x)):
             kept[j] = not (linked[j] & kept).any()
         held = x[len(held) :][kept[len(held) :]]
-        total += held.T @ held
+        waiting.append(held)
+        if len(waiting) == _STEPS_PER_PRODUCT or part.stop == len(calls):
+            x, waiting = np.vstack(waiting), []
+            total += x.T @ x
     return total
 
 

@@ -21,7 +21,7 @@ Outcome = TypeVar("Outcome")
 # In standard errors. A score test corrects for what a null fit leaves, to first order.
 NULL_TOLERANCE = 0.1
 _VALUES_PER_BLOCK = 1 << 19
-_LARGEST_CHUNK = 1 << 28  # bytes
+_LARGEST_CHUNK = 1 << 28  # bytes, unless that would leave threads idle
 
 
 @dataclass(frozen=True)
@@ -83,6 +83,7 @@ class GeneBlocks:
         units = self.units
         columns = len(units.terms.basis) + units.batches.shape[1]
         per_gene = len(units.donor) * (units.basis.shape[1] ** 2 + columns) + columns**2
+        per_gene = max(per_gene, len(units.of_cell) // 12 * (self.model == "nb"))
         return int(np.clip(_VALUES_PER_BLOCK // per_gene, 16, 256))
 
     def stream(
@@ -116,7 +117,8 @@ class GeneBlocks:
 
     def _chunks(self, blocks: list[Indices]) -> list[slice]:
         nbytes = np.array([self._nbytes(block).sum() for block in blocks], int)
-        return list(slices_by_weight(offsets_of(nbytes), min(self.memory, _LARGEST_CHUNK)))
+        enough = max(_LARGEST_CHUNK, 3 * self.workers.count * int(nbytes.mean() if blocks else 0))
+        return list(slices_by_weight(offsets_of(nbytes), min(self.memory, enough)))
 
     def _nbytes(self, genes: Indices) -> Indices:
         sums = 8 * len(self.units.donor) * self.units.basis.shape[1]
@@ -128,6 +130,6 @@ class GeneBlocks:
         sums = UnitSums(found.by_donor, found.loaded, found.squares)
         if self.model != "nb":
             return (Normal if self.model == "linear" else Poisson)(units, sums)
-        matrix, room = self.cells.matrix.take_genes(genes), self.cells.cells_detecting[genes]
-        counts = gather_genes(matrix, room, self.workers)
-        return NegativeBinomial(units, sums, counts[:, units.order])
+        matrix = self.cells.matrix.take_genes(genes).in_order(units.order)
+        counts = gather_genes(matrix, self.cells.cells_detecting[genes], self.workers)
+        return NegativeBinomial(units, sums, counts)

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import sparse, special
 
 from eqtlnet.arrays import Floats, Indices
+from eqtlnet.compiled import kernel
 from eqtlnet.models.glmm.expansion import Expansion
 from eqtlnet.models.glmm.units import Units
 
 _LEAST_ALPHA, _MOST_ALPHA = 1e-5, 1e4
+_TALLIED = 256
 
 
 @dataclass(frozen=True)
@@ -124,19 +126,18 @@ class NegativeBinomial:
     dispersion_range: ClassVar[tuple[float, float]] = (_LEAST_ALPHA, _MOST_ALPHA)
 
     def expand(self, genes: Indices, theta: Floats, dispersion: Floats) -> Pass:
-        units, alpha, counts = self.units, dispersion, self.counts[genes].T.tocsr()
+        units, alpha, counts = self.units, dispersion, self.counts[genes]
         by_weight, by_residual, by_square = (units.new_sums(len(genes), n) for n in (2, 1, 0))
-        loglik, slope = _count_terms(counts, alpha)
+        loglik, slope = _count_terms(counts.indptr, counts.data, alpha)
+        by_cell = counts.tocsc()
         for cells, eta in units.predictors(theta):
-            y, mu = counts[cells].toarray(), np.exp(eta)
-            spread = 1 + alpha * mu
-            log_spread, own, kept = np.log(spread), mu / spread, y / spread
-            logs = log_spread.sum(axis=0) / alpha
-            loglik += np.einsum("cg,cg->g", y, eta - log_spread) - logs
-            slope += logs - own.sum(axis=0) - alpha * np.einsum("cg,cg->g", y, own)
-            units.add(by_weight, cells, own)
-            units.add(by_residual, cells, np.subtract(kept, own, out=kept))
-            units.add(by_square, cells, np.square(own, out=own))
+            mu = np.exp(eta)
+            reads = by_cell.indptr[cells.start : cells.stop + 1], by_cell.indices, by_cell.data
+            log_spread = np.log(1 + alpha * mu)
+            weights, residuals = _cell_terms(reads, (eta, mu, log_spread), alpha, loglik, slope)
+            units.add(by_weight, cells, weights)
+            units.add(by_residual, cells, residuals)
+            units.add(by_square, cells, np.square(weights, out=weights))
         weight, mean, covariance = units.moments(by_weight)
         residuals, column = by_residual.transpose(2, 0, 1), alpha[:, None]
         response = -column * by_square[:, 0].T
@@ -148,12 +149,51 @@ class NegativeBinomial:
         return Pass(expansion, slope, information, response)
 
 
-def _count_terms(counts: sparse.csr_array, alpha: Floats) -> tuple[Floats, Floats]:
+@kernel
+def _cell_terms(
+    reads: tuple[Indices, Indices, Floats],
+    means: tuple[Floats, Floats, Floats],
+    alpha: Floats,
+    loglik: Floats,
+    slope: Floats,
+) -> tuple[Floats, Floats]:
+    """Add to the last two, and return weights and residuals, from η, μ and ln(1 + αμ)."""
+    (starts, genes, counts), (eta, mu, log_spread) = reads, means
+    weights, residuals, size = np.empty_like(mu), np.empty_like(mu), 1 / alpha
+    for cell in range(len(mu)):
+        for gene in range(len(alpha)):
+            weights[cell, gene] = mu[cell, gene] / (1 + alpha[gene] * mu[cell, gene])
+        for gene in range(len(alpha)):
+            residuals[cell, gene] = -weights[cell, gene]
+            loglik[gene] -= log_spread[cell, gene] * size[gene]
+            slope[gene] += log_spread[cell, gene] * size[gene] - weights[cell, gene]
+        for i in range(np.uint64(starts[cell]), np.uint64(starts[cell + 1])):
+            own, y = np.uint32(genes[i]), counts[i]
+            loglik[own] += y * (eta[cell, own] - log_spread[cell, own])
+            slope[own] -= y * alpha[own] * weights[cell, own]
+            residuals[cell, own] += y / (1 + alpha[own] * mu[cell, own])
+    return weights, residuals
+
+
+@kernel
+def _tallied(starts: Indices, counts: Floats) -> tuple[Indices, Indices]:
+    """Return how often each gene has each small count, and the places of the larger ones."""
+    often = np.zeros((len(starts) - 1, _TALLIED + 1), np.int64)
+    for gene in range(len(often)):
+        for i in range(np.uint64(starts[gene]), np.uint64(starts[gene + 1])):
+            often[gene, np.uint32(min(counts[i], _TALLIED))] += 1
+    return often[:, :_TALLIED], np.flatnonzero(counts >= _TALLIED)
+
+
+def _count_terms(starts: Indices, counts: Floats, alpha: Floats) -> tuple[Floats, Floats]:
     """Return each gene's Σ ln(1 + αj) over j < y and all cells, and its derivative in ln α."""
-    several = counts.data > 1
-    keys = counts.data[several].astype(np.int64) * len(alpha) + counts.indices[several]
-    keys, repeats = np.unique(keys, return_counts=True)
-    y, gene = np.divmod(keys, len(alpha))
+    often, large = _tallied(starts, counts)
+    gene, small = np.nonzero(often)
+    repeats = np.append(often[gene, small], np.ones(len(large)))
+    gene, y = (
+        np.append(gene, starts.searchsorted(large, "right") - 1),
+        np.append(small, counts[large]),
+    )
     size = 1 / alpha[gene]
     value = special.gammaln(y + size) - special.gammaln(size) - y * np.log(size)
     slope = y - size * (special.digamma(y + size) - special.digamma(size))

@@ -13,7 +13,7 @@ from eqtlnet.pipeline.inputs import Genome
 from eqtlnet.scan.variants import TESTED, VERDICTS, VariantFilter
 from eqtlnet.scan.windows import VariantIndex
 
-_DOSAGES_AT_ONCE = 1 << 19
+_DOSAGES_AT_ONCE = 1 << 20
 _NONE = np.empty(0, int)
 
 
@@ -115,7 +115,7 @@ class Candidates:
         self, variants: Indices, most: int = 4096, *, remember: bool = True
     ) -> Iterator[tuple[Indices, Floats, Floats]]:
         """Yield runs of the variants that pass the filters, their centred dosages, and their af."""
-        for part in slices(len(variants), min(most, _DOSAGES_AT_ONCE * 4 // len(self._columns))):
+        for part in slices(len(variants), min(most, _DOSAGES_AT_ONCE // len(self._columns))):
             own = variants[part]
             x, af, verdicts = self._keep.apply(self.genome.genotypes.dosages(own), self._columns)
             if remember:

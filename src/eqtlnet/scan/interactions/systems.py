@@ -51,10 +51,13 @@ class Dosages:
     """
 
     def __init__(self, x: Floats, carriers: Floats | None, dtype: type) -> None:
-        forms: Floats = np.array([x.T] if carriers is None else [carriers.T, x.T], dtype)
-        self._forms, self._narrow = forms, forms.astype(np.float32, copy=False)
-        self._squares = [
-            forms[a] * forms[b] for a, b in zip(*np.tril_indices(len(forms)), strict=True)
+        # Transposed views cost BLAS nothing, and copies would cost more than the products.
+        self._forms: list[Floats] = [
+            each.astype(dtype, copy=False).T for each in (carriers, x) if each is not None
+        ]
+        self._narrow = [each.astype(np.float32, copy=False) for each in self._forms]
+        self._squares: list[Floats] = [
+            a * b for k, a in enumerate(self._forms) for b in self._forms[: k + 1]
         ]
 
     def products(self, scores: WideScores) -> Products:
@@ -79,9 +82,8 @@ def solve(scores: WideScores, rule: JointRule, x: Floats, carriers: Floats | Non
     (_, kinds, size, _), n_states = scores.scores.shape, rule[2].shape[1]
     system, rest = np.empty((size, size + kinds, len(x))), np.empty((kinds + n_states + 1, len(x)))
     # The products must still be in cache when they are used.
-    for part in slices(
-        len(x), round_up(_PRODUCTS_AT_ONCE // scores.explained[0, ..., 0].size, _VARIANTS_AT_ONCE)
-    ):
+    per_variant = scores.explained[0, ..., 0].size + 2 * x.shape[1]
+    for part in slices(len(x), round_up(_PRODUCTS_AT_ONCE // per_variant + 1, _VARIANTS_AT_ONCE)):
         dosages = Dosages(x[part], None if carriers is None else carriers[part], np.float64)
         _solve_gene(dosages.products(scores), rule, part.start, system, rest)
     effects, given, alone = system[:, size:].swapaxes(0, 1), rest[:kinds], rest[kinds:-1]
@@ -93,7 +95,7 @@ def _times(rows: Floats, columns: Floats) -> Floats:
     return (rows.reshape(-1, len(columns)) @ columns).reshape(*rows.shape[:-1], -1)
 
 
-def _by_form(rows: Floats, form: Array, columns: Floats | list[Floats]) -> Floats:
+def _by_form(rows: Floats, form: Array, columns: list[Floats]) -> Floats:
     """Multiply the entries of the second axis, each by its own form of the dosages."""
     result = np.empty((*rows.shape[:-1], columns[0].shape[1]), rows.dtype)
     for number, own in enumerate(columns):
