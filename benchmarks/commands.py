@@ -4,6 +4,7 @@ python -m benchmarks.commands [WORD ...]
 """
 
 import argparse
+import math
 import sys
 import time
 from collections.abc import Iterator
@@ -95,7 +96,7 @@ def jobs(shape: Shape, files: Path, work: Path) -> Iterator[Job]:
     yield mapping("map, 30 covariates", exact + trans + 60 * cis, covariates="covariates.tsv")
     rotating = 2 * shape.variants * n * n
     yield mapping("map, kinship", exact + trans + rotating, kinship="estimate", model="linear")
-    yield mapping("map, kinship and counts", exact + trans + n * cis, kinship="estimate")
+    yield mapping("map, kinship and counts", exact + trans + rotating, kinship="estimate")
     yield mapping("map, 20 cell types", 20 * (exact + trans), by="cell_type", min_reads=200)
     permuting = {"permutations": 1000, "cis_only": True}
     yield mapping("map, permutations", exact + 1000 * cis, **permuting)
@@ -108,13 +109,15 @@ def jobs(shape: Shape, files: Path, work: Path) -> Iterator[Job]:
     yield mapping("interact", 50 * cis + 10 * counts, **three, out=dynamic)
     yield mapping("interact --trans", 6 * trans, state="state1", trans=True)
     yield mapping("interact --method nathan", exact + 200 * counts, **three, method="nathan")
-    yield mapping("interact --method airqtl", 100 * cis + 200 * counts, **three, method="airqtl")
+    # Its 19 effects are each adjusted for 22 terms, and have 190 variances.
+    yield mapping("interact --method airqtl", 800 * cis + 500 * counts, **three, method="airqtl")
     yield after("finemap --method l0l1", 20 * loci, method="l0l1")
     yield after("finemap", 20 * loci)
     yield after("signals", 16 * loci)
     yield after("coloc", 16 * loci, gwas=files / "trait.tsv")
     yield after("enrich, variants", annotations=files / "peaks.bed")
-    for method, multiplies in (("signet", 200 * genes**2 * n), ("airqtl", 0), ("2spls", exact)):
+    paths = 122 * genes * (n / math.log(n)) ** 3  # each sweeps that many candidates in
+    for method, multiplies in (("signet", paths), ("airqtl", 0), ("2spls", exact)):
         yield after(f"network --method {method}", multiplies, method=method)
     yield after("network", exact)
     yield after("modules")

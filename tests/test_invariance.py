@@ -6,7 +6,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import assert_same_tables, family_kinship, single_cell
+from cohorts import KEYS, assert_same_tables, bulk, family_kinship, single_cell
 from scipy import sparse
 
 from eqtlnet import InputError
@@ -153,3 +153,22 @@ def test_redundant_covariates_and_constant_variants_change_nothing(samples):
     )
     assert_same_tables(results, samples.map(covariates=table))
     assert set(results.record["groups"][0]["redundant_covariates"]) == {"months", "site"}
+
+
+@pytest.mark.parametrize("share", [0.02, 0.3])
+def test_genes_with_missing_samples_lose_no_trans_pair(share):
+    data, rng = bulk(n_donors=70, n_genes=60, n_variants=900), np.random.default_rng(1)
+    calls = data.genotypes.copy()
+    calls[data.donors] = np.where(rng.random(data.dosages.shape) < 0.06, np.nan, data.dosages)
+    data = data.but(
+        expression=data.expression.mask(rng.random(data.expression.shape) < share), genotypes=calls
+    )
+    options = {"covariates": pd.DataFrame({"age": rng.normal(size=70)}, data.donors), "maf": 0.15}
+    every, some = (data.map(trans_p=p, **options) for p in (1, 0.01))
+    expected, found = (
+        each.trans.query("pvalue < 0.01").drop(columns="qvalue").set_index(KEYS).sort_index()
+        for each in (every, some)
+    )
+    assert len(found) > 100 and some.record["groups"][0]["n_trans_tests"] == len(every.trans)
+    pd.testing.assert_frame_equal(found, expected)
+    pd.testing.assert_frame_equal(data.map(cis_only=True, **options).genes, every.genes)

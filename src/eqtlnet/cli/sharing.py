@@ -81,8 +81,7 @@ def export(
     build: str | None = None,
     ld: bool = False,
     genotypes: MovedGenotypes = None,
-    memory: str | None = None,
-    quiet: bool = False,
+    resources: ResourceFlags = RESOURCES,
 ) -> None:
     """Write results in another program's format.
 
@@ -101,4 +100,4 @@ def export(
     ld
         For coloc: also write the correlations between variants.
     """
-    print(f"Wrote {len(eqtlnet.export(**locals())):,} files to {out}")
+    print(f"Wrote {len(eqtlnet.export(**flattened(locals()))):,} files to {out}")

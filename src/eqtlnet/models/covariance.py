@@ -133,10 +133,12 @@ class ScoreCovariance:
 
     def row_variances(self, rotated: Floats, row: int) -> Floats:
         """Return xᵀMx of every rotated dosage vector under one row."""
-        weights = self.weights[row]
-        factor = weights[:, None] * (self.design @ self.mixing[row])
-        explained = rotated @ factor
+        weights, explained = self.weights[row], rotated @ self.factor(row)
         return weighted_squares(rotated, weights) - np.einsum("vk,vk->v", explained, explained)
+
+    def factor(self, row: int) -> Floats:
+        """Return B."""
+        return self.weights[row, :, None] * (self.design @ self.mixing[row])
 
     def typical_weight(self, row: int) -> float:
         """Return roughly xᵀMx / xᵀx for a variant that covariates do not explain."""

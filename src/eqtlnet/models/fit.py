@@ -69,7 +69,7 @@ class LinearFit:
         """Roughly the memory that the score sets take."""
         n_genes, (n_donors, width) = len(self.ratio), self.moments.covariate_means.shape
         own_rows = n_genes * (n_donors + width**2) if self.ratio.any() else 0
-        per_set = n_donors * (width + (0 if self.kinship is None else 2 * n_donors))
+        per_set = n_donors * (2 * width + (6 if self.kinship is None else 2 * n_donors))
         return 8 * (
             3 * n_genes * n_donors + own_rows + per_set * len(list(_patterns(self.moments)))
         )

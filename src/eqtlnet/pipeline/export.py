@@ -39,6 +39,7 @@ def export(
     build: str | None = None,
     ld: bool = False,
     genotypes: GenotypesLike | None = None,
+    threads: int | None = None,
     memory: str | None = None,
     quiet: bool = False,
 ) -> list[Path]:
@@ -56,12 +57,12 @@ def export(
         For "catalogue": the genotypes' build, which must be GRCh38.
     ld
         For "coloc": also write each gene's signed correlations between variants.
-    genotypes, memory, quiet
+    genotypes, threads, memory, quiet
         As in `finemap`.
     """
     require_choice("format", format, get_args(ExportFormat))
     settings, results, out = (
-        Settings(memory=memory, quiet=quiet),
+        Settings(threads=threads, memory=memory, quiet=quiet),
         Results.of(results).current(),
         Path(out).expanduser(),
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from eqtlnet.arrays import Floats, Indices, offsets_of, round_up, slices, slices_by_weight
+from eqtlnet.arrays import Array, Floats, Indices, offsets_of, round_up, slices, slices_by_weight
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.pipeline.inputs import Genome
 from eqtlnet.pipeline.job import Job
@@ -19,6 +19,7 @@ from eqtlnet.results.pair_writer import PairLabels, PairWriter
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.scan.scanner import Scanner, Tally
+from eqtlnet.scan.shortlist import SETS_AT_ONCE, Shortlist, is_small
 from eqtlnet.stats.fdr import benjamini_hochberg
 
 _DOSAGES_PER_BLOCK = 1 << 19
@@ -62,6 +63,16 @@ class GenomePass:
         self._genome, self._out, genotypes = genome, out, genome.genotypes
         self._labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels)
         self._block = self._block_size()
+        small = [k for k, own in enumerate(targets) if not own.is_largest and is_small(own.scanner)]
+        self._shortlists = [
+            (
+                small[part],
+                Shortlist(
+                    [targets[k].scanner for k in small[part]], len(genome.columns), job.settings
+                ),
+            )
+            for part in slices(len(small) * (not job.settings.cis_only), SETS_AT_ONCE)
+        ]
         size = np.clip(
             genotypes.n_variants // _PARTS, 2 * self._block, max(_LARGEST_PART, 2 * self._block)
         )
@@ -118,19 +129,33 @@ class GenomePass:
 
         for block in slices(len(variants), self._block):
             dosages = genome.genotypes.dosages(variants[block])
-            for target, tally in zip(self._targets, tallies, strict=True):
-                if not (target.is_largest or target.scanner.needs(loci[block])):
+            chosen = self._chosen(dosages, loci[block], tallies)
+            for number, (target, tally) in enumerate(zip(self._targets, tallies, strict=True)):
+                rows = chosen.get(number, slice(None))
+                if len(own := variants[block][rows]) == 0:
                     continue
                 target.scanner.scan(
-                    dosages,
-                    variants[block],
-                    loci[block],
+                    dosages[rows],
+                    own,
+                    loci[block][rows],
                     tally=tally,
                     on_cis=partial(on_cis, target),
                     on_trans=partial(on_trans, target),
                 )
         cis.close()
         return tallies, held
+
+    def _chosen(self, dosages: Array, loci: Indices, tallies: list[Tally]) -> dict[int, Indices]:
+        """Return the rows for the targets that need only some, and tally the tests of the rest."""
+        if self._job.settings.cis_only:
+            lesser = ((k, each) for k, each in enumerate(self._targets) if not each.is_largest)
+            return {k: np.flatnonzero(each.scanner.are_cis(loci)) for k, each in lesser}
+        chosen = {}
+        for numbers, shortlist in self._shortlists:
+            for k, (rows, count) in zip(numbers, shortlist.of(dosages, loci), strict=True):
+                chosen[k] = rows
+                tallies[k].n_trans_tests += count * len(self._targets[k].genes)
+        return chosen
 
     def _write_trans(self, number: int, group: str, fetchers: Held) -> dict[str, int]:
         pvalues = [fetch().columns["pvalue"].copy() for fetch in fetchers]

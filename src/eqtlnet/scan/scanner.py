@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Floats, Indices, offsets_of, slices_by_weight
+from eqtlnet.arrays import Array, Floats, Indices, Mask, offsets_of, slices_by_weight
 from eqtlnet.models.scores import DonorScores
 from eqtlnet.scan.pairs import Associations, Variants, associate, with_dominance
 from eqtlnet.scan.permutations import Permutations
@@ -65,8 +65,8 @@ class Scanner:
     def new_tally(self) -> Tally:
         return Tally(GeneTotals(len(self._windows.tss)))
 
-    def needs(self, loci: Indices) -> bool:
-        return self._screen is not None or bool(self._windows.ranges(loci)[1].any())
+    def are_cis(self, loci: Indices) -> Mask:
+        return self._windows.ranges(loci)[1] > 0
 
     def prepare(self, dosages: Array) -> Variants:
         return Variants.prepare(dosages, self.donors, scores=self.scores, keep=self._filter)
