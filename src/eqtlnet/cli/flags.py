@@ -20,6 +20,7 @@ app = App(
     default_parameter=Parameter(negative=()),
 )
 SeveralFiles = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
+OneOrMoreFiles = Annotated[list[Path], Parameter(consume_multiple=True)]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 import eqtlnet
-from eqtlnet.cli.flags import RESOURCES, ResourceFlags, SeveralFiles, app, flattened
+from eqtlnet.cli.flags import RESOURCES, OneOrMoreFiles, ResourceFlags, SeveralFiles, app, flattened
 from eqtlnet.settings import BulkRecipe
 
 
@@ -74,7 +74,7 @@ def prepare(
     *,
     recipe: BulkRecipe,
     expression: Path,
-    genotypes: Path,
+    genotypes: OneOrMoreFiles,
     genes: Path,
     out: Path,
     tpm: Path | None = None,
@@ -115,8 +115,8 @@ def prepare(
 @app.command(group="Preparing", sort_key=1)
 def impute(
     *,
-    genotypes: Path,
-    panel: Annotated[list[Path], Parameter(consume_multiple=True)],
+    genotypes: OneOrMoreFiles,
+    panel: OneOrMoreFiles,
     out: Path,
     typed_only: bool = False,
     genetic_map: Path | None = None,

@@ -14,8 +14,7 @@ import pandas as pd
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.files import replacing
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.columns import TableLike
-from eqtlnet.io.genotypes.formats import open_genotypes
+from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.io.text import existing_file
 from eqtlnet.pipeline.job import start_job
@@ -41,7 +40,7 @@ class Imputed:
 
 
 def impute(
-    genotypes: TableLike,
+    genotypes: GenotypesLike,
     panel: str | Path | list[str | Path],
     *,
     out: str | Path,

@@ -16,7 +16,7 @@ from eqtlnet.io.cohort_files import write_plink
 from eqtlnet.io.columns import TableLike, require_unique
 from eqtlnet.io.expression import open_expression
 from eqtlnet.io.genes import read_genes
-from eqtlnet.io.genotypes.formats import open_genotypes
+from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
 from eqtlnet.io.genotypes.source import GenotypeFile
 from eqtlnet.pipeline.job import Job, start_job
 from eqtlnet.plots.pcs import save_pc_plot
@@ -59,7 +59,7 @@ class Prepared:
 
 def prepare(
     expression: TableLike,
-    genotypes: TableLike,
+    genotypes: GenotypesLike,
     genes: TableLike,
     *,
     recipe: BulkRecipe,

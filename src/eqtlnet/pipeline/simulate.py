@@ -14,6 +14,7 @@ from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.cohort_files import write_cohort
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.expression import ExpressionLike
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.pipeline.inputs import Genome, Inputs, open_inputs
 from eqtlnet.pipeline.job import Job, start_job
 from eqtlnet.pipeline.loading import loaded_study
@@ -56,7 +57,7 @@ class Simulation:
 
 def simulate(
     expression: ExpressionLike,
-    genotypes: TableLike | None = None,
+    genotypes: GenotypesLike | None = None,
     genes: TableLike | None = None,
     *,
     out: str | Path,

@@ -139,7 +139,7 @@ class StoredGroup:
         study, (scores, own), variants = self.study, self.scores(gene), self.variants(gene, region)
         dosages, donors = study.genotypes.dosages(variants), self.columns[own]
         return OpenGene(
-            self, gene, scores, donors, own, Locus.of(scores, variants, dosages, donors, study.keep)
+            self, gene, scores, donors, Locus.of(scores, variants, dosages, donors, study.keep)
         )
 
     def scores(self, gene: Any) -> tuple[GeneScores, Indices]:
@@ -187,13 +187,12 @@ class StoredGroup:
 
 @dataclass(frozen=True)
 class OpenGene:
-    """``donors`` are columns of the genotypes, and ``own_donors`` places among the group's."""
+    """``donors`` are columns of the genotypes."""
 
     group: StoredGroup
     row: Any
     scores: GeneScores
     donors: Indices
-    own_donors: Indices
     locus: Locus
 
     @property
