@@ -82,7 +82,10 @@ def test_a_simulation_mimics_its_template_and_map_finds_its_truth(tmp_path):
     made = eqtlnet.simulate(**real.inputs, out=tmp_path, **options)
     cells = anndata.read_h5ad(made.inputs["expression"])
     assert cells.shape == (5000, 300) and cells.obs["donor"].nunique() == 90
-    means = [np.log(each.to_df().mean()) for each in (cells, real.expression)]
+    means = [
+        np.log(pd.Series(np.ravel(each.X.mean(axis=0)), each.var_names))
+        for each in (cells, real.expression)
+    ]
     assert means[0].corr(means[1]) > 0.98
     pd.testing.assert_frame_equal(
         pd.read_csv(tmp_path / "true_eqtls.tsv", sep="\t"), made.true_eqtls, check_dtype=False

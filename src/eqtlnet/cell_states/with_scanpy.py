@@ -1,7 +1,6 @@
 """The steps that scanpy does: variable genes, and diffusion pseudotime."""
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from eqtlnet.arrays import Floats, Indices, Mask, positions_by_label
@@ -21,10 +20,8 @@ def variable_genes(counts: sparse.csr_array, batch: Indices, count: int) -> Mask
         genes = np.flatnonzero(_detections(own) >= 3)
         if len(genes) > count:
             data = scanpy.AnnData(own if len(genes) == len(chosen) else own[:, genes])
-            found = scanpy.pp.highly_variable_genes(
-                data, flavor="seurat_v3", n_top_genes=count, inplace=False
-            )
-            genes = genes[found["highly_variable"].to_numpy()]
+            scanpy.pp.highly_variable_genes(data, flavor="seurat_v3", n_top_genes=count)
+            genes = genes[data.var["highly_variable"].to_numpy()]
         chosen[genes] = True
     return chosen
 
@@ -39,12 +36,10 @@ def pseudotime(scores: Floats, roots: Mask, seed: int) -> Floats:
     """Start at the root nearest the roots' mean. Cells with no path to it get NaN."""
     import scanpy
 
-    data = scanpy.AnnData(
-        obs=pd.DataFrame(index=np.arange(len(scores)).astype(str)), obsm={"scores": scores}
-    )
+    data = scanpy.AnnData(scores)
     distances = np.linalg.norm(scores[roots] - scores[roots].mean(axis=0), axis=1)
     data.uns["iroot"] = np.flatnonzero(roots)[distances.argmin()]
-    scanpy.pp.neighbors(data, use_rep="scores", method="gauss", random_state=seed % 2**31)
+    scanpy.pp.neighbors(data, n_pcs=0, method="gauss", random_state=seed % 2**31)
     scanpy.tl.diffmap(data, random_state=seed % 2**31)
     scanpy.tl.dpt(data)
     found = data.obs["dpt_pseudotime"].to_numpy(float)

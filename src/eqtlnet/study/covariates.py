@@ -79,9 +79,9 @@ def join_covariates(
             by_donor = given.table.reindex(sieve.ids)
             sieve.drop(~sieve.ids.isin(given.table.index)[sieve.donor], "no_covariates")
         else:
-            by_cell = by_cell.join(
-                given.table.reindex(rows).set_axis(cells.index), rsuffix=" (table)"
-            )
+            own = given.table.reindex(rows).set_axis(cells.index)
+            own = own.rename(columns={name: f"{name} (table)" for name in by_cell})
+            by_cell = pd.concat([by_cell, own], axis=1)
             sieve.drop(~rows.isin(given.table.index), "no_covariates")
         source = given.source
 
