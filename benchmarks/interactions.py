@@ -64,19 +64,15 @@ def against_lme4(bench: Bench) -> Iterator[Row]:
 
 def against_airqtl(bench: Bench) -> Iterator[Row]:
     """Every pair of airqtl's own benchmark. Its time is extrapolated from two smaller runs."""
-    shape, small, large = (
-        Shape(genes=2_000, variants=200_000, reads_per_gene=0.5, states=1),
-        128,
-        896,
-    )
+    shape = Shape(genes=2_000, variants=200_000, reads_per_gene=0.5, states=1)
+    small = 128
+    large = 896
     trial = replace(shape, genes=1_000, variants=256, reads_per_gene=1)
     batches = min(AIRQTL_BATCHES, key=lambda each: bench.run_airqtl(trial, each))
     first, second = (bench.run_airqtl(replace(shape, variants=n), batches) for n in (small, large))
     whole = first + (second - first) * (shape.variants - small) / (large - small)
     for model, method in (("count", "slopes"), ("linear", "slopes"), ("linear", "airqtl")):
-        flags, repeats = (
-            ("--state", "state1", "--trans", "--method", method),
-            3 if method == "slopes" else 1,
-        )
+        flags = ("--state", "state1", "--trans", "--method", method)
+        repeats = 3 if method == "slopes" else 1
         ours = bench.cells(shape, *flags, command="interact", model=model, repeats=repeats)
         yield f"{shape}, {model}, {method}", ours, f"airqtl, batches {batches}, extrapolated", whole

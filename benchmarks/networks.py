@@ -27,10 +27,8 @@ def against_signet(bench: Bench) -> Iterator[Row]:
     write_plink(folder / "genotypes.bed", variants, calls.to_numpy(), donors=calls.columns)
     inputs["expression"].to_csv(folder / "expression.tsv", sep="\t", float_format="%.4f")
     inputs["genes"].to_csv(folder / "genes.tsv", sep="\t", index=False)
-    script, one_thread = (
-        Path(__file__).parent / "peers" / "signet.R",
-        os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-    )
+    script = Path(__file__).parent / "peers" / "signet.R"
+    one_thread = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     printed = subprocess.check_output(
         [bench.rscript, script, str(LUNG.n_donors), str(LUNG.n_regulators)], env=one_thread
     )
@@ -47,10 +45,8 @@ def against_signet(bench: Bench) -> Iterator[Row]:
         return timed([sys.executable, "-m", "eqtlnet", *map(str, command)], bench.threads)
 
     yield "iv", min(network(), network()), "the cis scan", scan.seconds
-    once, more = (
-        min(network("--method=2spls") for _ in range(2)),
-        network("--method=2spls", "--bootstrap", _RESAMPLES),
-    )
+    once = min(network("--method=2spls") for _ in range(2))
+    more = network("--method=2spls", "--bootstrap", _RESAMPLES)
     yield "2spls, the whole command", once, name, baseline
     yield (
         "2spls, a resample",

@@ -71,10 +71,8 @@ def expression(path):
 def cases(root):
     """Yield each file to damage, and what reads it."""
     data, cells = bulk(n_genes=6, n_variants=12), single_cell(n_genes=6, n_variants=12, n_cells=80)
-    table, donors = (
-        files.write_table,
-        pd.DataFrame({"donor": data.donors, "age": range(40), "site": "a"}),
-    )
+    table = files.write_table
+    donors = pd.DataFrame({"donor": data.donors, "age": range(40), "site": "a"})
     vcf = files.write_vcf(root / "g.vcf", data, "GT:DS")
     sets = [files.write_bed(root / "g.bed", data), files.write_pgen(root / "p", data), vcf]
     sets += [files.convert_vcf(vcf, root / name) for name in ("g.vcf.gz", "g.bcf")]

@@ -17,10 +17,8 @@ def studies(tmp_path_factory):
     data, folder = loci(n_donors=400, effects=(0.65,)), tmp_path_factory.mktemp("studies")
     halves, found = (data.donors[:200], data.donors[200:]), []
     for number, donors in enumerate(halves):
-        genotypes, expression = (
-            data.genotypes[[*LABELS, *donors]].copy(),
-            data.expression[donors].copy(),
-        )
+        genotypes = data.genotypes[[*LABELS, *donors]].copy()
+        expression = data.expression[donors].copy()
         if number:
             genotypes[donors], expression.iloc[0] = 2 - genotypes[donors], -expression.iloc[0]
             genotypes = genotypes.assign(ref="G", alt="A", chrom="chr1")[::-1]
@@ -41,10 +39,8 @@ def test_pooling_is_by_inverse_variance(studies):
     _, (first, second), both = studies
     table = first.cis.merge(second.cis, on=KEYS).merge(both.pooled, on=KEYS[1:])
     assert len(table) == len(both.pooled) > 2000
-    beta, weights = (
-        table[["beta_x", "beta_y"]].to_numpy() * [1, -1],
-        table[["se_x", "se_y"]].to_numpy() ** -2,
-    )
+    beta = table[["beta_x", "beta_y"]].to_numpy() * [1, -1]
+    weights = table[["se_x", "se_y"]].to_numpy() ** -2
     mean = np.average(beta, 1, weights)
     q = (weights * (beta - mean[:, None]) ** 2).sum(axis=1)
     np.testing.assert_allclose(
@@ -82,10 +78,8 @@ def test_signs_sets_and_anova(studies):
 
 
 def test_groups_that_share_donors_are_not_counted_twice():
-    data, rng = (
-        loci(n_donors=150, n_genes=300, width=10, effects=(), null_every=1),
-        np.random.default_rng(1),
-    )
+    data = loci(n_donors=150, n_genes=300, width=10, effects=(), null_every=1)
+    rng = np.random.default_rng(1)
     values = np.vstack([data.expression.T + rng.normal(0, 0.5, (150, 300)) for _ in "abc"])
     obs = pd.DataFrame(
         {"donor": np.tile(data.donors, 3), "tissue": np.repeat(list("abc"), 150)}

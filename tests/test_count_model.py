@@ -36,10 +36,8 @@ def test_effects_and_errors_are_those_of_a_dense_model(effect):
     fixed = np.column_stack([np.ones(360), obs["mito"], age["age"].to_numpy()[donor]])
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
     for gene, counts in zip(data.genes["gene_id"], data.expression.X.toarray().T, strict=True):
-        ours, (y, covariance) = (
-            pairs.loc["all", gene],
-            dense.poisson_working_model(counts, fixed, parts),
-        )
+        ours = pairs.loc["all", gene]
+        y, covariance = dense.poisson_working_model(counts, fixed, parts)
         x, p = dosages.loc[ours.index].to_numpy()[:, donor], dense.projection(covariance, fixed)
         variance = np.einsum("vc,vc->v", x @ p, x)
         # The dense model shrinks the effects of genes with few reads, which ours undoes.
@@ -76,10 +74,8 @@ def test_effects_are_whole_where_donors_have_a_read_or_two():
 
 
 def test_relatives_make_false_hits_only_without_kinship():
-    data, rng = (
-        single_cell(n_donors=80, n_cells=1600, n_genes=200, n_variants=300),
-        np.random.default_rng(0),
-    )
+    data = single_cell(n_donors=80, n_cells=1600, n_genes=200, n_variants=300)
+    rng = np.random.default_rng(0)
     data.genotypes[data.donors] = data.dosages[:, ::4].repeat(4, axis=1)  # quadruplets
     kinship = np.kron(np.eye(20), np.ones((4, 4)))
     levels = rng.multivariate_normal(np.zeros(80), 0.1 * kinship + 0.02 * np.eye(80), 200).T

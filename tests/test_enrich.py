@@ -82,10 +82,8 @@ def test_interacting_genes_are_compared_with_the_others():
     sizes = {"n_donors": 120, "n_cells": 4800, "n_genes": 200, "n_variants": 3000, "n_states": 1}
     data = stateful(**sizes, egene_share=1, cis_sd=0.6, interacting_share=0.5, interaction_size=0.3)
     results = eqtlnet.finemap(data.map(cis_only=True, no_qc=True, window=200_000))
-    dynamic, truth = (
-        data.interact("state1", pairs=data.cohort.true_eqtls),
-        data.cohort.true_interactions,
-    )
+    dynamic = data.interact("state1", pairs=data.cohort.true_eqtls)
+    truth = data.cohort.true_interactions
     marked = data.genotypes["variant_id"].isin(truth["variant_id"]) | (
         data.genotypes.index % 10 == 0
     )

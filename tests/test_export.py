@@ -140,9 +140,7 @@ def test_graphml(study, exported):
 
 
 def test_sif(study, exported):
-    rows, edges = (
-        table(exported("sif") / "b.sif", header=None),
-        study[1].edges.query("group == 'b'"),
-    )
+    rows = table(exported("sif") / "b.sif", header=None)
+    edges = study[1].edges.query("group == 'b'")
     assert rows[[0, 2]].values.tolist() == edges[["regulator", "target"]].values.tolist()
     assert ((rows[1] == "activates").values == (edges["effect"] > 0)).all()

@@ -57,10 +57,8 @@ def test_effects_are_those_of_a_dense_model_with_random_slopes():
     fixed = np.column_stack([np.ones(600), state, obs["mito"], age[donor], age[donor] * state])
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
     for gene, y in zip(data.genes["gene_id"], data.expression.X.T, strict=True):
-        covariance, rows = (
-            dense.restricted_fit(y, fixed, 0, parts),
-            ours[ours["gene_id"] == gene].head(12),
-        )
+        covariance = dense.restricted_fit(y, fixed, 0, parts)
+        rows = ours[ours["gene_id"] == gene].head(12)
         terms = (dosages.loc[v].to_numpy()[donor, None] * fixed[:, :2] for v in rows["variant_id"])
         beta, se = np.array(
             [dense.generalised_fit(y, fixed, covariance, each) for each in terms]
@@ -73,10 +71,8 @@ def test_with_samples_it_is_least_squares():
     data, rng = bulk(n_donors=200, n_genes=6), np.random.default_rng(0)
     table = pd.DataFrame({"dose": rng.normal(3, 2, 200)}, data.donors)
     ours = joint_tests(data.interact("dose", covariates=table, genotype_pcs=0))
-    dosages, fixed = (
-        pd.DataFrame(data.dosages, data.genotypes["variant_id"]),
-        np.insert(table.to_numpy(), 0, 1, axis=1),
-    )
+    dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
+    fixed = np.insert(table.to_numpy(), 0, 1, axis=1)
     ratios = []
     for row in ours.itertuples():
         design = np.hstack([fixed, dosages.loc[row.variant_id].to_numpy()[:, None] * fixed])
@@ -108,10 +104,8 @@ def test_stat_and_df_give_the_pvalue(found):
         rows["pvalue"], stats.f.sf(squares, rows["n_effects"], rows["df"]), rtol=1e-6
     )
     np.testing.assert_allclose(rows["mlog10p"], -np.log10(rows["pvalue"]), atol=1e-9)
-    joint, genes = (
-        joint_tests(found[1]).groupby("gene_id")["pvalue"],
-        found[1].genes.set_index("gene_id"),
-    )
+    joint = joint_tests(found[1]).groupby("gene_id")["pvalue"]
+    genes = found[1].genes.set_index("gene_id")
     terms = joint.apply(lambda p: np.mean(1 / np.tan(np.pi * p.clip(upper=0.9999))))
     np.testing.assert_allclose(genes["pvalue"][terms.index], stats.cauchy.sf(terms), rtol=1e-6)
     np.testing.assert_allclose(genes["pvalue_nominal"][terms.index], joint.min())
@@ -151,10 +145,8 @@ def test_ancestry_that_changes_the_response_is_no_interaction():
 
 
 def test_relatives_who_respond_alike_are_no_interaction():
-    data, rng = (
-        stateful(n_donors=120, n_states=1, ld_length=1, n_variants=1500),
-        np.random.default_rng(0),
-    )
+    data = stateful(n_donors=120, n_states=1, ld_length=1, n_variants=1500)
+    rng = np.random.default_rng(0)
     data.genotypes[data.donors] = data.dosages[:, ::2].repeat(2, axis=1)  # twins
     slopes = rng.normal(0, 0.3, (60, 150))[data.cohort.donor_of_cell // 2]
     data.expression.X = sparse.csr_matrix(
@@ -278,10 +270,8 @@ def test_per_cell_effects_follow_the_lead_and_the_states(found, tmp_path):
     rows = results.interactions.merge(lead[["gene_id", "variant_id"]].to_frame().T).set_index(
         "state"
     )
-    states, own = (
-        data.expression.obs.loc[cells.obs_names, ["state1", "state2"]],
-        cells[:, lead["gene_id"]],
-    )
+    states = data.expression.obs.loc[cells.obs_names, ["state1", "state2"]]
+    own = cells[:, lead["gene_id"]]
     expected = rows.loc["joint", "main_beta"] + states @ rows["beta"][states.columns]
     np.testing.assert_allclose(own.X[:, 0], expected, atol=1e-5)
     # The variance is quadratic in the states, with the squared errors as its coefficients.

@@ -19,10 +19,8 @@ def test_having_no_covariates_is_said_and_the_design_is_stored(samples):
 def test_one_chromosome_of_genotypes_keeps_the_depth_of_all_genes(cells):
     first = cells.genotypes[cells.genotypes["chrom"].astype(int) == 1]
     options = {"no_qc": True, "genotype_pcs": 0}
-    part, whole = (
-        cells.map(genotypes=first, **options),
-        cells.map(**options).cis.query("chrom == '1'"),
-    )
+    part = cells.map(genotypes=first, **options)
+    whole = cells.map(**options).cis.query("chrom == '1'")
     np.testing.assert_allclose(*(each.sort_values(KEYS)["beta"] for each in (part.cis, whole)))
     assert "on chromosomes that have no variants" in part.summary()
 

@@ -136,19 +136,15 @@ def test_the_tcga_recipe(tables, tmp_path):
 
 @pytest.mark.skipif(not shutil.which("beagle"), reason="needs the program beagle")
 def test_masked_and_untyped_calls_are_imputed(public, tmp_path):
-    reader, rng = (
-        VCF(str(public / "geuvadis_chr22" / "genotypes.chr22.vcf.gz")),
-        np.random.default_rng(0),
-    )
+    reader = VCF(str(public / "geuvadis_chr22" / "genotypes.chr22.vcf.gz"))
+    rng = np.random.default_rng(0)
     sites = [
         (v.ID, 22, v.POS, v.REF, v.ALT[0], v.genotype.array()[:, :2])
         for v in reader("chr22:30000000-30600000")
         if v.is_snp
     ]
-    haplotypes, labels = (
-        np.array([site[5] for site in sites]),
-        pd.DataFrame([site[:5] for site in sites], columns=LABELS),
-    )
+    haplotypes = np.array([site[5] for site in sites])
+    labels = pd.DataFrame([site[:5] for site in sites], columns=LABELS)
     lines = [  # one name is the study's too
         "#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t" + "\t".join(reader.samples[57:-1])
     ]

@@ -51,10 +51,8 @@ def test_full_fits_match_lme4(model):
         np.testing.assert_allclose(ours[name], theirs[name], rtol=0.01, atol=1e-5)
     if model == "nb":
         np.testing.assert_allclose(1 / ours["dispersion"], theirs["theta"], rtol=0.01)
-    joint, ratios = (
-        joint_tests(results).set_index("gene_id").loc[GENES],
-        theirs["lrt"].groupby("gene").first(),
-    )
+    joint = joint_tests(results).set_index("gene_id").loc[GENES]
+    ratios = theirs["lrt"].groupby("gene").first()
     np.testing.assert_allclose(joint["stat"] * joint["n_effects"], ratios, rtol=0.002)
     np.testing.assert_allclose(
         joint["mlog10p"], -stats.chi2.logsf(ratios, 2) / np.log(10), rtol=0.002

@@ -124,10 +124,8 @@ def test_ridge_fits_are_those_of_one_gene_at_a_time(count):
 
 def test_the_adaptive_sum_is_near_nominal_and_finds_signs():
     rng = np.random.default_rng(0)
-    x, orders = (
-        stages.less_means(rng.binomial(2, 0.03, (20, 400)) * 1.0),
-        np.argsort(rng.random((100, 400))),
-    )
+    x = stages.less_means(rng.binomial(2, 0.03, (20, 400)) * 1.0)
+    orders = np.argsort(rng.random((100, 400)))
     null = [
         instruments.adaptive_sum(x, y, orders)[0]
         for y in stages.less_means(rng.normal(size=(1000, 400)))

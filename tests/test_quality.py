@@ -58,10 +58,8 @@ def test_bad_genes_get_a_status_and_change_no_other(samples):
 
 
 def test_a_gene_with_a_missing_cell_is_left_out_of_normalisation(cells):
-    clean, counts = (
-        cells.map(expression=cells.expression[:, 1:], no_qc=True),
-        cells.expression.X.toarray(),
-    )
+    clean = cells.map(expression=cells.expression[:, 1:], no_qc=True)
+    counts = cells.expression.X.toarray()
     counts[5, 0] = np.nan
     cells.expression.X = counts
     results = cells.map(no_qc=True)

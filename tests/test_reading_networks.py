@@ -61,10 +61,8 @@ def test_modules_label_factors_and_go_with_their_network(study, tmp_path):
 def test_gene_sets_from_gmt_and_from_the_ontology(study, tmp_path):
     data, results, hub, true = study
     sign = 1 if (true["effect"] > 0).mean() > 0.5 else -1
-    own, of_kind = (
-        true[sign * true["effect"] > 0],
-        f"kind == {'activated' if sign > 0 else 'repressed'!r}",
-    )
+    own = true[sign * true["effect"] > 0]
+    of_kind = f"kind == {'activated' if sign > 0 else 'repressed'!r}"
     own, others = names(own["target"]), names(data.genes["gene_id"][::3])
     (tmp_path / "sets.gmt").write_text(
         "\t".join(["mine", "x", *own]) + "\n" + "\t".join(["chance", "y", *others])

@@ -78,11 +78,9 @@ def test_a_full_disk_loses_no_part(inputs, saved, command, options, tmp_path):
 
 def test_killed_at_random_moments(inputs, tmp_path):
     """Each kill comes just after some more parts are seen, or in the steps that follow them."""
-    options, rng, times = (
-        inputs | {"method": "2spls", "bootstrap": 40},
-        np.random.default_rng(0),
-        {},
-    )
+    options = inputs | {"method": "2spls", "bootstrap": 40}
+    rng = np.random.default_rng(0)
+    times = {}
     expected, n_kills = eqtlnet.run(**options), 0
     command = [sys.executable, "-m", "eqtlnet", "run", *flags(options), f"--out={tmp_path}"]
 

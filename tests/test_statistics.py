@@ -132,10 +132,8 @@ def test_the_tail_is_calibrated(kind):
 
 
 def test_rare_genes_are_calibrated_when_donors_have_very_unequal_cells():
-    data, rng = (
-        single_cell(n_donors=400, n_cells=8000, reads_per_gene=0.02, **NULL),
-        np.random.default_rng(0),
-    )
+    data = single_cell(n_donors=400, n_cells=8000, reads_per_gene=0.02, **NULL)
+    rng = np.random.default_rng(0)
     shares = rng.lognormal(0, 1.2, 400)
     data.expression.obs["donor"] = rng.choice(data.donors, 8000, p=shares / shares.sum())
     # The first variants go with the number of cells, and with nothing else.

@@ -45,10 +45,8 @@ def test_a_targets_fit_is_two_stage_least_squares():
     y[1] += 0.8 * y[2]
     y[3] += 0.7 * y[0] - 0.6 * y[1]
     z /= np.linalg.norm(z, axis=1, keepdims=True)
-    places, candidates = (
-        (np.arange(4), np.arange(4)),
-        (np.array([3]), np.array([0, 3]), np.arange(3), np.full(3, 6.63)),
-    )
+    places = (np.arange(4), np.arange(4))
+    candidates = (np.array([3]), np.array([0, 3]), np.arange(3), np.full(3, 6.63))
     effects, errors, _ = fit_targets(z, y, places, candidates, 300)
     design = np.array([y[0], y[1], z[3]]).T
     fitted = z.T @ np.linalg.lstsq(z.T, design)[0]

@@ -44,10 +44,8 @@ def studies(
         yield f"simulated, {n_donors} donors", cohort.donors, 1_000_000, inputs
     umis = anndata.read_h5ad(data / "onek1k_umis" / "cells.h5ad")
     genes = pd.DataFrame({"gene_id": umis.var_names, "chrom": 1, "start": 10**8})
-    inputs, donors = (
-        {"expression": umis, "genes": genes, "no_qc": True},
-        umis.obs["donor"].cat.categories,
-    )
+    inputs = {"expression": umis, "genes": genes, "no_qc": True}
+    donors = umis.obs["donor"].cat.categories
     yield "onek1k_umis", donors, 1_000_000, inputs
     yield "onek1k_umis, covariates", donors, 1_000_000, inputs | {"adjust": "sex,age,cell_type"}
     folder = data / "onek1k_cd4"
@@ -71,10 +69,8 @@ def main() -> None:
     for name, donors, count, inputs, model in ((*s, m) for s in everything for m in MODELS):
         genotypes = random_genotypes(options.work / "random.bed", donors, count, options.seed + 1)
         results = eqtlnet.map(**inputs | {"genotypes": genotypes}, model=model)
-        pvalues, tests = (
-            np.sort(results.trans["pvalue"]),
-            results.record["groups"][0]["n_trans_tests"],
-        )
+        pvalues = np.sort(results.trans["pvalue"])
+        tests = results.record["groups"][0]["n_trans_tests"]
         ratios = {level: (pvalues < level).sum() / tests / level for level in LIMITS}
         calibrated &= all(low <= ratios[level] <= high for level, (low, high) in LIMITS.items())
         print(

@@ -52,10 +52,8 @@ def power(work: Path, seeds: range) -> None:
         told, counts = 0, np.zeros((len(methods), 2))
         for seed in seeds:
             cohort = simulate_cohort(scenario, seed)
-            results, true = (
-                eqtlnet.map(**write_cohort(cohort, work / "cohort"), trans_p=1e-3),
-                cohort.true_edges,
-            )
+            results = eqtlnet.map(**write_cohort(cohort, work / "cohort"), trans_p=1e-3)
+            true = cohort.true_edges
             told += told_the_regulators(results, true)
             for k, method in enumerate(methods):
                 edges = eqtlnet.network(results, method=method).edges

@@ -78,10 +78,8 @@ def forecasts(work: Path, data: Path) -> None:
     for name, words in jobs.items():
         shutil.rmtree(out := work / "forecast", ignore_errors=True)
         command = [*PROGRAM, *words, f"--out={out}"]
-        dry, printed = (
-            timed([*command, "--dry-run"], 2),
-            subprocess.check_output([*command, "--dry-run"], text=True),
-        )
+        dry = timed([*command, "--dry-run"], 2)
+        printed = subprocess.check_output([*command, "--dry-run"], text=True)
         real = timed(command, 2)
         said = re.findall(r"(?:Time|Memory|Output): ([\d.,]+) (\w+)", printed)
         said = [float(number.replace(",", "")) * UNITS[unit] for number, unit in said]

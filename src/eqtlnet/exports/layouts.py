@@ -92,10 +92,8 @@ def _catalogue(pairs: pd.DataFrame) -> dict[str, Any]:
 
 
 def _catalogue_labels(name: str, chrom: str, pos: int, ref: str, alt: str) -> tuple[str, ...]:
-    chrom, kind = (
-        _bare(chrom),
-        "INDEL" if len(ref) != len(alt) else "SNP" if len(ref) == 1 else "OTHER",
-    )
+    chrom = _bare(chrom)
+    kind = "INDEL" if len(ref) != len(alt) else "SNP" if len(ref) == 1 else "OTHER"
     return chrom, f"chr{chrom}_{pos:.0f}_{ref}_{alt}", kind, name if _RSID.fullmatch(name) else "NA"
 
 

@@ -92,10 +92,8 @@ class Locus:
             return self
         x, fitted = np.empty_like(self.x), self.y @ axes
         along, left = _adjust(self.x, np.ascontiguousarray(axes.T, np.float32), x)
-        length, rest = (
-            np.sqrt(left.clip(_LEAST_LEFT)),
-            math.sqrt(max(1 - float(fitted @ fitted), 1e-12)),
-        )
+        length = np.sqrt(left.clip(_LEAST_LEFT))
+        rest = math.sqrt(max(1 - float(fitted @ fitted), 1e-12))
         found = replace(
             self,
             x=x,
@@ -166,11 +164,9 @@ def _adjust(x: Floats, axes: Floats, out: Floats) -> tuple[Floats, Floats]:
 
 @kernel
 def _distinct(key: Floats, strength: Floats) -> tuple[Indices, Indices, Indices]:
-    order, group, first = (
-        np.argsort(key),
-        np.empty(len(key), np.int64),
-        np.empty(len(key), np.int64),
-    )
+    order = np.argsort(key)
+    group = np.empty(len(key), np.int64)
+    first = np.empty(len(key), np.int64)
     count = 0
     for i in range(len(key)):
         if i == 0 or key[order[i]] - key[order[i - 1]] > _SAME_KEY:

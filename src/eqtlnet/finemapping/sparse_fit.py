@@ -84,10 +84,8 @@ def _by_cross_validation(x: Floats, y: Floats, r: Floats, seed: int) -> Floats:
         lengths, length = np.sqrt(np.vecdot(train, train)).clip(1e-4), np.linalg.norm(y[kept])
         train /= lengths[:, None]
         test *= np.float32(length) / lengths[:, None]
-        gram, own = (
-            new_gram(train, ahead=32),
-            (train @ (y[kept] / length).astype(np.float32)).astype(float),
-        )
+        gram = new_gram(train, ahead=32)
+        own = (train @ (y[kept] / length).astype(np.float32)).astype(float)
         for number, (lambdas, *_) in enumerate(paths):
             gamma = _GAMMAS[number] * np.abs(own).max()
             _, variants, values = fit_path(gram, own, gamma, lambdas, _MOST_IN_FOLDS, False)

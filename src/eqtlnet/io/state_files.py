@@ -42,11 +42,9 @@ class Reference:
     def read(cls, source: "str | Path | anndata.AnnData") -> "Reference":
         if isinstance(source, str | Path):
             path = existing_file(source)
-            name, genes, held = (
-                str(path),
-                read_element(path, "var").index,
-                read_element(path, "uns"),
-            )
+            name = str(path)
+            genes = read_element(path, "var").index
+            held = read_element(path, "uns")
         else:
             name, genes, held = "reference", source.var_names, source.uns
         if _KEY not in held:

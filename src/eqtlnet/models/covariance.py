@@ -237,11 +237,9 @@ def _updated(
         if len(along) > _THINNEST_FOR_BLAS:
             np.dot(own @ along.T, back, change[: len(own)])
         for j in range(len(own)):
-            row, added, target = (
-                own[j],
-                change[j * (len(along) > _THINNEST_FOR_BLAS)],
-                out[start + j],
-            )
+            row = own[j]
+            added = change[j * (len(along) > _THINNEST_FOR_BLAS)]
+            target = out[start + j]
             for c in range(len(along) * (len(along) <= _THINNEST_FOR_BLAS)):
                 total = 0.0
                 for d in range(len(row)):

@@ -32,10 +32,8 @@ def node_table(edges: pd.DataFrame, *, greedy: bool, seed: int) -> tuple[pd.Data
                 for k in range(1 if len(component) > _LARGE else _STARTS)
             )
             modules += max(tries, key=lambda found, own=own: community.modularity(own, found))  # type: ignore[misc]
-    nodes, degree = (
-        pd.DataFrame(index=pd.Index(sorted(graph), object, name="gene_id")),
-        dict(graph.degree(weight="weight")),
-    )
+    nodes = pd.DataFrame(index=pd.Index(sorted(graph), object, name="gene_id"))
+    degree = dict(graph.degree(weight="weight"))
     for name, sets in (("component", components), ("module", modules)):
         ranked = sorted(sets, key=lambda own: (-sum(degree[gene] for gene in own), min(own)))
         nodes[name] = pd.Series(

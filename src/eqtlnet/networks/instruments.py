@@ -101,14 +101,10 @@ def second_signals(
     ``variants`` are ascending numbers, their loci, and what reads them for the set's donors.
     """
     (numbers, loci, read), scores = variants, own.scores
-    covariance, lead = (
-        scores.covariance,
-        centred(genes.leads[np.ix_(own.genes[wanted], own.donors)]),
-    )
-    rows, none = (
-        0 if covariance.is_shared else scores.row[wanted],
-        np.zeros(covariance.design.shape[1]),
-    )
+    covariance = scores.covariance
+    lead = centred(genes.leads[np.ix_(own.genes[wanted], own.donors)])
+    rows = 0 if covariance.is_shared else scores.row[wanted]
+    none = np.zeros(covariance.design.shape[1])
     along = covariance.to_donors(covariance.scores_of(lead, none, rows))  # M times the lead
     length = np.sqrt(np.vecdot(along, lead)).clip(1e-150)
     along /= length[:, None]

@@ -101,11 +101,9 @@ def _effects(edges: Associations, instruments: Instruments) -> dict[str, Floats]
     trans, trans_se = edges.columns["beta"], edges.columns["se"]
     effect, both = trans / cis, edges.columns["shared"] * trans_se * cis_se
     variance = trans_se**2 + (effect * cis_se) ** 2 - 2 * effect * both
-    a, b, c = (
-        cis**2 - (Z_95 * cis_se) ** 2,
-        cis * trans - Z_95**2 * both,
-        trans**2 - (Z_95 * trans_se) ** 2,
-    )
+    a = cis**2 - (Z_95 * cis_se) ** 2
+    b = cis * trans - Z_95**2 * both
+    c = trans**2 - (Z_95 * trans_se) ** 2
     half = np.sqrt((b**2 - a * c).clip(0))
     return {
         "effect": effect,

@@ -66,10 +66,8 @@ class Credit:
     @classmethod
     def of(cls, group: Indices, row: Indices, evidence: Floats) -> "Credit":
         """A regulator that is credited with many other targets is likelier for this one too."""
-        likelihood, probability = (
-            np.exp(evidence - largest(group, evidence)[group]),
-            np.zeros(len(row)),
-        )
+        likelihood = np.exp(evidence - largest(group, evidence)[group])
+        probability = np.zeros(len(row))
         for _ in range(_ROUNDS):
             weights = likelihood * (1 + np.bincount(row, probability)[row] - probability)
             probability = weights / np.bincount(group, weights)[group]

@@ -21,10 +21,8 @@ def partners(
     Rows have unit length, ``own`` is each target's row among the regulators, and ``least`` the
     partial r² that a regulator needs.
     """
-    found, signs = (
-        np.empty((len(targets) * _SHORTLIST, 2), np.int64),
-        np.empty(len(targets) * _SHORTLIST),
-    )
+    found = np.empty((len(targets) * _SHORTLIST, 2), np.int64)
+    signs = np.empty(len(targets) * _SHORTLIST)
     count = 0
     for t in range(len(targets)):
         rows = _strongest(correlations[t], own[t], np.sqrt(least))
@@ -39,11 +37,9 @@ def partners(
             best = np.argmax(shares)
             if shares[best] < least:
                 break
-            found[count, 0], found[count, 1], signs[count] = (
-                t,
-                rows[best],
-                np.sign(left[last, best]),
-            )
+            found[count, 0] = t
+            found[count, 1] = rows[best]
+            signs[count] = np.sign(left[last, best])
             count += 1
             left -= np.outer(left[best], left[best] / left[best, best])
     return found[:count, 0], found[:count, 1], signs[:count]

@@ -65,20 +65,16 @@ class _Selection:
         sample, own, df = self.sample, self.sample.instruments, self.sample.df
         group = linked_groups(found, own, critical_r2(self.level, df))
         evidence = log_fits(found.columns["r"], df) + log_mediation(found, own)
-        credit, weighted = (
-            Credit.of(group, found.variant, evidence),
-            -largest(group, -found.columns["pvalue"]),
-        )
+        credit = Credit.of(group, found.variant, evidence)
+        weighted = -largest(group, -found.columns["pvalue"])
         signal = np.lexsort((weighted, found.gene[credit.best]))
         gene = found.gene[credit.best[signal]]
         signal = signal[
             np.arange(len(gene)) - gene.searchsorted(gene) < min(_MOST_CANDIDATES, max(1, df // 8))
         ]
         best = found.take(credit.best[signal])
-        (targets, sizes), is_partner = (
-            np.unique(best.gene, return_counts=True),
-            best.columns["is_partner"],
-        )
+        targets, sizes = np.unique(best.gene, return_counts=True)
+        is_partner = best.columns["is_partner"]
         starts, prices = offsets_of(sizes), _PRICES[is_partner.astype(int)]
 
         def fit(part: slice) -> tuple[Floats, Floats, Floats]:

@@ -12,10 +12,8 @@ Record = dict[str, Any]
 def account(record: Record) -> dict[str, Any]:
     """Only files' names are shown, and no covariate's levels, since either can name a person."""
     study, groups = record["study"], [group for group in record["groups"] if not group["skipped"]]
-    unit, interacts = (
-        "cells" if study["single_cell"] else "samples",
-        record["command"] == "interact",
-    )
+    unit = "cells" if study["single_cell"] else "samples"
+    interacts = record["command"] == "interact"
     networks = record.get("network", {}).get("groups", {}).values()
     n_found = sum(group["n_interacting" if interacts else "n_egenes"] for group in groups)
     totals, n_rows = [(study["n_donors"], "donors")], sum(group["n_rows"] for group in groups)

@@ -73,10 +73,8 @@ def calibrate(
                 sources, settings, scratch, perturbation=Perturbation(check, seed, variant_ids)
             )
             pvalues, cluster = _null_pvalues(null, check)
-        found, plot = (
-            Uniformity.of(pvalues, cluster),
-            results.path / folder.CALIBRATION / f"{check}.png",
-        )
+        found = Uniformity.of(pvalues, cluster)
+        plot = results.path / folder.CALIBRATION / f"{check}.png"
         plot.parent.mkdir(exist_ok=True)
         with replacing(plot) as draft:
             title = f"{CHECKS[check].capitalize()}: {found.verdict}"
@@ -116,10 +114,8 @@ def _null_pvalues(null: Results, check: str) -> tuple[Floats, Indices]:
     name, cluster = (folder.TRANS, "variant_id") if check == "trans" else (folder.CIS, "gene_id")
     rows = None
     if null.record["command"] == "interact":
-        name, rows = (
-            folder.INTERACTIONS,
-            (pc.field("state") == JOINT) & (pc.field("status") == "ok"),
-        )
+        name = folder.INTERACTIONS
+        rows = (pc.field("state") == JOINT) & (pc.field("status") == "ok")
     table = pq.read_table(
         null.path / name, columns=[cluster, "pvalue"], filters=rows, read_dictionary=[cluster]
     )

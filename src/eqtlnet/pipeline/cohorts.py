@@ -99,10 +99,8 @@ class Catalogue:
         row, variant, sign = (pairs[name].to_numpy() for name in ("row", "variant", "sign"))
         link.numbers[row], link.signs[row] = known.numbers[variant], sign * known.signs[variant]
         # Two studies can use one id for two people, so their genotypes must agree too.
-        ours, theirs = (
-            np.flatnonzero(study.samples.isin(other.samples)),
-            other.samples.get_indexer(study.samples),
-        )
+        ours = np.flatnonzero(study.samples.isin(other.samples))
+        theirs = other.samples.get_indexer(study.samples)
         some = slice(None, None, max(1, len(row) // _COMPARED_VARIANTS))
         if len(ours) and len(row):
             first = study.genotypes.dosages(row[some])[:, ours].astype(float)

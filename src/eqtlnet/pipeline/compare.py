@@ -87,10 +87,8 @@ def compare(
             stack.enter_context(reopened(scan, genotypes and genotypes[k], job))
             for k, scan in enumerate(scans)
         ]
-        catalogue, names = (
-            Catalogue(studies),
-            distinct_names([str(each.path) for each in scans], "$"),
-        )
+        catalogue = Catalogue(studies)
+        names = distinct_names([str(each.path) for each in scans], "$")
         cohorts = [
             Cohort(_name(name, group.name, len(scans)), group, link)
             for name, study, link in zip(names, studies, catalogue.links, strict=True)

@@ -39,15 +39,11 @@ def effects(
         Replace that file if it exists.
     """
     results = Results.of(results)
-    path, leads = (
-        None if out is None else folder.new_file(out, ".h5ad", overwrite),
-        _chosen(results, genes),
-    )
-    ids, store, parts = (
-        pd.Index(leads["gene_id"].unique(), object),
-        IndividualData(results.path),
-        [],
-    )
+    path = None if out is None else folder.new_file(out, ".h5ad", overwrite)
+    leads = _chosen(results, genes)
+    ids = pd.Index(leads["gene_id"].unique(), object)
+    store = IndividualData(results.path)
+    parts = []
     n_cells = sum(group["n_rows"] for group in results.record["groups"])
     MemoryPlan.under(None, 1).require(24 * n_cells * len(ids), f"the effects of {len(ids):,} genes")
     for number, group in enumerate(results.record["groups"]):
@@ -57,10 +53,8 @@ def effects(
         loads = np.insert(states, 0, 1, axis=1)
         beta, se = np.full((2, len(cells), len(ids)), np.nan, np.float32)
         for lead in leads[leads["group"] == group["name"]].itertuples():
-            covariance, place = (
-                lead.covariance.reshape(len(lead.effects), -1),
-                ids.get_loc(lead.gene_id),
-            )
+            covariance = lead.covariance.reshape(len(lead.effects), -1)
+            place = ids.get_loc(lead.gene_id)
             beta[:, place] = loads @ lead.effects
             se[:, place] = np.sqrt(np.vecdot(loads @ covariance, loads))
         # A name with a slash cannot be a key of an HDF5 file.

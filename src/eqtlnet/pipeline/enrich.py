@@ -91,10 +91,8 @@ def enrich(
     ):
         stored, variants = step.stored, _confident_loci(step.stored, min_pip)
         labels = None if interacting is None else Interacting(interacting, stored)
-        chromosomes, marks = (
-            list(stored.genes["chrom"].dropna().unique()),
-            dict[str, Annotation](promoter=in_promoter),
-        )
+        chromosomes = list(stored.genes["chrom"].dropna().unique())
+        marks = dict[str, Annotation](promoter=in_promoter)
         for name, table in named_tables(annotations, "annotation", regions.SUFFIXES).items():
             marks[name + "_given" * (name == "promoter")] = read_annotation(table, chromosomes)
         if fasta:

@@ -65,10 +65,8 @@ def explore(
     edges = edges.assign(size=edges["effect"].abs()).sort_values(
         ["qvalue", "frequency", "size"], ascending=[True, False, False]
     )
-    ids, positions = (
-        pd.Index([*edges["regulator"], *edges["target"]], object).unique(),
-        positions if genes is None else read_genes(genes),
-    )
+    ids = pd.Index([*edges["regulator"], *edges["target"]], object).unique()
+    positions = positions if genes is None else read_genes(genes)
     table = pd.DataFrame({"gene_id": ids, "gene_name": ids, "chrom": None, "end": np.nan})
     table = table if positions is None else place_genes(ids, positions, "--genes")
     names, networks = GeneNames(table), []

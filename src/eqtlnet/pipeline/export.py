@@ -61,11 +61,9 @@ def export(
         As in `finemap`.
     """
     require_choice("format", format, get_args(ExportFormat))
-    settings, results, out = (
-        Settings(threads=threads, memory=memory, quiet=quiet),
-        Results.of(results).current(),
-        Path(out).expanduser(),
-    )
+    settings = Settings(threads=threads, memory=memory, quiet=quiet)
+    results = Results.of(results).current()
+    out = Path(out).expanduser()
     if format == "catalogue" and (build or "").lower() not in ("grch38", "hg38"):
         raise InputError(
             "the eQTL Catalogue is on GRCh38: say --build GRCh38, or lift the genotypes over first"
@@ -105,10 +103,8 @@ def export(
 
 def _tsv(results: Results, wanted: list[str] | None) -> Iterator[Piece]:
     for name in folder.tables_in(results.path):
-        table, target = (
-            ds.dataset(results.path / name),
-            name.replace(".parquet", ".tsv" + ".gz" * (name in folder.LONG)),
-        )
+        table = ds.dataset(results.path / name)
+        target = name.replace(".parquet", ".tsv" + ".gz" * (name in folder.LONG))
         rows = (
             pc.field("gene_id").isin(wanted) if wanted and "gene_id" in table.schema.names else None
         )
@@ -122,10 +118,8 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     if record["command"] == "interact":
         if len(record["groups"][tables.number]["states"]) > 1:
             raise InputError("tensorQTL's tables have room for one state; use --format tsv")
-        parts, layout = (
-            tables.parts(folder.INTERACTIONS, pc.field("state") == JOINT),
-            layouts.tensorqtl_interactions,
-        )
+        parts = tables.parts(folder.INTERACTIONS, pc.field("state") == JOINT)
+        layout = layouts.tensorqtl_interactions
     else:
         parts, layout = tables.parts(folder.CIS), layouts.tensorqtl_pairs
     for part in parts:
@@ -205,10 +199,8 @@ def _mashr(groups: list[GroupTables]) -> Iterator[Piece]:
         .sort_values("z")
         .drop_duplicates("gene_id", keep="last")
     )
-    strong, share = (
-        pd.util.hash_pandas_object(best[keys], index=False),
-        _RANDOM_PAIRS / max(leads.groupby("group")["n_variants"].sum().max(), 1),
-    )
+    strong = pd.util.hash_pandas_object(best[keys], index=False)
+    share = _RANDOM_PAIRS / max(leads.groupby("group")["n_variants"].sum().max(), 1)
     found: dict[str, list[pd.DataFrame]] = {"strong": [], "random": []}
     for part in (part for each in groups for part in each.parts(folder.CIS)):
         hashes = pd.util.hash_pandas_object(part[keys], index=False)

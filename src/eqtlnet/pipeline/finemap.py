@@ -119,15 +119,11 @@ def finemap(
                 if method == "posterior":
                     prior = _learn_prior(group, near, seed)
                     n_causal = prior.mean_size * len(group.pvalues) * (len(named) == 0)
-                    call, learnt = (
-                        partial(posterior_calls, prior=prior, seed=seed),
-                        {"prior": asdict(prior)},
-                    )
+                    call = partial(posterior_calls, prior=prior, seed=seed)
+                    learnt = {"prior": asdict(prior)}
                 with Scratch(job.memory.trans_rows) as scratch:
-                    held, work = (
-                        CallTable(scratch, by_probability=method == "posterior"),
-                        partial(_map_gene, call=call, named=named, region=near),
-                    )
+                    held = CallTable(scratch, by_probability=method == "posterior")
+                    work = partial(_map_gene, call=call, named=named, region=near)
                     for pairs, has_evidence, own in filter(
                         None, group.each(work, genes, "Fine-mapping", near)
                     ):

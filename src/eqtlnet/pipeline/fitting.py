@@ -35,11 +35,9 @@ def fit_group(
 
 
 def _linear(ready: ReadyGroup, advance: Advance) -> tuple[LinearFit | CountFit, Array]:
-    fitted, added, moments = (
-        ready.fitted,
-        ready.donor_covariates,
-        ready.moments.select(ready.wanted),
-    )
+    fitted = ready.fitted
+    added = ready.donor_covariates
+    moments = ready.moments.select(ready.wanted)
     fitted.record["covariates"] = ready.design.names + [name for _, name, _ in added]
     if added:
         moments = moments.with_donor_covariates(np.column_stack([values for *_, values in added]))

@@ -40,10 +40,8 @@ def forecast(
         _START_SECONDS + timed["Matching ids"] + time.perf_counter() - start + rehearsal.skipped
     )
     seconds += timed.get("Writing trans pairs", 0) * (1 / rehearsal.share - 1)
-    size, trans = (
-        expected["bytes"],
-        expected["trans_pairs"] * _BYTES_PER_TRANS_ROW * (1 - rehearsal.share),
-    )
+    size = expected["bytes"]
+    trans = expected["trans_pairs"] * _BYTES_PER_TRANS_ROW * (1 - rehearsal.share)
     if has_sequel:
         seconds += (
             _REPORT_SECONDS + expected["cis_pairs"] * _SECONDS_PER_CIS_PAIR / job.workers.count

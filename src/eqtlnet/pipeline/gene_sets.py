@@ -79,10 +79,8 @@ class GeneSetTests:
         """
         from scipy.stats import hypergeom
 
-        genes, rows = (
-            pd.Index((table[column] if background is None else background).unique(), object),
-            [],
-        )
+        genes = pd.Index((table[column] if background is None else background).unique(), object)
+        rows = []
         place: Indices = genes.get_indexer(self._pairs["gene"])
         entries = (
             np.ones((place >= 0).sum(), int),

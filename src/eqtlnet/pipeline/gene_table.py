@@ -28,10 +28,8 @@ def summarise_genes(
     n_genes, fitted = len(group.status), np.flatnonzero(group.status == "ok")
     lead, n_variants = np.full(n_genes, -1), np.zeros(n_genes, int)
     for target in targets:
-        lead[target.genes], n_variants[target.genes] = (
-            target.tally.genes.lead,
-            target.tally.genes.n_variants,
-        )
+        lead[target.genes] = target.tally.genes.lead
+        n_variants[target.genes] = target.tally.genes.n_variants
     has_lead = lead >= 0
     variants = np.unique(lead[has_lead])
     place = np.searchsorted(variants, lead)

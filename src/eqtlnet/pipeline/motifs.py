@@ -52,10 +52,8 @@ def motif_tests(
 ) -> list[dict[str, Any]]:
     """A sequence has a site if its best score is in the top tenth. Tests match on GC content."""
     known = np.array([len(each) - each.count("N") for each in sequences], int)
-    inside, sequences = (
-        inside[known > 0],
-        [each for each, n in zip(sequences, known, strict=True) if n],
-    )
+    inside = inside[known > 0]
+    sequences = [each for each, n in zip(sequences, known, strict=True) if n]
     if inside.all() or not inside.any():
         return []
     strata = strata_of(

@@ -65,10 +65,8 @@ def network(
         for group in study.groups():
             rng, n_donors = np.random.default_rng([seed, group.number]), len(group.columns)
             job.memory.require(80 * n_donors * len(group.fitted), "one group's network")
-            resamples, own = (
-                list(rng.integers(n_donors, size=(bootstrap, n_donors))),
-                list[dict[str, Any]](),
-            )
+            resamples = list(rng.integers(n_donors, size=(bootstrap, n_donors)))
+            own = list[dict[str, Any]]()
             if method == "iv":
                 edges, own = iv_network(group, fdr)
             elif method == "2spls":

@@ -53,11 +53,9 @@ def on_perturbed_cells(work: Work, perturbation: Perturbation | None, folder: Pa
 
 def _with_shuffled_states(ready: ReadyGroup, rng: np.random.Generator) -> ReadyGroup:
     """Shuffle cells' states within donors, and donors' states among them."""
-    donor, matrix, places = (
-        ready.cells.donor,
-        ready.design.matrix.copy(),
-        ready.design.places(ready.study.roster.states),
-    )
+    donor = ready.cells.donor
+    matrix = ready.design.matrix.copy()
+    places = ready.design.places(ready.study.roster.states)
     of_cells, by_donor = varies_within_donors(matrix[:, places], donor), positions_by_label(donor)
     source = np.arange(len(donor))
     for own in by_donor.values():
@@ -73,10 +71,8 @@ def _with_shuffled_states(ready: ReadyGroup, rng: np.random.Generator) -> ReadyG
 
 def _bootstrap(ready: ReadyGroup, rng: np.random.Generator) -> Iterator[Tile]:
     """Draw from the Poisson null fit's means, with its fitted donor and batch effects."""
-    as_counts, seed = (
-        replace(ready, study=replace(ready.study, model="count")),
-        int(rng.integers(2**63)),
-    )
+    as_counts = replace(ready, study=replace(ready.study, model="count"))
+    seed = int(rng.integers(2**63))
     batch = ready.study.batches(ready.group) if ready.random_batch else None
     blocks, _ = as_counts.mixed_model(ready.design, batch, with_depth=True)
     units = blocks.units

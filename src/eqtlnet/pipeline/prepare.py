@@ -227,10 +227,8 @@ def _genotypes(
         .to_numpy(bool)
     )
     kept, donors, removed["variants"] = filters.apply(calls, variants, on_autosome)
-    removed["variants"]["multiallelic"], removed["donors"] = (
-        loaded.n_multiallelic,
-        {"missing_calls": int((~donors).sum())},
-    )
+    removed["variants"]["multiallelic"] = loaded.n_multiallelic
+    removed["donors"] = {"missing_calls": int((~donors).sum())}
     if not kept.any() or donors.sum() < FEWEST_DONORS:
         raise InputError(
             f"{file.source}: the filters leave {kept.sum():,} variants and {donors.sum()} donors"
@@ -238,10 +236,8 @@ def _genotypes(
     in_order = (
         variants[kept & (on_autosome | ~on_autosome.any())].sort_values(["chrom", "pos"]).index
     )
-    similarity, typical = (
-        pruned_similarity(calls[in_order].compress(donors, axis=1)),
-        np.ones(donors.sum(), bool),
-    )
+    similarity = pruned_similarity(calls[in_order].compress(donors, axis=1))
+    typical = np.ones(donors.sum(), bool)
     if not similarity.any():
         raise InputError(f"{file.source}: has no common variant to compute PCs from")
     if recipe == "tcga":

@@ -64,10 +64,8 @@ def open_genotypes_of(
     if given is None and results.open_genotypes is not None:
         yield results.open_genotypes
         return
-    file, store = (
-        open_genotypes(recorded_input(results, "genotypes", given)),
-        IndividualData(results.path),
-    )
+    file = open_genotypes(recorded_input(results, "genotypes", given))
+    store = IndividualData(results.path)
     donors = pd.Index(
         np.unique(np.concatenate([store.donor_ids(n) for n in results.analysed_groups])), object
     )

@@ -152,11 +152,9 @@ def _gene_cards(
             with reopened(results, None, job) as study:
                 for group in study.groups(list(chosen["group"])):
                     for row in group.genes[group.genes.index.isin(chosen.index)].itertuples():
-                        gene, own, pictures = (
-                            group.open(row),
-                            chosen.loc[row.Index],
-                            cards[row.Index]["pictures"],
-                        )
+                        gene = group.open(row)
+                        own = chosen.loc[row.Index]
+                        pictures = cards[row.Index]["pictures"]
                         draw = partial(gene_plots.draw_locus, variants=views.locus(gene), gene=own)
                         pictures.append(
                             _picture(draw, "Tests near the gene, with LD and credible sets")

@@ -151,10 +151,8 @@ class _Mimic:
         if (sizes["cells"] or _LARGEST["cells"]) < (sizes["donors"] or len(self._columns)):
             raise InputError("--n-cells must be at least the number of donors")
         sample = Resample.draw(template, sizes, rng)
-        n_donors, chosen = (
-            int(sample.donor[-1]) + 1,
-            resampled(len(real[0]), sizes["variants"], rng),
-        )
+        n_donors = int(sample.donor[-1]) + 1
+        chosen = resampled(len(real[0]), sizes["variants"], rng)
         needs = n_donors * (len(chosen) + 8 * len(sample.genes) * (2 + len(self._states)))
         self._job.memory.require(needs + 100 * len(sample.cells), "a cohort of this size")
         donors = rng.permutation(resampled(len(self._columns), n_donors, rng))

@@ -93,10 +93,8 @@ def states(
     require_unique(opened.gene_ids, "gene", opened.source)
     for name in cell_columns(opened, "batch", batch):
         cells[name] = pd.Categorical(as_ids(opened.cells[name]))
-    batches, roots = (
-        cells.loc[:, cells.nunique() > 1],
-        None if root is None else _roots(opened, root),
-    )
+    batches = cells.loc[:, cells.nunique() > 1]
+    roots = None if root is None else _roots(opened, root)
     model = None if reference is None else Reference.read(reference)
     with (
         start_job(settings) as job,

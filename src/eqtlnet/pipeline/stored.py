@@ -78,10 +78,8 @@ class StoredStudy:
         numbers, place = np.unique(
             np.array([row["variant"] for row in rows], int), return_inverse=True
         )
-        labels, names = (
-            self.genotypes.labels(numbers).take(place).to_pylist(),
-            self.genotypes.chromosomes,
-        )
+        labels = self.genotypes.labels(numbers).take(place).to_pylist()
+        names = self.genotypes.chromosomes
         return [
             row | own | {"chrom": names[own["chrom"]]}
             for row, own in zip(rows, labels, strict=True)
@@ -105,10 +103,8 @@ class StoredGroup:
 
     def __init__(self, study: StoredStudy, number: int) -> None:
         self.study, self.number = study, number
-        self.name, self.fit = (
-            study.results.analysed_groups[number],
-            IndividualData(study.results.path).fit(number),
-        )
+        self.name = study.results.analysed_groups[number]
+        self.fit = IndividualData(study.results.path).fit(number)
         own = study.genes[study.genes["group"] == self.name]
         self.fitted = own.iloc[self.fit.genes]
         self.genes = self.fitted[self.fitted["n_variants"] > 0]

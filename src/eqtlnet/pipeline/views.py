@@ -52,10 +52,8 @@ def quantiles(results: Results, kind: str, group: str | None) -> Quantiles:
     if kind == "genes":
         genes = results.genes[results.genes["group"].isin([each["name"] for each in records])]
         return Quantiles.of(genes["mlog10p"].to_numpy(float))
-    rows, name = (
-        pc.field("group").isin([each["name"] for each in records]),
-        {"cis": folder.CIS, "trans": folder.TRANS}[kind],
-    )
+    rows = pc.field("group").isin([each["name"] for each in records])
+    name = {"cis": folder.CIS, "trans": folder.TRANS}[kind]
     if results.record["command"] == "interact":
         rows &= pc.field("state") == JOINT
         name = {"cis": folder.INTERACTIONS, "trans": folder.TRANS_INTERACTIONS}[kind]
@@ -144,10 +142,8 @@ def sharing(results: Results) -> pd.DataFrame:
 
 def locus(gene: OpenGene) -> pd.DataFrame:
     study, variants = gene.group.study, gene.locus.variants
-    x, table = (
-        unit_rows(centred(study.genotypes.dosages(variants).take(gene.donors, axis=1))),
-        study.genotypes.label_frame(variants),
-    )
+    x = unit_rows(centred(study.genotypes.dosages(variants).take(gene.donors, axis=1)))
+    table = study.genotypes.label_frame(variants)
     table["r2"] = (x @ x[gene.lead]) ** 2
     table["mlog10p"] = Conditional.of(gene.locus, gene.scores, gene.axes(variants[:0])).columns()[
         "mlog10p"
@@ -177,10 +173,8 @@ def along_state(results: Results, gene: pd.Series, state: str | None) -> tuple[p
         raise InputError(f"{results.path}: has no state {state!r}; it has {examples(names, 9)}")
     if np.isnan(effects).any():
         return pd.DataFrame(), names[0]
-    covariance, states = (
-        np.reshape(gene["covariance"], (len(effects), -1)),
-        IndividualData(results.path).states(number)[1],
-    )
+    covariance = np.reshape(gene["covariance"], (len(effects), -1))
+    states = IndividualData(results.path).states(number)[1]
     k = (
         int(np.argmax((effects**2 / np.diag(covariance))[1:]))
         if state is None

@@ -40,11 +40,9 @@ class Samples:
 
 
 def simulate_structure(s: Structure, seed: int) -> Samples:
-    rng, ids, donors = (
-        np.random.default_rng(seed),
-        numbered("gene", s.n_genes),
-        numbered("donor", s.n_donors),
-    )
+    rng = np.random.default_rng(seed)
+    ids = numbered("gene", s.n_genes)
+    donors = numbered("donor", s.n_donors)
     count, order = s.n_genes * s.variants_per_gene, rng.permutation(s.n_genes)
     x = simulate_dosages(count, np.zeros(s.n_donors, int), ld_length=3, fst=0, rng=rng)
     chains = order[: s.n_regulators // s.chain_length * s.chain_length].reshape(-1, s.chain_length)

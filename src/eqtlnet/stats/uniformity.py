@@ -34,11 +34,9 @@ class Uniformity:
 
     @property
     def verdict(self) -> str:
-        shares, margin, levels = (
-            np.array(self.shares),
-            _ERRORS * np.array(self.errors),
-            np.array(LEVELS),
-        )
+        shares = np.array(self.shares)
+        margin = _ERRORS * np.array(self.errors)
+        levels = np.array(LEVELS)
         low, high = np.array(_ALLOWED).T * levels
         if (shares > np.maximum(high, levels + margin)).any():
             return "inflated"

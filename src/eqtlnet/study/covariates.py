@@ -59,11 +59,9 @@ def join_covariates(
     settings: Settings,
 ) -> Joined:
     """Return covariates by cell and by donor, and leave out the cells that lack any."""
-    cells, source, batch = (
-        expression.cells.reset_index(drop=True),
-        expression.source,
-        settings.batch,
-    )
+    cells = expression.cells.reset_index(drop=True)
+    source = expression.source
+    batch = settings.batch
     labels = listed_names(settings.categorical, cells.columns) + ([batch] if batch else [])
     by_cell, by_donor = pd.DataFrame(index=cells.index), pd.DataFrame(index=sieve.ids)
     adjusted = cell_columns(expression, "adjust", settings.adjust)

@@ -35,10 +35,8 @@ def from_table(table: Path | pd.DataFrame, known: pd.Index) -> Expression:
         rows = text.read(numeric)
         labels, values = rows.select(places).to_pandas(), numeric_matrix(rows.select(numeric))
     is_bed, positions = _is_bed(columns), None
-    genes, samples = (
-        as_ids(labels.iloc[:, 3 if is_bed and len(places) > 3 else 0]),
-        columns[numeric],
-    )
+    genes = as_ids(labels.iloc[:, 3 if is_bed and len(places) > 3 else 0])
+    samples = columns[numeric]
     labels = labels.set_axis(["gene_id", *columns[places[1:]]], axis=1)
     if is_bed or (".bed" in Path(source).suffixes and len(places) == 4):
         # tensorQTL's frames have the id, which is their index, before the position.

@@ -190,10 +190,8 @@ def _count_terms(starts: Indices, counts: Floats, alpha: Floats) -> tuple[Floats
     often, large = _tallied(starts, counts)
     gene, small = np.nonzero(often)
     repeats = np.append(often[gene, small], np.ones(len(large)))
-    gene, y = (
-        np.append(gene, starts.searchsorted(large, "right") - 1),
-        np.append(small, counts[large]),
-    )
+    gene = np.append(gene, starts.searchsorted(large, "right") - 1)
+    y = np.append(small, counts[large])
     size = 1 / alpha[gene]
     value = special.gammaln(y + size) - special.gammaln(size) - y * np.log(size)
     slope = y - size * (special.digamma(y + size) - special.digamma(size))

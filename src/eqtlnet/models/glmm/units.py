@@ -159,10 +159,8 @@ class Units:
         sums /= weight[:, :, None]
         place = np.zeros((width, width), int)
         place[np.triu_indices(width)] = np.arange(sums.shape[2])
-        mean, covariance = (
-            sums[:, :, 1:width],
-            sums.take(np.maximum(place, place.T)[1:, 1:], axis=2),
-        )
+        mean = sums[:, :, 1:width]
+        covariance = sums.take(np.maximum(place, place.T)[1:, 1:], axis=2)
         covariance -= mean[..., :, None] * mean[..., None, :]
         return weight, mean.copy(), covariance
 

@@ -29,10 +29,8 @@ class ReducedGene:
     @classmethod
     def along(cls, scores: WideScores, gene: int, direction: Floats) -> "ReducedGene":
         """Combine the states' scores, each given a typical variant's main effect."""
-        explained, (a, b) = (
-            scores.explained[gene].astype(float),
-            np.tril_indices(len(direction) + 1),
-        )
+        explained = scores.explained[gene].astype(float)
+        a, b = np.tril_indices(len(direction) + 1)
         with_level = scores.squares[gene, b == 0].sum(axis=1) - np.tensordot(
             explained, explained[0], 2
         )

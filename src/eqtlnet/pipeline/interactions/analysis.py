@@ -110,10 +110,8 @@ class InteractionAnalysis:
             fitted.status[ready.measured[wanted[unpaired]]] = "not_listed" if listed else "ok"
             wanted = wanted[~unpaired]
         coded = {"state": pa.array([*model.names, JOINT]), "status": pa.array(STATUSES)}
-        gene_ids, genotypes = (
-            pa.array(self.inputs.genes["gene_id"].tolist(), pa.string()),
-            genome.genotypes,
-        )
+        gene_ids = pa.array(self.inputs.genes["gene_id"].tolist(), pa.string())
+        genotypes = genome.genotypes
         labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels, coded)
         with Scratch(self.job.memory.trans_rows, out) as scratch:
             group, blocks, held = (fitted.number, fitted.name), [], []
@@ -223,10 +221,8 @@ def _write_trans(
     for fetch, own in zip(fetchers, pvalues, strict=True):
         rows = fetch()
         column = np.full(len(rows), np.nan)
-        column[rows.columns["state"] == joint], done = (
-            qvalues[done : done + len(own)],
-            done + len(own),
-        )
+        column[rows.columns["state"] == joint] = qvalues[done : done + len(own)]
+        done = done + len(own)
         writer.add(
             tests.group[1], Associations(rows.variant, rows.gene, rows.columns | {"qvalue": column})
         )

@@ -30,10 +30,8 @@ def calibrated_on_null(
         raise InputError(
             "--method airqtl simulates reads for its calibration, so it needs raw counts"
         )
-    rng, sums = (
-        np.random.default_rng(ready.job.settings.seed),
-        np.zeros((2, len(ready.measured), 3)),
-    )
+    rng = np.random.default_rng(ready.job.settings.seed)
+    sums = np.zeros((2, len(ready.measured), 3))
     with ready.job.scratch(ready.job.memory.cells, folder) as scratch:
         null = with_counts(
             ready, _null_tiles(ready, model, candidates, rng), scratch, keep_depth=False
@@ -66,11 +64,9 @@ def _null_tiles(
     ready: ReadyGroup, model: StateModel, candidates: Candidates, rng: np.random.Generator
 ) -> Iterator[Tile]:
     """Keep the real cells and genotypes, and draw new reads."""
-    cells, recipe, states = (
-        ready.cells,
-        AirqtlRecipe(is_null=True),
-        ready.design.matrix[:, model.states],
-    )
+    cells = ready.cells
+    recipe = AirqtlRecipe(is_null=True)
+    states = ready.design.matrix[:, model.states]
     template = Template.measure(cells.matrix, cells.donor, states, ready.job.workers)
     sample = Resample(np.arange(len(ready.measured)), np.arange(len(cells.donor)), cells.donor)
 

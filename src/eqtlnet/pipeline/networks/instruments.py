@@ -61,12 +61,10 @@ def instruments_of(group: StoredGroup) -> Instruments:
         group.each(lambda g: _summed(g, needed[g.row.Index]), promising, "Finding instruments"),
     ):
         row = own.index.get_loc(found.label)
-        dosages[row], beta[row], se[row], parts[row] = (
-            found.dosages,
-            found.beta,
-            found.se,
-            found.parts,
-        )
+        dosages[row] = found.dosages
+        beta[row] = found.beta
+        se[row] = found.se
+        parts[row] = found.parts
     return Instruments(genes, gene, dosages, beta, se, margin, parts)
 
 

@@ -117,10 +117,8 @@ def _phenotypes(group: StoredGroup) -> tuple[Floats, Floats]:
     study, record = group.study, group.study.results.record
     assert not isinstance(group.fit.model, InteractionFit)
     means, covariates = group.fit.model.phenotypes
-    n_pcs, last = (
-        record["groups"][group.number]["ancestry"]["genotype_pcs"],
-        len(covariates.T) - record["parameters"]["factors"],
-    )
+    n_pcs = record["groups"][group.number]["ancestry"]["genotype_pcs"]
+    last = len(covariates.T) - record["parameters"]["factors"]
     covariates = np.delete(covariates, range(last - n_pcs, last), axis=1)
     means = np.where(np.isnan(means), np.nanmean(means, axis=1, keepdims=True), means)
     similarity = Relatedness(

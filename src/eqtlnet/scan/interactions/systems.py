@@ -62,10 +62,8 @@ class Dosages:
 
     def products(self, scores: WideScores) -> Products:
         if len(self._forms) == 1:
-            squares, found = (
-                _times(scores.squares, self._squares[0]),
-                _times(scores.scores, self._forms[0]),
-            )
+            squares = _times(scores.squares, self._squares[0])
+            found = _times(scores.scores, self._forms[0])
             return squares, _times(scores.explained, self._narrow[0]), found
         # An entry of the covariance takes the form of both of its effects.
         of_effects = np.arange(scores.scores.shape[2]) > 0
@@ -109,16 +107,12 @@ def _solve_gene(
 ) -> None:
     (size, width), count = system.shape[:2], products[0].shape[2]
     run = np.empty((2, size, width, _VARIANTS_AT_ONCE))
-    own_rest, work = (
-        np.empty((len(rest), _VARIANTS_AT_ONCE)),
-        np.empty((size + 1, _VARIANTS_AT_ONCE)),
-    )
+    own_rest = np.empty((len(rest), _VARIANTS_AT_ONCE))
+    work = np.empty((size + 1, _VARIANTS_AT_ONCE))
     for start in range(0, count, _VARIANTS_AT_ONCE):
-        own, span, place = (
-            run[0],
-            np.uint64(min(_VARIANTS_AT_ONCE, count - start)),
-            np.uint64(first + start),
-        )
+        own = run[0]
+        span = np.uint64(min(_VARIANTS_AT_ONCE, count - start))
+        place = np.uint64(first + start)
         _test_jointly(products, rule, (0, start, span), own, run[1], own_rest, work)
         for k in range(size - rule[2].shape[1], size):
             _sweep(own, k, span, work)
@@ -178,10 +172,8 @@ def _test_jointly(
     for a in range(n_states):
         row, share = n_given + a, np.float32(between[gene, a])
         for v in range(span):
-            score, left = (
-                system[row, size + kinds - 1, v],
-                one - share * min(per * rest[kinds - 1, v], most),
-            )
+            score = system[row, size + kinds - 1, v]
+            left = one - share * min(per * rest[kinds - 1, v], most)
             rest[kinds + a, v] = score * score / system[row, row, v]
             work[size, v] = score / math.sqrt(left)
         for b in range(n_states):
