@@ -158,6 +158,7 @@ def test_slurms_job_script_and_sockets(tmp_path):
             cluster.scheduler_address.startswith("tls://") and cluster.security.require_encryption
         )
         words = shlex.split(script.splitlines()[-1])
+        assert words[0] == "exec"
         (key,) = (
             word.removeprefix("--tls-key=") for word in words if word.startswith("--tls-key=")
         )

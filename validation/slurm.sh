@@ -62,5 +62,6 @@ echo "A partition that does not exist, and workers that cannot start:"
 eqtlnet "${run[@]}" --out refused "${slurm[@]}" --slurm.partition absent && exit 1
 DASK_JOBQUEUE__SLURM__PYTHON=/no/python eqtlnet "${run[@]}" --out failed "${slurm[@]}" && exit 1
 
-timeout 20 bash -c 'while squeue --noheader | grep -q .; do sleep 1; done'
-echo "$(scontrol show jobs | grep -c JobName=eqtlnet) jobs ran, and none is left."
+timeout 90 bash -c 'while squeue --noheader | grep -q .; do sleep 1; done'
+pgrep --list-full --full "dask_worker.*$work" && exit 1
+echo "$(scontrol show jobs | grep -c JobName=eqtlnet) jobs ran, and no job or worker is left."

@@ -72,7 +72,8 @@ def new_cluster(options: Slurm, folder: Path) -> SLURMCluster:
         memory=memory or configured("memory") or cores * _MEMORY_PER_CORE,
         processes=1,
         nanny=False,
-        python=shlex.quote(configured("python") or sys.executable),
+        # Dask's worker can hang as it closes. In place of the shell, it stays within SLURM's reach.
+        python="exec " + shlex.quote(configured("python") or sys.executable),
         security=True,
         shared_temp_directory=str(folder),
         scheduler_options=(configured("scheduler-options") or {})
