@@ -3,7 +3,6 @@
 python -m validation.calibration --data FOLDER_OF_PUBLIC_DATA
 """
 
-import argparse
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ import eqtlnet
 from eqtlnet.io.cohort_files import write_cohort, write_plink
 from eqtlnet.simulation.cohort import Scenario, simulate_cohort
 from eqtlnet.simulation.genotypes import simulate_dosages
+from validation.options import shared_parser
 
 MODELS = ("count", "linear")
 LIMITS = {1e-4: (0.7, 1.3), 1e-6: (0.5, 1.6)}
@@ -57,11 +57,7 @@ def studies(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, default=Path("build/validation"))
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = shared_parser(__doc__).parse_args()
     figure, axes = plt.subplots(figsize=(6, 6))
     print("| Expression | Model | Tests | p < 1e-4 | p < 1e-6 |\n|---|---|---|---|---|")
     calibrated = True

@@ -3,7 +3,6 @@
 python -m validation.discoveries --data FOLDER_OF_PUBLIC_DATA
 """
 
-import argparse
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +12,7 @@ import pandas as pd
 import eqtlnet
 from eqtlnet.io.cohort_files import write_cohort
 from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+from validation.options import shared_parser
 
 NETWORK = Scenario(n_genes=3000, n_variants=200_000, n_regulators=30, n_targets=20)
 SCENARIOS = {
@@ -62,10 +62,6 @@ def score(found: set[object], true: set[object]) -> tuple[float, float]:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, default=Path("build/validation"))
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = shared_parser(__doc__).parse_args()
     null_genes_on_real_ld(options.data, options.seed)
     simulated_truth(options.work, range(options.seed, options.seed + 3))

@@ -3,7 +3,6 @@
 python -m validation.interactions --data FOLDER_OF_PUBLIC_DATA
 """
 
-import argparse
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from eqtlnet.io.cohort_files import write_cohort
 from eqtlnet.simulation.cohort import Scenario, simulate_cohort
 from eqtlnet.simulation.record import Cohort
 from validation.calibration import random_genotypes
+from validation.options import shared_parser
 
 # Every gene has a strong eQTL, overdispersion, and expression that follows the states.
 NULL = Scenario(
@@ -148,11 +148,7 @@ def power(work: Path, seed: int) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, default=Path("build/validation"))
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = shared_parser(__doc__).parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     false_positives(options.work, options.seed)
     real_cells(options.data, options.work, options.seed)

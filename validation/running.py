@@ -3,7 +3,6 @@
 python -m validation.running --data FOLDER_OF_PUBLIC_DATA
 """
 
-import argparse
 import re
 import shutil
 import subprocess
@@ -17,6 +16,7 @@ import pandas as pd
 from benchmarks.cohorts import Shape, ensure_cohort
 from benchmarks.timing import timed
 from eqtlnet.execute.files import size_of
+from validation.options import shared_parser
 
 PROGRAM, N_KILLS = [sys.executable, "-m", "eqtlnet"], 20
 UNITS = {"s": 1, "min": 60, "kB": 1e3, "MB": 1e6, "GB": 1e9}
@@ -89,11 +89,7 @@ def forecasts(work: Path, data: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, default=Path("build/validation"))
-    parser.add_argument("--seed", type=int, default=0)
-    options = parser.parse_args()
+    options = shared_parser(__doc__).parse_args()
     forecasts(options.work, options.data)
     kills(options.work, options.seed)
 

@@ -48,6 +48,11 @@ def positions_by_label(labels: Indices) -> dict[int, Indices]:
     return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
+def evenly_spread(length: int, count: int) -> Indices:
+    """Return up to ``count`` ascending places in ``range(length)``, with its first and last."""
+    return np.unique(np.linspace(0, length - 1, count).astype(int))
+
+
 def round_up(count: int, multiple: int) -> int:
     return -(-count // multiple) * multiple
 

@@ -8,6 +8,7 @@ from eqtlnet.errors import InputError
 from eqtlnet.execute.workers import available_cores
 from eqtlnet.settings import parse_size
 
+BYTES_PER_TRANS_ROW = 48  # while q-values are made
 _MIB = 1 << 20
 _LIBRARIES = 450 * _MIB  # Python, its libraries, and Numba while it compiles
 _PER_THREAD = 120 * _MIB  # one thread's blocks and unwritten rows

@@ -75,8 +75,9 @@ def _encoded(name: str, rows: Any, is_first: bool) -> "tuple[str, bytes | pa.Tab
         rows = pa.Table.from_pandas(rows, preserve_index=False, nthreads=1)
     if name.endswith(".parquet"):
         return name, rows
-    text, names = pa.BufferOutputStream(), as_text(pa.chunked_array([rows.column_names]))
+    text = pa.BufferOutputStream()
     if is_first and not name.endswith(".sif"):
+        names = as_text(pa.chunked_array([rows.column_names]))
         text.write(("\t".join(names.to_pylist()) + "\n").encode())
     plain = pa.table([_plain(column) for column in rows.columns], names=rows.column_names)
     csv.write_csv(

@@ -92,18 +92,18 @@ class Locus:
             return self
         x, fitted = np.empty_like(self.x), self.y @ axes
         along, left = _adjust(self.x, np.ascontiguousarray(axes.T, np.float32), x)
-        length = np.sqrt(left.clip(_LEAST_LEFT))
-        rest = math.sqrt(max(1 - float(fitted @ fitted), 1e-12))
-        found = replace(
-            self,
-            x=x,
+        kept = np.flatnonzero(left > _LEAST_LEFT)
+        length, rest = np.sqrt(left[kept]), math.sqrt(max(1 - float(fitted @ fitted), 1e-12))
+        return Locus(
+            variants=self.variants[kept],
+            af=self.af[kept],
+            x=x[: len(kept)],
             y=(self.y - axes @ fitted) / rest,
-            r=((self.r - along @ fitted) / (length * rest)).clip(-1, 1),
-            unit=self.unit * rest / length,
+            r=((self.r - along @ fitted)[kept] / (length * rest)).clip(-1, 1),
+            key=self.key[kept],
+            unit=self.unit[kept] * rest / length,
             rank=self.rank - axes.shape[1],
         )
-        kept = np.flatnonzero(left > _LEAST_LEFT)
-        return replace(replace(found, x=x[:, :0]).take(kept), x=x[: len(kept)])
 
 
 @dataclass(frozen=True)

@@ -232,15 +232,16 @@ def _updated(
 ) -> Floats:
     """Write (x·before + x alongᵀ back)·after to ``out``, which may be x."""
     (before, after), change = scales, np.empty((_ROWS_PER_UPDATE, x.shape[1]))
+    is_thin = len(along) <= _THINNEST_FOR_BLAS  # such a product is slow in BLAS
     for start in range(0, len(x), _ROWS_PER_UPDATE):
         own = x[start : start + _ROWS_PER_UPDATE]
-        if len(along) > _THINNEST_FOR_BLAS:
+        if not is_thin:
             np.dot(own @ along.T, back, change[: len(own)])
         for j in range(len(own)):
             row = own[j]
-            added = change[j * (len(along) > _THINNEST_FOR_BLAS)]
+            added = change[0 if is_thin else j]
             target = out[start + j]
-            for c in range(len(along) * (len(along) <= _THINNEST_FOR_BLAS)):
+            for c in range(len(along) if is_thin else 0):
                 total = 0.0
                 for d in range(len(row)):
                     total += row[d] * along[c, d]

@@ -10,11 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
 from eqtlnet.execute.rehearsal import Rehearsal
 from eqtlnet.pipeline.job import Job
 
 _START_SECONDS = 1  # Python and its libraries
-_BYTES_PER_TRANS_ROW = 48  # while q-values are made
 # The later steps of `run`, as measured where about a third of the genes have an eQTL.
 _REPORT_SECONDS, _SECONDS_PER_CIS_PAIR, _BYTES_PER_CIS_PAIR, _REPORT_BYTES = 3, 2.5e-6, 7, 1.5e6
 _KEPT_OF_A_GROUP = "name", "skipped", "n_donors", "n_rows", "covariates", "redundant_covariates"
@@ -41,7 +41,7 @@ def forecast(
     )
     seconds += timed.get("Writing trans pairs", 0) * (1 / rehearsal.share - 1)
     size = expected["bytes"]
-    trans = expected["trans_pairs"] * _BYTES_PER_TRANS_ROW * (1 - rehearsal.share)
+    trans = expected["trans_pairs"] * BYTES_PER_TRANS_ROW * (1 - rehearsal.share)
     if has_sequel:
         seconds += (
             _REPORT_SECONDS + expected["cis_pairs"] * _SECONDS_PER_CIS_PAIR / job.workers.count

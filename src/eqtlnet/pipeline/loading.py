@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from eqtlnet.arrays import evenly_spread
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.genotypes.source import Genotypes
@@ -68,7 +69,7 @@ def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:
 
 def _alt_is_minor(genotypes: Genotypes) -> bool:
     """In a reference genome's own order, alt is the commoner allele at about one site in five."""
-    sample = np.unique(np.linspace(0, genotypes.n_variants - 1, 500).astype(int))
+    sample = evenly_spread(genotypes.n_variants, 500)
     means = np.ma.masked_less(genotypes.dosages(sample), 0).mean(axis=1).filled(0)
     return bool(
         ".bed" in genotypes.source and (means > 0.1).sum() > 100 * (1 + (means > 1.2).sum())

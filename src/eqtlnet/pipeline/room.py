@@ -3,8 +3,7 @@
 import shutil
 from pathlib import Path
 
-import numpy as np
-
+from eqtlnet.arrays import evenly_spread
 from eqtlnet.execute.files import size_of
 from eqtlnet.pipeline.inputs import Genome, Inputs
 from eqtlnet.pipeline.job import Job
@@ -25,7 +24,7 @@ def require_room(
 ) -> dict[str, int]:
     """Return the numbers of pairs and bytes to expect, from an even sample of the variants."""
     settings, count = job.settings, genome.genotypes.n_variants
-    sample = np.unique(np.linspace(0, count - 1, _SAMPLED_VARIANTS).astype(int))
+    sample = evenly_spread(count, _SAMPLED_VARIANTS)
     dosages, loci = genome.genotypes.dosages(sample), genome.loci(sample)
     keep, placed = VariantFilter(settings.maf, settings.max_missing), inputs.genes["status"] == "ok"
     cis = distant = scores = 0.0

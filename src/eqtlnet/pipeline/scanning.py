@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from eqtlnet.arrays import Array, Floats, Indices, offsets_of, round_up, slices, slices_by_weight
+from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.pipeline.inputs import Genome
 from eqtlnet.pipeline.job import Job
@@ -25,7 +26,6 @@ from eqtlnet.stats.fdr import benjamini_hochberg
 _DOSAGES_PER_BLOCK = 1 << 19
 _TRANS_ROWS_PER_BLOCK = 100_000
 _PARTS, _LARGEST_PART = 128, 1 << 17
-_BYTES_PER_TRANS_ROW = 48  # while q-values are made
 
 
 @dataclass(frozen=True)
@@ -192,4 +192,4 @@ class GenomePass:
 
 def trans_nbytes(n_genes: int, n_variants: int, trans_p: float) -> int:
     """Return the memory that one group's trans q-values take, if few pairs are true."""
-    return int(n_genes * n_variants * trans_p * _BYTES_PER_TRANS_ROW)
+    return int(n_genes * n_variants * trans_p * BYTES_PER_TRANS_ROW)

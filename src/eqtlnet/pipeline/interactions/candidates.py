@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Floats, Indices, evenly_spread, slices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.pipeline.inputs import Genome
 from eqtlnet.scan.variants import TESTED, VERDICTS, VariantFilter
@@ -98,7 +98,7 @@ class Candidates:
         """Return evenly spread cis variants or, where there are none, any."""
         variants = self.cis(gene)
         if len(variants) == 0:
-            return np.unique(np.linspace(0, len(self._loci) - 1, count).astype(int))
+            return evenly_spread(len(self._loci), count)
         return variants[:: -(-len(variants) // count)]
 
     def cis(self, gene: int) -> Indices:

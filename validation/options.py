@@ -1,0 +1,12 @@
+"""The flags that the checks on public data share."""
+
+import argparse
+from pathlib import Path
+
+
+def shared_parser(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--work", type=Path, default=Path("build/validation"))
+    parser.add_argument("--seed", type=int, default=0)
+    return parser
