@@ -1,9 +1,12 @@
 """Numba's options, set once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import numba
+
+from eqtlnet.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -16,10 +19,10 @@ def kernel(function: Function) -> Function:
 
     Numba uses the user's cache folder where the install folder is read-only.
     """
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder at all can be written, as in some containers
-        return numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder at all can be written, as in some containers
+        compiled._cache = KernelCache(function)
+    return compiled
 
 
 def inlined(function: Function) -> Function:

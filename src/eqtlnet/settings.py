@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from eqtlnet.errors import InputError
 
 Model = Literal["auto", "linear", "count", "nb"]
-Normalization = Literal["auto", "normalisr", "log1p", "tmm", "vst", "rank", "none"]
+Normalization = Literal["auto", "normalisr", "log1p", "logcpm", "tmm", "vst", "rank", "none"]
 InteractionMethod = Literal["slopes", "nathan", "airqtl"]
 SimulationRecipe = Literal["sparse", "airqtl"]
 Check = Literal["genotypes", "state", "bootstrap", "thinning", "trans"]
@@ -101,10 +101,11 @@ class Settings:
         Count is a Poisson mixed model, and nb a negative binomial one. Auto is count for raw
         counts, unless they are to be normalised, and otherwise linear.
     normalize
-        For the linear model. Auto is normalisr for cells' counts, tmm for samples' counts, and
-        otherwise none.
+        For the linear model. Auto is normalisr for cells' counts, logcpm for samples' counts,
+        and otherwise none.
     depth
-        A cell column of library sizes, or "none" for counts already corrected. Default: row sums.
+        A cell column of library sizes, "total" for row sums, or "none" for counts already
+        corrected. Default: a size factor per donor that abundant genes cannot move.
     window
         Variants up to this many bases from a gene's TSS are cis.
     maf

@@ -15,6 +15,8 @@ from eqtlnet.expression.tmm import tmm_factors
 from eqtlnet.expression.totals import GeneSums, gene_sums
 from eqtlnet.expression.vst import Stabiliser
 
+_UNITS = {"logcpm": 1 / np.log(2), "tmm": 1 / np.log(2), "vst": 2 / np.log(2)}
+
 
 @dataclass(frozen=True)
 class Cells:
@@ -95,7 +97,7 @@ class Normaliser:
             transform={"none": sums.AS_IS, "vst": sums.ASINH_ROOT}.get(self._method, sums.LOG1P),
             scale=self._scale,
             workers=workers,
-        ).scaled({"tmm": 1 / np.log(2), "vst": 2 / np.log(2)}.get(self._method, 1))
+        ).scaled(_UNITS.get(self._method, 1))
 
 
 def _scale(cells: Cells, method: str, workers: Workers) -> Floats | None:
@@ -103,8 +105,10 @@ def _scale(cells: Cells, method: str, workers: Workers) -> Floats | None:
     own_row = np.arange(len(cells.donor), dtype=np.int32)
     if method == "vst":
         return Stabiliser.fit(gene_sums(cells.matrix, own_row, workers=workers).by_donor.T).scale
-    if cells.depth is None or method not in ("tmm", "log1p"):
+    if cells.depth is None or method not in ("logcpm", "tmm", "log1p"):
         return None
+    if method == "logcpm":
+        return 1e6 / cells.depth
     if method == "tmm":
         counts = gene_sums(cells.unfiltered, own_row, workers=workers).by_donor
         return 1e6 / (cells.depth * tmm_factors(counts.T, cells.depth, workers))

@@ -32,11 +32,13 @@ class Library:
     """What is known of each cell's sequencing.
 
     ``reads`` is None for counts that are already corrected for depth, and ``detected`` is None
-    where the depth was measured on other genes than these.
+    where the depth was measured on other genes than these. ``is_total`` says that the reads are
+    the rows' plain sums, from which Normalisr makes its offset as it was published.
     """
 
     reads: Floats | None
     detected: Floats | None
+    is_total: bool = False
 
 
 @dataclass(frozen=True)
@@ -149,7 +151,7 @@ def _offset(matrix: CellMatrix, library: Library, workers: Workers) -> Floats:
     n_cells, n_genes = matrix.shape
     if library.reads is None:
         return np.zeros(n_cells)
-    if library.detected is None:
+    if not library.is_total:
         return np.log(1e6 / library.reads)
     totals = np.full(n_cells, float(n_genes))
     matrix.sum_by_cell(workers, sums.cell_exponentials, totals)

@@ -12,6 +12,7 @@ TileArrays = tuple[Indices, Indices, Indices, Array]
 AS_IS, LOG1P, HARMONIC, ASINH_ROOT = range(4)
 
 _TABULATED = 256
+_SERIES_FROM = 8
 _HARMONIC = special.digamma(1.0 + np.arange(_TABULATED)) + np.euler_gamma
 _EXP_HARMONIC = np.expm1(_HARMONIC)
 
@@ -19,10 +20,15 @@ _EXP_HARMONIC = np.expm1(_HARMONIC)
 @inlined
 def _harmonic(count: float) -> float:
     """Return ψ(1 + count) - ψ(1)."""
-    if count < _TABULATED:
+    if count < _TABULATED and count == np.uint64(count):
         return _HARMONIC[np.uint64(count)]
-    inverse = 1.0 / count
-    return math.log(float(count)) + np.euler_gamma + inverse * (0.5 - inverse / 12)
+    # ψ(x) = ψ(x + 1) - 1/x takes a small count that is not whole to where the series is exact.
+    large, total = float(count), np.euler_gamma
+    while large < _SERIES_FROM:
+        large += 1
+        total -= 1 / large
+    inverse = 1.0 / large
+    return total + math.log(large) + inverse * (0.5 - inverse * (1 / 12 - inverse**2 / 120))
 
 
 @inlined
@@ -145,7 +151,7 @@ def cell_exponentials(tile: TileArrays, index: Indices, low: int, high: int, out
         for i in _row(starts, row):
             if index[genes[i]] < 0:
                 continue
-            if values[i] < _TABULATED:
+            if values[i] < _TABULATED and values[i] == np.uint64(values[i]):
                 total += _EXP_HARMONIC[np.uint64(values[i])]
             else:
                 total += math.expm1(_harmonic(values[i]))

@@ -8,6 +8,7 @@ from eqtlnet.page.render import asset
 Record = dict[str, Any]
 _SCALES = {
     "normalisr": "expression normalised by Normalisr (Wang 2021)",
+    "logcpm": "log2 counts per million",
     "tmm": "log2 counts per million with TMM factors (Robinson and Oshlack 2010)",
     "vst": "variance-stabilised counts (Love et al. 2014)",
     "log1p": "log-transformed expression",

@@ -195,7 +195,9 @@ class Groups:
             fitted.skip_for_lack_of_genes()
         if fitted.record["skipped"]:
             return None
-        cells, design = self._study.cells(group, random_batch=self._random_batch)
+        cells, design = self._study.cells(
+            group, random_batch=self._random_batch, workers=self._job.workers
+        )
         if normalise_states:
             cells = replace(cells, covariates=design.matrix)
         a_cell = np.unique(cells.donor, return_index=True)[1]

@@ -53,6 +53,7 @@ def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:
     return {
         "model": study.model,
         "normalization": study.normalization if study.model == "linear" else None,
+        "values": study.treatment.scale.value,
         "single_cell": study.rules.are_cells,
         "has_dosages": genotypes.has_dosages,
         "n_rows": len(study.roster.group),

@@ -96,7 +96,7 @@ def _thinned(ready: ReadyGroup, rng: np.random.Generator) -> Iterator[Tile]:
         cells, genes = matrix.cell_index[tile.cells], matrix.gene_index[tile.genes]
         row = np.arange(len(cells)).repeat(np.diff(tile.starts))
         kept = np.flatnonzero((cells[row] >= 0) & (genes >= 0))
-        values = rng.binomial(tile.values[kept].astype(int), share[cells[row[kept]]])
+        values = rng.binomial(np.rint(tile.values[kept]).astype(int), share[cells[row[kept]]])
         starts = offsets_of(np.bincount(row[kept], minlength=len(cells))[cells >= 0])
         yield Tile(
             cells[cells >= 0], starts, genes[kept].astype(np.uint32), values.astype(np.float32)

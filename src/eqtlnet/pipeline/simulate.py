@@ -130,7 +130,7 @@ class _Mimic:
             raise InputError(
                 f"{inputs.expression.source}: no gene passes the filters and has a position"
             )
-        cells, design = study.cells(group, random_batch=False)
+        cells, design = study.cells(group, random_batch=False, workers=job.workers)
         places = design.places(study.roster.states)
         self._states = {
             (c := design.columns[k - 1]).name: design.matrix[:, k] * c.unit + c.origin

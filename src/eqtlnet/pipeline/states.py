@@ -15,14 +15,17 @@ from eqtlnet.cell_states.batches import harmonised
 from eqtlnet.cell_states.with_scanpy import pseudotime, variable_genes
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.files import replacing
+from eqtlnet.expression.matrix import CellMatrix
+from eqtlnet.expression.scale import Scale, are_whole, scale_of_matrix
 from eqtlnet.io.columns import as_ids, require_unique
 from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
 from eqtlnet.io.state_files import Reference
 from eqtlnet.pipeline.job import Job, start_job
+from eqtlnet.pipeline.recounting import tile_of
 from eqtlnet.results import folder
 from eqtlnet.settings import Settings, StateMethod, require_choice, require_range
 from eqtlnet.study.covariates import cell_columns, listed_names
-from eqtlnet.study.study import not_counts
+from eqtlnet.study.values import not_counts
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -132,12 +135,17 @@ def _counts(opened: Expression, job: Job) -> sparse.csr_array:
     parts, by_gene, size = [], False, 0
     for block in opened.blocks():
         values = block.values.data
-        if not ((values >= 0) & (values == values.round()) & np.isfinite(values)).all():
+        if not ((values >= 0) & np.isfinite(values)).all():
             raise not_counts(opened, "states")
         size, by_gene = size + 16 * len(values), by_gene or block.first_gene > 0
         job.memory.require(size, "the counts")
         parts.append(block.values.astype(np.float32, copy=False))
-    return (sparse.hstack if by_gene else sparse.vstack)(parts, "csr")
+    counts = (sparse.hstack if by_gene else sparse.vstack)(parts, "csr")
+    if not are_whole(counts.data):
+        matrix = CellMatrix.of([lambda: tile_of(counts, np.arange(counts.shape[0]))], *counts.shape)
+        if scale_of_matrix(matrix, has_negative=False, workers=job.workers) is not Scale.COUNTS:
+            raise not_counts(opened, "states")
+    return counts
 
 
 def _genes(

@@ -1,6 +1,6 @@
-"""Tests whether variants on different chromosomes are correlated, and finds the PCs that end it.
+"""Tests whether variants that are not in LD are correlated, and finds the PCs that end it.
 
-With Kₐ and Kᵦ the donors' similarity on two disjoint sets of chromosomes, the sum of r² over all
+With Kₐ and Kᵦ the donors' similarity on two distant parts of the genome, the sum of r² over all
 pairs of variants between the sets is the inner product of Kₐ and Kᵦ. Shuffling the donors of one
 set gives it a distribution whose first three moments follow from traces.
 """
@@ -10,11 +10,24 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from eqtlnet.arrays import Floats
+from eqtlnet.arrays import Floats, Indices
 from eqtlnet.stats.basis import orthonormal
 
 MOST_AUTOMATIC_PCS = 20
 _LEVEL = 1e-3
+
+
+@dataclass(frozen=True)
+class UnlinkedSets:
+    """Sums of x xᵀ (donors, donors) over two sets of variants, and over all that give the PCs."""
+
+    first: Floats
+    second: Floats
+    whole: Floats
+
+    def among(self, donors: Indices) -> "UnlinkedSets":
+        places = np.ix_(donors, donors)
+        return UnlinkedSets(self.first[places], self.second[places], self.whole[places])
 
 
 @dataclass(frozen=True)
@@ -40,17 +53,18 @@ def genotype_pcs(similarity: Floats, covariates: Floats, count: int) -> Floats:
     return axes[:, ::-1][:, :count] * np.sqrt(len(axes))
 
 
-def find_ancestry(halves: tuple[Floats, Floats], covariates: Floats) -> Ancestry:
+def find_ancestry(sets: UnlinkedSets, covariates: Floats) -> Ancestry:
     """Add PCs to the covariates until the halves of the genome are no longer correlated."""
+    halves = sets.first, sets.second
     first = pvalue = structure_pvalue(halves, covariates)
     pcs, count = covariates[:, :0], 0
     if first < _LEVEL:
         most = min(MOST_AUTOMATIC_PCS, (len(covariates) - covariates.shape[1]) // 5)
-        pcs = genotype_pcs(halves[0] + halves[1], covariates, max(most, 0))
+        pcs = genotype_pcs(sets.whole, covariates, max(most, 0))
     while pvalue < _LEVEL and count < pcs.shape[1]:
         count += 1
         pvalue = structure_pvalue(halves, np.hstack([covariates, pcs[:, :count]]))
-    variances = np.einsum("dk,dk->k", (halves[0] + halves[1]) @ pcs, pcs)
+    variances = np.einsum("dk,dk->k", sets.whole @ pcs, pcs)
     n_strong = int((variances > 2 * variances.min(initial=np.inf)).sum())
     return Ancestry(pcs[:, :count], min(n_strong, count), first, pvalue)
 

@@ -9,6 +9,7 @@ from eqtlnet.arrays import Array, Indices, Mask, positions_by_label
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.expression.matrix import CellMatrix, Tile
+from eqtlnet.expression.scale import are_whole
 from eqtlnet.io.expression import Expression
 from eqtlnet.study.roster import Roster
 
@@ -23,7 +24,7 @@ class LoadedCells:
     matrices: list[CellMatrix]
     has_missing: Mask
     has_infinite: Mask
-    are_counts: bool
+    are_whole: bool
     has_negative: bool
 
 
@@ -38,7 +39,7 @@ def load_cells(
         place[own] = np.arange(len(own))
     tiles: list[list[Callable[[], Tile]]] = [[] for _ in rows]
     has_missing, has_infinite = np.zeros((2, n_groups, n_genes), bool)
-    are_counts, has_negative = True, False
+    is_whole, has_negative = True, False
     for block in expression.blocks():
         cells = block.first_cell + np.arange(block.values.shape[0])
         occupied = np.diff(block.values.indptr) > 0
@@ -53,18 +54,15 @@ def load_cells(
             if values.dtype != np.uint16:
                 has_missing[group, genes[np.isnan(values)]] = True
                 has_infinite[group, genes[np.isinf(values)]] = True
-                finite = np.isfinite(values)
-                has_negative |= bool((finite & (values < 0)).any())
-                are_counts = are_counts and not (finite & (values != np.rint(values))).any()
+                has_negative |= bool((np.isfinite(values) & (values < 0)).any())
+                is_whole = is_whole and are_whole(values)
             tile = Tile(place[cells[own]], part.indptr.astype(np.int64), genes, values)
             tiles[group].append(scratch.keep(tile, tile.nbytes))
         advance(block.values.nnz)
     matrices = [
         CellMatrix.of(each, len(own), n_genes) for each, own in zip(tiles, rows, strict=True)
     ]
-    return LoadedCells(
-        rows, matrices, has_missing, has_infinite, are_counts and not has_negative, has_negative
-    )
+    return LoadedCells(rows, matrices, has_missing, has_infinite, is_whole, has_negative)
 
 
 def _narrowest(values: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Indices, Mask
+from eqtlnet.arrays import Array, Floats, Indices, Mask
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.totals import cell_totals, detections
@@ -50,7 +50,14 @@ class QualityControl:
     """
 
     def __init__(
-        self, matrix: CellMatrix, donor: Indices, status: Array, *, rules: Rules, workers: Workers
+        self,
+        matrix: CellMatrix,
+        donor: Indices,
+        status: Array,
+        *,
+        depth: Floats | None,
+        rules: Rules,
+        workers: Workers,
     ) -> None:
         self._matrix, self._donor, self._rules, self._workers = matrix, donor, rules, workers
         self._n_donors = int(donor.max(initial=-1)) + 1
@@ -59,6 +66,11 @@ class QualityControl:
         self.removed: Counter[str] = Counter()
         self.detected, self.reads = cell_totals(matrix.keep_genes(self._summed), workers)
         self.library = self.reads.copy()
+        # A column far under the rows' own sums holds size factors, and says nothing of reads.
+        is_reads = depth is not None and 2 * depth.sum() >= self.library.sum()
+        self._given_reads = depth if is_reads else None
+        # The genes that a cell detects are not known from a matrix that lacks most of its reads.
+        self._is_panel = depth is not None and depth.sum() > 2 * self.library.sum()
         self._filter_cells()
         self._detections = self._count(self.cells)
         while self._filter_genes():
@@ -76,8 +88,11 @@ class QualityControl:
     def _filter_cells(self) -> bool:
         rules, settings, before = self._rules, self._rules.settings, self.cells.sum()
         if rules.are_cells and not settings.no_qc:
-            self._drop_cells(self.detected < settings.min_genes, "few_genes")
-            if rules.are_counts:
+            if not (self._is_panel and rules.are_counts):
+                self._drop_cells(self.detected < settings.min_genes, "few_genes")
+            if self._given_reads is not None:
+                self._drop_cells(self._given_reads < settings.min_reads, "few_reads")
+            elif rules.are_counts:
                 self._drop_cells(self.reads < settings.min_reads, "few_reads")
         if rules.needs_reads:
             self._drop_cells(self.reads <= 0, "no_reads")

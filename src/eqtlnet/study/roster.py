@@ -161,7 +161,8 @@ def _groups(expression: Expression, settings: Settings) -> tuple[Indices, list[s
 
 
 def _depth(expression: Expression, sieve: Sieve, settings: Settings) -> Floats | None:
-    if settings.depth in (None, "none"):
+    is_total = settings.depth == "total" and "total" not in expression.cells
+    if settings.depth in (None, "none") or is_total:
         return None
     name = cell_columns(expression, "depth", settings.depth)[0]
     depth = pd.to_numeric(expression.cells[name].astype(object), errors="coerce").to_numpy(float)

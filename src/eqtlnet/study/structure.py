@@ -34,10 +34,10 @@ class StructureRule:
             decision = f"{self.genotype_pcs} genotype PCs, as asked"
             if self.genotype_pcs:
                 pcs = genotype_pcs(self.relatedness.sampled[among], covariates, self.genotype_pcs)
-        elif (halves := self.relatedness.halves) is None:
-            decision = "not judged, as that needs common variants on two chromosomes"
+        elif (unlinked := self.relatedness.unlinked) is None:
+            decision = "not judged, as that needs common variants too far apart for LD"
         else:
-            found = find_ancestry((halves[0][among], halves[1][among]), covariates)
+            found = find_ancestry(unlinked.among(donors), covariates)
             record = {"pvalue": found.pvalue, "pvalue_after_pcs": found.pvalue_after}
             pcs, count = found.pcs, found.pcs.shape[1]
             decision = (

@@ -5,19 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Indices
-from eqtlnet.errors import InputError, examples
+from eqtlnet.arrays import Array, Floats, Indices
+from eqtlnet.errors import InputError
 from eqtlnet.execute.workers import Workers
+from eqtlnet.expression.depth import FEWEST_GENES, corrected_depth
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.normalise import Cells
 from eqtlnet.expression.normalisr import Library
+from eqtlnet.expression.scale import Scale
+from eqtlnet.expression.totals import cell_totals, gene_sums
 from eqtlnet.io.expression import Expression
 from eqtlnet.settings import Settings, flag
 from eqtlnet.study.cells import LoadedCells
 from eqtlnet.study.design import Design, build_design
 from eqtlnet.study.quality import CELL_FILTERS, QualityControl, Rules
 from eqtlnet.study.roster import Roster
+from eqtlnet.study.values import COUNTER_SUMMARIES, Treatment, choose_treatment
 
+DEPTH = "depth"
 _MOST_SAMPLES_EACH = 10  # a table with more for each donor is one of cells
 
 
@@ -38,8 +43,16 @@ class Study:
     roster: Roster
     groups: list[Group]
     rules: Rules
-    model: str
-    normalization: str  # for a count model, that of the hidden factors
+    treatment: Treatment
+    source: str
+
+    @property
+    def model(self) -> str:
+        return self.treatment.model
+
+    @property
+    def normalization(self) -> str:
+        return self.treatment.normalization
 
     def donors(self, group: Group) -> Indices:
         """Return the places in the roster of the donors that the filters left."""
@@ -53,7 +66,8 @@ class Study:
         batch = np.unique(codes[group.rows[group.quality.cells]], return_inverse=True)[1]
         return batch if batch.any() else None
 
-    def cells(self, group: Group, *, random_batch: bool) -> tuple[Cells, Design]:
+    def cells(self, group: Group, *, random_batch: bool, workers: Workers) -> tuple[Cells, Design]:
+        """Return the group's kept cells as a model takes them, and their design."""
         roster, quality = self.roster, group.quality
         kept, genes = quality.cells, quality.status == "ok"
         rows, donors = group.rows[kept], self.donors(group)
@@ -62,19 +76,56 @@ class Study:
         if random_batch and roster.batch:
             by_cell = by_cell.drop(columns=roster.batch)
         design = build_design(by_cell, roster.donor_covariates.iloc[donors], donor)
+        if self.treatment.depth_is_covariate:
+            design = design.extended([(DEPTH, DEPTH, self._depth_covariate(group, workers))])
         covariates = design.matrix
         if roster.states:  # their effects are what is to be modelled, so they are not removed
             covariates = np.delete(covariates, design.places(roster.states), axis=1)
-        if roster.depth is not None:
-            depth, library = roster.depth[rows], Library(roster.depth[rows], None)
-        elif self.rules.needs_reads:
-            depth = quality.library[kept]
-            library = Library(quality.reads[kept], quality.detected[kept])
-        else:
-            depth, library = None, Library(None, None)
         unfiltered = group.matrix.keep_cells(kept)
-        matrix, detecting = unfiltered.keep_genes(genes), quality.cells_detecting[genes]
+        matrix = unfiltered.keep_genes(genes)
+        unfiltered = unfiltered.keep_genes(quality.status != "counter_summary")
+        depth, library = self._depth(group, matrix, donor, workers)
+        detecting = quality.cells_detecting[genes]
         return Cells(matrix, unfiltered, donor, covariates, depth, library, detecting), design
+
+    def _depth(
+        self, group: Group, matrix: CellMatrix, donor: Indices, workers: Workers
+    ) -> tuple[Floats | None, Library]:
+        """Return the kept cells' depth, and what Normalisr takes for it."""
+        quality = group.quality
+        kept = quality.cells
+        if not self.treatment.divides_by_depth or self.rules.settings.depth == "none":
+            return None, Library(None, None)
+        if self.roster.depth is not None:
+            depth = self.roster.depth[group.rows[kept]]
+            return depth, Library(depth, None)
+        if self._takes_totals:
+            library = Library(quality.reads[kept], quality.detected[kept], is_total=True)
+            return quality.library[kept], library
+        if matrix.shape[1] < FEWEST_GENES:
+            raise InputError(
+                f"{self.source}: depth cannot be told from expression in {matrix.shape[1]} genes "
+                f"of {group.name!r}; give all genes, a column of library sizes in --depth, or "
+                "--depth none for corrected counts"
+            )
+        depth = corrected_depth(matrix, donor, quality.library[kept], workers)
+        return depth, Library(depth, quality.detected[kept])
+
+    @property
+    def _takes_totals(self) -> bool:
+        """Published methods start from the rows' totals; TMM and VST then correct them."""
+        settings = self.rules.settings
+        is_published = getattr(settings, "method", "slopes") != "slopes"
+        return is_published or settings.depth == "total" or settings.normalize in ("tmm", "vst")
+
+    def _depth_covariate(self, group: Group, workers: Workers) -> Floats:
+        """Return the log of the given library sizes, or else the sum of the complete genes."""
+        kept = group.quality.cells
+        if self.roster.depth is not None:
+            return np.log(self.roster.depth[group.rows[kept]])
+        matrix = group.matrix.keep_cells(kept).keep_genes(group.quality.status == "ok")
+        sums = gene_sums(matrix, np.zeros(matrix.shape[0], np.int32), workers=workers).by_donor
+        return cell_totals(matrix.keep_genes(np.isfinite(sums[:, 0])), workers)[1]
 
 
 def build_study(
@@ -89,62 +140,33 @@ def build_study(
     is_repeated = not roster.one_row_per_donor
     rows_each = (roster.group >= 0).sum() / len(roster.donors) / len(roster.group_names)
     are_cells = is_repeated and not (expression.is_table and rows_each <= _MOST_SAMPLES_EACH)
-    model = _model(expression, loaded, settings)
-    method = _normalization(expression, loaded, are_cells, settings)
-    divides = method != "none" and (loaded.are_counts or method != "rank")
-    rules = Rules(settings, are_cells, loaded.are_counts, divides and settings.depth is None)
+    treatment = choose_treatment(
+        expression,
+        loaded,
+        are_cells=are_cells,
+        has_library_sizes=roster.depth is not None,
+        settings=settings,
+        workers=workers,
+    )
+    needs_reads = treatment.divides_by_depth and roster.depth is None and settings.depth != "none"
+    rules = Rules(settings, are_cells, treatment.scale is Scale.COUNTS, needs_reads)
+    is_normalisr = treatment.normalization == "normalisr"
     groups = []
     for number, (name, rows) in enumerate(zip(roster.group_names, loaded.rows, strict=True)):
         status: Array = np.full(len(expression.gene_ids), "ok", object)
         # A sample can be left out of one gene's test. A cell cannot: genes share covariate sums.
-        if is_repeated or method == "normalisr" or model != "linear" or roster.states:
+        if is_repeated or is_normalisr or treatment.model != "linear" or roster.states:
             status[loaded.has_missing[number]] = "missing_values"
         status[loaded.has_infinite[number]] = "infinite_values"
+        status[expression.gene_ids.isin(COUNTER_SUMMARIES)] = "counter_summary"
         matrix = loaded.matrices[number]
-        quality = QualityControl(matrix, roster.donor[rows], status, rules=rules, workers=workers)
+        depth = None if roster.depth is None else roster.depth[rows]
+        quality = QualityControl(
+            matrix, roster.donor[rows], status, depth=depth, rules=rules, workers=workers
+        )
         groups.append(Group(name, rows, matrix, quality))
     _require_most_cells(groups, expression.source, settings)
-    return Study(roster, groups, rules, model, method)
-
-
-def _model(expression: Expression, loaded: LoadedCells, settings: Settings) -> str:
-    if getattr(settings, "method", None) == "airqtl":
-        return "linear"
-    if settings.model == "auto":
-        return "count" if loaded.are_counts and settings.normalize == "auto" else "linear"
-    if settings.model != "linear" and not loaded.are_counts:
-        raise not_counts(expression, f"--model {settings.model}")
-    return settings.model
-
-
-def not_counts(expression: Expression, option: str) -> InputError:
-    layers = expression.layers_of_counts()
-    hint = f"counts are in --layer {examples(layers, 9)}" if layers else "it holds no other counts"
-    return InputError(
-        f"{expression.source}: {option} needs raw counts, but has values that are negative or not "
-        f"whole; {hint}"
-    )
-
-
-def _normalization(
-    expression: Expression, loaded: LoadedCells, are_cells: bool, settings: Settings
-) -> str:
-    method, corrected = settings.normalize, settings.depth == "none"
-    if method == "auto":
-        if not loaded.are_counts:
-            return "none"
-        if are_cells and getattr(settings, "method", None) == "nathan":
-            return "log1p"
-        return "normalisr" if are_cells else "log1p" if corrected else "tmm"
-    if method in ("normalisr", "tmm", "vst") and not loaded.are_counts:
-        raise not_counts(expression, f"--normalize {method}")
-    if method == "log1p" and loaded.has_negative:
-        raise InputError(f"{expression.source}: has negative values, so log1p cannot apply")
-    if method in ("tmm", "vst") and (are_cells or corrected):
-        raise InputError(
-            f"--normalize {method} is for samples, not cells, and not with --depth none"
-        )
-    return method
+    return Study(roster, groups, rules, treatment, expression.source)
 
 
 def _require_most_cells(groups: list[Group], source: str, settings: Settings) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Array
+from eqtlnet.expression.scale import are_whole
 from eqtlnet.io.expression.blocks import Block
 
 if TYPE_CHECKING:
@@ -70,4 +71,4 @@ class Expression:
         """Name the other layers that start with whole numbers, none of them negative."""
         starts = {name: next(blocks(), None) for name, blocks in self.layers.items()}
         values = {name: block.values.data for name, block in starts.items() if block is not None}
-        return [name for name, v in values.items() if ((v >= 0) & (v == v.round())).all()]
+        return [name for name, v in values.items() if are_whole(v)]

@@ -177,12 +177,14 @@ def _cell_terms(
 
 @kernel
 def _tallied(starts: Indices, counts: Floats) -> tuple[Indices, Indices]:
-    """Return how often each gene has each small count, and the places of the larger ones."""
-    often = np.zeros((len(starts) - 1, _TALLIED + 1), np.int64)
+    """Return how often each gene has each small whole count, and the places of the others."""
+    often = np.zeros((len(starts) - 1, _TALLIED), np.int64)
+    is_tallied = (counts < _TALLIED) & (counts == np.floor(counts))
     for gene in range(len(often)):
         for i in range(np.uint64(starts[gene]), np.uint64(starts[gene + 1])):
-            often[gene, np.uint32(min(counts[i], _TALLIED))] += 1
-    return often[:, :_TALLIED], np.flatnonzero(counts >= _TALLIED)
+            if is_tallied[i]:
+                often[gene, np.uint32(counts[i])] += 1
+    return often, np.flatnonzero(~is_tallied)
 
 
 def _count_terms(starts: Indices, counts: Floats, alpha: Floats) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from eqtlnet.arrays import Floats
 from eqtlnet.models.glmm.blocks import GeneBlock
-from eqtlnet.models.glmm.donors import DonorLevels, pooled
+from eqtlnet.models.glmm.donors import DonorLevels, pooled, response_gain
 from eqtlnet.models.glmm.families import Poisson
 from eqtlnet.models.glmm.solver import LEAST_VARIANCE, Fit
 from eqtlnet.models.interaction.design import SlopeDesign
@@ -55,22 +55,35 @@ class DonorResponses:
             variance += levels.dispersion[:, None, None, None] * gain**2 * products
         sides = np.concatenate([spread, units.by_donor(slope_score)[..., None]], axis=3)
         slopes = spread @ solved(variance, sides)
+        level_gain = _level_gain(block, fit, levels)
+        sampling = levels.sampling / level_gain**2
         loads = np.insert(means - design.centre, 0, 1, axis=2)
-        information = _outer(loads) / levels.sampling[..., None, None]
+        information = _outer(loads) / sampling[..., None, None]
         information[..., 1:, 1:] += slopes[..., :-1]
-        score = loads * (levels.residuals / levels.sampling)[..., None]
+        score = loads * (levels.residuals / level_gain / sampling)[..., None]
         score[..., 1:] += slopes[..., -1]
         prior = design.is_batch / fit.point.variances[:, 1:].clip(LEAST_VARIANCE)
         effects = np.delete(levels.effects, states, axis=1)
+        within = levels.information[:, None, None] * design.within
+        within += prior[:, None] * np.eye(prior.shape[1])
+        within_score = levels.within_score @ design.onto_levels - prior * effects
         return cls(
             information,
             score,
-            levels.information[:, None, None] * design.within
-            + prior[:, None] * np.eye(prior.shape[1]),
-            levels.within_score @ design.onto_levels - prior * effects,
-            fit.point.variances[:, 0],
+            within * level_gain[..., None] ** 2,
+            within_score * level_gain,
+            fit.point.variances[:, 0] / level_gain[:, 0] ** 2,
             levels.dispersion,
         )
+
+
+def _level_gain(block: GeneBlock, fit: Fit, levels: DonorLevels) -> Floats:
+    """Return a column of how far the working levels move per unit of the true one, as in `map`."""
+    if block.family.is_quadratic:
+        return np.ones((len(block.rows), 1))
+    with np.errstate(all="ignore"):
+        weights = 1 / (levels.sampling + fit.point.variances[:, :1])
+        return response_gain(block.units, fit, weights)[:, None]
 
 
 def _outer(vectors: Floats) -> Floats:

@@ -14,6 +14,11 @@ _REFITS = (0, 1, _SCORING_STEPS)  # the design's coefficients cost most, and har
 # Residuals far smaller than sampling noise are not evidence: a gene that is off in some state has
 # only rounding there, which follows its level.
 _LEAST_SCALE = 0.15
+_CAPPED_SHARE = 0.1  # of the donors
+_LEAST_CAP = 1e-4  # of the heaviest donor's variance; where most donors have none, it is rounding
+# Tuned on 150 donors, of whom 1 to 8 had extreme states. At 0, null p-values were under 0.05 as
+# little as 1% of the time; at 1, as much as 8%, where those donors were also noisier.
+_SHRINKAGE = 0.5
 
 
 def slope_scores(
@@ -128,7 +133,13 @@ def _calibration(
     basis = inverse_root(conditional)[:, None]
     white = basis.mT @ given[:, None]
     values, axes = np.linalg.eigh(white @ seen @ white.mT)
-    values = values.clip(_LEAST_SCALE)
+    combinations = white.mT @ axes
+    values = values.clip(0) * _leverage_correction(
+        scores @ combinations, _donor_variances(weights, explained, combinations)
+    )
+    order = np.argsort(values, axis=-1)
+    axes = np.take_along_axis(axes, order[..., None, :], axis=-1)
+    values = np.take_along_axis(values, order, axis=-1).clip(_LEAST_SCALE)
     to_effects, to_scores = basis @ axes, np.linalg.inv(basis).mT @ axes
     of_states = np.vecdot(to_effects**2, values[..., None, :]) / np.vecdot(basis, basis)
     main = (seen[..., 0, 0] / expected[:, None, 0, 0]).clip(_LEAST_SCALE)
@@ -140,3 +151,30 @@ def _calibration(
         scales=np.ascontiguousarray(values[:, -1]),
         between=(np.einsum("d,gdk->gk", own, of_level**2) / variances).clip(0, 1),
     )
+
+
+def _donor_variances(weights: Floats, explained: Floats, combinations: Floats) -> Floats:
+    """Return the model's variance of each donor's combined scores, (genes, kinds, donors, axes)."""
+    of_donors = weights - explained @ explained.mT
+    per_axis = combinations[:, :, None]
+    return np.vecdot(of_donors[:, None] @ per_axis, per_axis, axis=-2).clip(1e-300)
+
+
+def _leverage_correction(scores: Floats, variances: Floats) -> Floats:
+    """Return the factor (genes, kinds, axes) that frees a scale from a few donors' luck.
+
+    Where a few donors hold most of a state's variance, the scale is their residuals'. If those
+    happen to be small, it is too small for every variant that those donors do not carry. So it is
+    also measured with no donor weighing more than the heaviest tenth do. The plain scale counts
+    only where it is larger than that one by more than chance explains.
+    """
+    cap = np.quantile(variances, 1 - _CAPPED_SHARE, axis=2, keepdims=True)
+    cap = np.maximum(cap, _LEAST_CAP * variances.max(axis=2, keepdims=True))
+    shares = np.minimum(cap / variances, 1)
+    squares = scores**2 + 1e-12 * variances
+    plain = squares.sum(axis=2) / variances.sum(axis=2)
+    capped = (shares * squares).sum(axis=2) / (shares * variances).sum(axis=2)
+    excess = np.log(plain / capped).clip(1e-12)
+    leverage = variances / variances.sum(axis=2, keepdims=True)
+    chance = 2 * (leverage**2).sum(axis=2)
+    return capped / plain * np.exp(np.maximum(excess - _SHRINKAGE * chance / excess, 0))
