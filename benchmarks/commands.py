@@ -19,7 +19,7 @@ from benchmarks.timing import timed
 from benchmarks.varied import ensure_varied
 from eqtlnet.execute.files import remove
 from eqtlnet.execute.workers import available_cores
-from eqtlnet.settings import flag
+from eqtlnet.options import flag
 
 _SHARED = {"reads_per_gene": 0.6, "dosages": True, "states": 3, "seed": 7}
 SMALL = Shape(donors=30, cells=9_000, genes=1_000, variants=40_000, genome=88_000_000, **_SHARED)

@@ -20,7 +20,7 @@ from eqtlnet.cli.app import main
 from eqtlnet.execute import journal
 from eqtlnet.execute.outcomes import load_outcome, save_outcome
 from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.scan.pairs import Associations
 
 
@@ -55,7 +55,7 @@ def until_done(command, **options):
         try:
             return command(**options), stops
         except OSError:
-            assert not (options["out"] / folder.RECORD).exists()
+            assert not (options["out"] / layout.RECORD).exists()
 
 
 @pytest.mark.parametrize(
@@ -88,7 +88,7 @@ def test_killed_at_random_moments(inputs, tmp_path):
         names = [os.path.join(own, k) for own, _, files in os.walk(tmp_path) for k in files]  # noqa: PTH118
         return {name for name in names if name.endswith(".part")}
 
-    while not (tmp_path / folder.RECORD).exists():
+    while not (tmp_path / layout.RECORD).exists():
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
             wanted = rng.integers(3, 20)
             while process.poll() is None and len(parts() - times.keys()) < wanted:

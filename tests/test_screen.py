@@ -100,7 +100,7 @@ def test_permutation_maxima_are_those_of_all_products(tile, problem, count):
     rng, covariance = np.random.default_rng(count), scores.covariance
     tss, loci = rng.integers(1000, size=len(scores.norm)), rng.integers(1000, size=len(variants.x))
     tss[8:] += 10**6 * (len(covariance.weights) > 1)  # genes with rows of their own are slow
-    permutations = Permutations(scores, CisWindows(tss, 150), tile, count=count, seed=1)
+    permutations = Permutations(scores, CisWindows(tss, tss, 150), tile, count=count, seed=1)
     genes, maxima = permutations.maxima(variants, loci)
     cis = np.abs(tss[:, None] - loci) <= 150
     np.testing.assert_array_equal(genes, np.flatnonzero(cis.any(axis=1)))

@@ -1,7 +1,8 @@
 """The report's figures. Each function draws on ``ax``, or on new axes, and returns it.
 
 ``results`` is a folder or a `Results` object, and ``gene`` an id or a name. A gene is drawn in the
-``group`` where it is strongest, unless one is named.
+``group`` where it is strongest, unless one is named. ``genotypes`` are the scan's, if they have
+moved.
 """
 
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from eqtlnet.errors import InputError, examples
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.pipeline import views
 from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.stored import OpenGene, reopened
@@ -52,7 +54,8 @@ def qq(
     """Observed against expected p-values, of one group or of all together."""
     require_choice("tests", tests, get_args(Tests))
     results = Results.of(results)
-    views.require_group(results, group)
+    if group is not None:
+        views.require_group(results, group)
     return overview.draw_qq(_axes(ax), views.quantiles(results, tests, group), _TITLES[tests])
 
 
@@ -72,19 +75,31 @@ def groups(results: Source, *, ax: Axes | None = None) -> Axes:
     return overview.draw_sharing(_axes(ax), views.sharing(results))
 
 
-def locus(results: Source, gene: str, *, group: str | None = None, ax: Axes | None = None) -> Axes:
+def locus(
+    results: Source,
+    gene: str,
+    *,
+    group: str | None = None,
+    genotypes: GenotypesLike | None = None,
+    ax: Axes | None = None,
+) -> Axes:
     """A gene's cis tests, coloured by LD with the lead, with its credible sets ringed."""
-    with _opened(Results.of(results), gene, group) as (row, opened):
+    with _opened(Results.of(results), gene, group, genotypes) as (row, opened):
         return genes.draw_locus(_axes(ax), views.locus(opened), row)
 
 
 def by_genotype(
-    results: Source, gene: str, *, group: str | None = None, ax: Axes | None = None
+    results: Source,
+    gene: str,
+    *,
+    group: str | None = None,
+    genotypes: GenotypesLike | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Mean and spread of adjusted expression in each genotype of the lead."""
     results = Results.of(results)
     results.require("map", "expression by genotype")
-    with _opened(results, gene, group) as (row, opened):
+    with _opened(results, gene, group, genotypes) as (row, opened):
         return genes.draw_by_genotype(
             _axes(ax), views.by_genotype(opened), row, views.scale_of(results)
         )
@@ -131,9 +146,11 @@ def _axes(ax: Axes | None) -> Axes:
 
 
 @contextmanager
-def _opened(results: Results, gene: str, group: str | None) -> Iterator[tuple[pd.Series, OpenGene]]:
+def _opened(
+    results: Results, gene: str, group: str | None, genotypes: GenotypesLike | None
+) -> Iterator[tuple[pd.Series, OpenGene]]:
     row = views.gene_row(results, gene, group)
-    with start_job(Settings(quiet=True)) as job, reopened(results, None, job) as study:
+    with start_job(Settings(quiet=True)) as job, reopened(results, genotypes, job) as study:
         (stored,) = study.groups([row["group"]])
         if row.name not in stored.genes.index:
             raise InputError(

@@ -1,10 +1,12 @@
 """Every option of a scan, declared once for Python and the command line."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+from dataclasses import dataclass, field, fields
+from numbers import Real
+from typing import Any, Literal, get_args
 
 from eqtlnet.errors import InputError
+from eqtlnet.options import conformed, flag, refuse_unused
 
 Model = Literal["auto", "linear", "count", "nb"]
 Normalization = Literal["auto", "normalisr", "log1p", "logcpm", "tmm", "vst", "rank", "none"]
@@ -23,10 +25,20 @@ NetworkMethod = Literal["iv", "2spls", "airqtl", "signet"]
 
 EVIDENCE_P = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping
 MOST_PERMUTATIONS = 100_000
+_LISTS = "by", "adjust", "categorical", "state"
+_FILTERS = (
+    "min_genes",
+    "min_reads",
+    "min_cells",
+    "min_gene_cells",
+    "min_gene_cell_share",
+    "min_gene_donor_share",
+)
 _RANGES = {
     "window": (0, 10**11),
     "maf": (0, 0.5),
     "max_missing": (0, 1),
+    "min_r2": (0, 1),
     "min_genes": (0, 10**9),
     "min_reads": (0, 10**12),
     "min_cells": (0, 10**9),
@@ -69,6 +81,7 @@ class Slurm:
     jobs: int = 10
 
     def __post_init__(self) -> None:
+        _conform(self)
         for name in ("partition", "account", "walltime"):  # these go into a script
             if not re.fullmatch(r"[\w.,:@+-]*", getattr(self, name) or ""):
                 raise InputError(f"--slurm.{name} cannot be {getattr(self, name)!r}")
@@ -112,6 +125,10 @@ class Settings:
         Lowest minor allele frequency, among the analysed donors.
     max_missing
         Largest share of missing calls in a variant; those that remain get its mean.
+    min_r2
+        Lowest imputation quality (R2, DR2 or INFO) of a variant, where a VCF or .pvar has it.
+    keep_failed
+        Also test the variants that failed FILTER.
     no_qc
         Keep all cells, genes and donors.
     min_genes
@@ -170,6 +187,8 @@ class Settings:
     window: int = 1_000_000
     maf: float = 0.05
     max_missing: float = 0.1
+    min_r2: float = 0.3
+    keep_failed: bool = False
     no_qc: bool = False
     min_genes: int = 100
     min_reads: int = 500
@@ -193,6 +212,7 @@ class Settings:
     quiet: bool = False
 
     def __post_init__(self) -> None:
+        _conform(self)
         require_choice("model", self.model, get_args(Model))
         require_choice("normalize", self.normalize, get_args(Normalization))
         if self.model in ("count", "nb") and self.normalize != "auto":
@@ -208,12 +228,21 @@ class Settings:
             raise InputError(f"--device must be cpu, cuda or cuda:N, not {self.device!r}")
         if self.memory is not None:
             parse_size(self.memory)
+        if self.no_qc:
+            refuse_unused("cannot apply with --no-qc", **self._changed(*_FILTERS))
+        if self.cis_only:
+            refuse_unused("cannot apply with --cis-only", **self._changed("trans_p"))
+        if self.cis_only and not self.permutations:
+            refuse_unused("serves only trans pairs and permutations", **self._changed("device"))
         if self.scheduler is not None and self.device != "cpu":
             raise InputError("--device runs on this machine, so it cannot go with --scheduler")
         if isinstance(self.scheduler, str) and not re.fullmatch(r"slurm|.+:\d+", self.scheduler):
             raise InputError(
                 f"--scheduler must be slurm or like tcp://host:8786, not {self.scheduler!r}"
             )
+
+    def _changed(self, *names: str) -> dict[str, bool]:
+        return {name: getattr(self, name) != getattr(Settings, name) for name in names}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -257,6 +286,8 @@ class InteractionSettings(Settings):
             raise InputError(
                 "--method nathan fits one pair at a time; give them in --pairs, not --trans"
             )
+        if not self.trans:
+            refuse_unused("needs --trans", **self._changed("trans_p"))
         if self.all_tests and self.method != "nathan":
             raise InputError("--all-tests is for --method nathan; the default makes them anyway")
 
@@ -265,9 +296,13 @@ class InteractionSettings(Settings):
 RESOURCE_SETTINGS = ("threads", "memory", "device", "scheduler", "dry_run", "overwrite", "quiet")
 
 
-def flag(name: str) -> str:
-    """Return the command-line spelling of a setting."""
-    return "--" + name.replace("_", "-")
+def _conform(options: Any) -> None:
+    """Give each field of a frozen record of options its declared type."""
+    for option in fields(options):
+        if option.name != "scheduler":  # from Python, it may be a client or a Slurm too
+            kind = str | list[str] | None if option.name in _LISTS else option.type
+            value = conformed(option.name, getattr(options, option.name), kind)
+            object.__setattr__(options, option.name, value)
 
 
 def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -276,7 +311,7 @@ def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 
 def require_range(name: str, value: float, low: float, high: float) -> None:
-    if isinstance(value, str) or not low <= value <= high:
+    if not isinstance(value, Real) or not low <= value <= high:
         raise InputError(f"{flag(name)} must be a number from {low} to {high}, not {value!r}")
 
 

@@ -122,7 +122,13 @@ def effects(
 
 @app.command(group=_GROUP, sort_key=3)
 def patterns(
-    results: Path, /, *, min_states: int = 2, resolution: float = 1, seed: int = 0
+    results: Path,
+    /,
+    *,
+    min_states: int = 2,
+    resolution: float = 1,
+    seed: int = 0,
+    quiet: bool = False,
 ) -> None:
     """Cluster genes by how their eQTLs change with the states, from the results of interact.
 
@@ -136,7 +142,7 @@ def patterns(
         A larger one gives more patterns.
     seed
         Seed of the clustering.
+    quiet
+        Show no progress bar.
     """
-    print(
-        eqtlnet.patterns(results, min_states=min_states, resolution=resolution, seed=seed).summary()
-    )
+    print(eqtlnet.patterns(**locals()).summary())

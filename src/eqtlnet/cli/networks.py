@@ -19,6 +19,7 @@ def modules(
     min_frequency: float = 0,
     greedy: bool = False,
     seed: int = 0,
+    quiet: bool = False,
 ) -> None:
     """Find a network's components, modules and master regulators.
 
@@ -34,6 +35,8 @@ def modules(
         Use SIGNET's greedy search, which is slower than Louvain's.
     seed
         Seed of Louvain's.
+    quiet
+        Show no progress bar.
     """
     print(eqtlnet.modules(**locals()).summary("modules"))
 
@@ -48,6 +51,7 @@ def validate(
     knockdowns: Path | None = None,
     binding: SeveralFiles = None,
     distance: int = 10_000,
+    quiet: bool = False,
 ) -> None:
     """Check a network against protein links, knock-downs and binding sites.
 
@@ -65,6 +69,8 @@ def validate(
         BED files of binding sites, each named after its regulator.
     distance
         A gene is bound if its TSS is this near to a site.
+    quiet
+        Show no progress bar.
     """
     print(eqtlnet.validate(**locals()).summary("validate"))
 
@@ -124,6 +130,7 @@ def impute(
     beagle: str = "beagle",
     seed: int = 0,
     threads: int | None = None,
+    memory: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> None:
@@ -145,5 +152,7 @@ def impute(
         Bases per run of Beagle.
     beagle
         The program, or its .jar file.
+    memory
+        A cap such as 16G, which the runs of Beagle share.
     """
     print(eqtlnet.impute(**locals()).summary())

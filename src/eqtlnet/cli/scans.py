@@ -59,13 +59,13 @@ class Network:
         rate; airqtl counts variants in LD as separate evidence, and signet's edges can be mere
         co-expression, through ancestry or any other confounder.
     fdr
-        For iv and 2spls: keep the edges with a q-value up to this.
+        For iv and 2spls: keep the edges with a q-value up to this. Default: 0.05.
     bootstrap
         For 2spls and signet: resamples of the donors, for each edge's frequency.
     """
 
     method: NetworkMethod = "iv"
-    fdr: float = 0.05
+    fdr: float | None = None
     bootstrap: int = 0
 
 

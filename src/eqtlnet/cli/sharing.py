@@ -17,6 +17,7 @@ def report(
     genes: str | None = None,
     top: int = 8,
     interacting: Path | None = None,
+    genotypes: MovedGenotypes = None,
     resources: ResourceFlags = RESOURCES,
 ) -> None:
     """Write report.html, one page that works offline and holds no individual's data.

@@ -3,10 +3,13 @@
 import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from eqtlnet.errors import InputError
+
 DRAFTS = ".*.unfinished"
+WORK = ".eqtlnet-work"
 
 
 def draft_of(path: Path) -> Path:
@@ -23,6 +26,33 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def made_folder(path: Path, mode: int = 0o777) -> Iterator[Path]:
+    """Yield a folder. What had to be made of its path is removed again if it stays empty."""
+    new = [folder for folder in (path, *path.parents) if not folder.exists()]
+    try:
+        path.mkdir(mode, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be made as a folder ({error.strerror})") from error
+    try:
+        yield path
+    finally:
+        with suppress(OSError):
+            for folder in new:
+                folder.rmdir()
+
+
+@contextmanager
+def workspace(path: Path) -> Iterator[Path]:
+    """Yield an empty folder that only its owner can enter, in place of any that a kill left."""
+    remove(path)
+    path.mkdir(0o700)
+    try:
+        yield path
+    finally:
+        remove(path)
 
 
 def remove(path: Path) -> None:

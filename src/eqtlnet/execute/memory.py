@@ -1,18 +1,15 @@
 """How the memory cap is shared out."""
 
-import os
 from dataclasses import dataclass
-from pathlib import Path
 
 from eqtlnet.errors import InputError
-from eqtlnet.execute.workers import available_cores
+from eqtlnet.execute.limits import available_memory
 from eqtlnet.settings import parse_size
 
 BYTES_PER_TRANS_ROW = 48  # while q-values are made
 _MIB = 1 << 20
 _LIBRARIES = 450 * _MIB  # Python, its libraries, and Numba while it compiles
 _PER_THREAD = 120 * _MIB  # one thread's blocks and unwritten rows
-_CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class MemoryPlan:
 
     @classmethod
     def under(cls, cap: str | None, threads: int) -> "MemoryPlan":
-        size = parse_size(cap) if cap is not None else _machine_memory() * 3 // 4
+        size = parse_size(cap) if cap is not None else available_memory() * 3 // 4
         plan = cls(size, max(1, min(threads, (size - _LIBRARIES) // (3 * _PER_THREAD))))
         plan.require(64 * _MIB, "the program itself")
         return plan
@@ -59,11 +56,3 @@ class MemoryPlan:
                 f"--memory: the cap of {self.cap / (1 << 30):.1f}G is too small for {purpose}; "
                 f"it takes about {needed + 0.05:.1f}G"
             )
-
-
-def _machine_memory() -> int:
-    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = _CGROUP_LIMIT.read_text().strip() if _CGROUP_LIMIT.exists() else ""
-    per_node, per_core = (int(os.environ.get(f"SLURM_MEM_PER_{k}", 0)) for k in ("NODE", "CPU"))
-    given = _MIB * (per_node or per_core * available_cores())
-    return min(physical, given or physical, int(limit) if limit.isdigit() else physical)

@@ -128,5 +128,13 @@ class _Supply:
         ids = ",".join(filter(None, (job.job_id for job in list(self._cluster.workers.values()))))
         if self._cluster.scheduler.workers or not ids:
             return True
-        queued = subprocess.run(["squeue", "--noheader", "--jobs", ids], capture_output=True)
+        try:
+            queued = subprocess.run(
+                ["squeue", "--noheader", "--jobs", ids], capture_output=True, timeout=_PATIENCE / 2
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return True
+        # A busy controller fails to answer. It calls a job's id invalid once it has forgotten it.
+        if queued.returncode:
+            return b"Invalid job id" not in queued.stderr
         return bool(queued.stdout.strip())

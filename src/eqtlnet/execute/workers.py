@@ -1,6 +1,5 @@
 """The one place that runs independent parts in parallel."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -85,13 +84,6 @@ class Workers:
 
     def run(self, work: Callable[[Part], Outcome], parts: Iterable[Part]) -> list[Outcome]:
         return list(self.stream(work, parts))
-
-
-def available_cores() -> int:
-    """Not every SLURM binds a job to the cores that it was given."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    given = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE")
-    return min(count or 1, int(given or count or 1))
 
 
 @contextmanager

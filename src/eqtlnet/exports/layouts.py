@@ -143,6 +143,7 @@ def smr_pairs(pairs: pd.DataFrame) -> pd.DataFrame:
     }
     for name in ("chrom", "gene_chrom"):
         made[name] = _mapped(pairs[name], lambda k: {"X": "23", "Y": "24"}.get(_bare(k), _bare(k)))
+    made["strand"] = pairs["strand"].replace(".", "+")  # as the TSS that is given assumes
     made["se"] = np.divide(
         pairs["beta"].abs(),
         z,

@@ -32,7 +32,7 @@ def corrected_depth(matrix: CellMatrix, donor: Indices, totals: Floats, workers:
     if len(donor) > pseudobulk.shape[1]:
         shares = _without_dominant_genes(matrix, totals, gene_reads, workers)
     least = np.sort(gene_reads[gene_reads > 0])[-_MOST_GENES:][0]
-    donor_shares = np.bincount(donor, shares)
+    donor_shares = np.bincount(donor, shares).astype(float)
     sizes = size_factors(np.ascontiguousarray(pseudobulk[gene_reads >= least]), donor_shares)
     depth = shares * (sizes / donor_shares)[donor]
     return depth * (totals.sum() / depth.sum())
@@ -54,7 +54,7 @@ def size_factors(counts: Floats, start: Floats) -> Floats:
         expected = np.outer(gene_means, sizes)
         dispersions = _dispersions(counts, expected, is_measured)
         # Without a floor, the factors would come to follow one gene, which would look noiseless.
-        typical = max(np.median(dispersions), _LEAST_DISPERSION)
+        typical = max(float(np.median(dispersions)), _LEAST_DISPERSION)
         dispersions = dispersions.clip(typical)[:, None]
         weights = is_measured * (typical / dispersions) ** 2 / (1 + dispersions * expected)
         # Half a read keeps the factor of a donor with next to none above 0.

@@ -110,4 +110,4 @@ def _correlations_with_level(values: Floats) -> Floats:
         mean = np.average(matrix, axis=0, weights=is_detected)
         centred.append((matrix - mean) * is_detected)
     lengths = np.linalg.norm(centred, axis=1).prod(axis=0)
-    return np.vecdot(*centred, axis=0) / lengths.clip(1e-12)
+    return (centred[0] * centred[1]).sum(axis=0) / lengths.clip(1e-12)

@@ -45,6 +45,7 @@ _SPELLINGS = {
         "chromosomescaffoldname",
     ),
     "start": ("start", "genestart", "genestartbp", "startposition", "tss"),
+    "tss": ("tss", "tsspos", "tssposition", "transcriptionstartsite", "transcriptionstartsitetss"),
     "end": ("end", "geneend", "geneendbp", "endposition", "stop"),
     "pos": ("pos", "position", "bp"),
 }
@@ -150,6 +151,13 @@ def respelt(labels: Any, wanted: Iterable[str]) -> pd.Index:
         if meant
         else labels
     )
+
+
+def are_row_numbers(ids: pd.Index) -> bool:
+    """Tell whether labels only count the rows, from 0 as pandas does or from 1 as R does."""
+    if len(ids) < 2 or ids[0] not in ("0", "1"):
+        return False
+    return list(ids) == [str(number) for number in range(int(ids[0]), int(ids[0]) + len(ids))]
 
 
 def require_unique(ids: pd.Index, kind: str, source: str) -> None:

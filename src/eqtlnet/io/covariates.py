@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import (
     TableLike,
+    are_row_numbers,
     as_ids,
     find_column,
     is_missing,
@@ -19,6 +21,7 @@ from eqtlnet.io.columns import (
     respelt,
 )
 
+_MISSING_CODES = -9, -99, -999, -9999
 _NEARLY_A_NUMBER = "[-−($]?[0-9., \u00a0']+[-)%]?"
 
 
@@ -44,7 +47,10 @@ def read_covariates(
     known = set[str]().union(*ids.values()) - {""}
     for own in ids.values():
         frame = _in_case_of(own, known, frame)
+    frame = _with_header(frame, known)
     rows, table = _split_ids(frame, known)
+    if "IID" in (name.lstrip("#").upper() for name in frame.columns[:2]):
+        table = table.mask(table.isin([-9, "-9"]))  # PLINK's missing value
     columns = table.columns
     down, across = _matches(rows, known), _matches(columns, known)
     if max(down, across) == 0:
@@ -54,15 +60,40 @@ def read_covariates(
         )
     if across > down:
         table = table.T
-    elif frame.columns[0] in known and frame.columns[0] not in rows:
-        raise InputError(f"{source}: has no header; its first line is {frame.columns[0]!r}'s row")
-    level = max(ids, key=lambda kind: table.index.isin(ids[kind]).sum())
+    level = _level(table.index, ids)
     table = table[table.index.isin(ids[level])]
     require_unique(table.index, level, source)
     require_unique(table.columns, "covariate", source)
     table = table.set_axis(respelt(table.columns, [*categorical, *named]), axis=1)
     typed = {name: typed_covariate(table[name], name in categorical, source) for name in table}
     return Covariates(source, pd.DataFrame(typed, index=table.index), level)
+
+
+def _with_header(frame: pd.DataFrame, known: set[str]) -> pd.DataFrame:
+    """Give a header to a table whose first line is a donor's, as in PLINK 1.9's .eigenvec."""
+    n_matches = [_matches(column, known) for _, column in frame.iloc[:20_000, :2].items()]
+    place = int(n_matches[-1] >= n_matches[0] and len(frame.columns) > 2)
+    first_line = frame.columns
+    if n_matches[place] <= _matches(first_line, known):
+        return frame
+    is_a_donor = first_line[place] in known and first_line[place] not in set(frame.iloc[:, place])
+    has_decimals = first_line[place + 1 :].str.fullmatch(r"-?\d*\.\d+([eE][-+]?\d+)?").any()
+    if not (is_a_donor or has_decimals):
+        return frame
+    names = [
+        *["FID", "IID"][1 - place :],
+        *(f"column {k + 1}" for k in range(place + 1, len(first_line))),
+    ]
+    return pd.DataFrame(np.vstack([first_line, frame.to_numpy(object)]), columns=names)
+
+
+def _level(labels: pd.Index, ids: dict[str, pd.Index]) -> str:
+    """Return the kind of ids that a table has most of. Numbered cells match any numeric ids."""
+    counts = {kind: labels.isin(known).sum() for kind, known in ids.items()}
+    for kind, known in ids.items():
+        if are_row_numbers(known) and counts[kind] < 2 * counts.get("donor", 0):
+            return "donor"
+    return max(counts, key=counts.__getitem__)
 
 
 def _in_case_of(ids: pd.Index, known: set[str], frame: pd.DataFrame) -> pd.DataFrame:
@@ -81,6 +112,10 @@ def _split_ids(frame: pd.DataFrame, known: set[str]) -> tuple[pd.Index, pd.DataF
     named, top = find_column(frame.columns, "sample_id"), frame.head(20_000)
     counts = [_matches(column, known) for _, column in top.items()]
     # Row numbers and ages can look like numeric ids, so names count too.
+    is_numbered = frame.columns[0] == "" and are_row_numbers(as_ids(top.iloc[:, 0]))
+    is_unique = [column.is_unique for _, column in top.items()]
+    if is_numbered and any(2 * n > counts[0] for n in compress(counts[1:], is_unique[1:])):
+        counts[0] = 0
     place = max(
         range(len(counts)),
         key=lambda i: (
@@ -116,7 +151,7 @@ def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series
             raise InputError(f"{source}: covariate {values.name!r} has an infinite value")
         words = numbers.isna() & ~missing
         if not words.any():
-            return numbers
+            return _without_missing_codes(numbers)
         if 2 * words.sum() < (~missing).sum():
             raise InputError(
                 f"{source}: covariate {values.name!r} mixes numbers with "
@@ -131,6 +166,17 @@ def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series
         _require_one_spelling(values[words], source)
     labels = pd.Series(as_ids(values), values.index, name=values.name)
     return labels.where(~missing).astype("category")
+
+
+def _without_missing_codes(numbers: pd.Series) -> pd.Series:
+    """Take -9, -99 and the like as missing, where they lie apart from all other values."""
+    lowest = numbers.min()
+    if lowest not in _MISSING_CODES:
+        return numbers
+    others = numbers[numbers > lowest]
+    # Whole numbers that are negative too, as temperatures can be, might run on down to it.
+    is_apart = others.min() >= 0 or (others.min() > lowest / 2 and (others % 1).any())
+    return numbers.where(numbers > lowest) if is_apart else numbers
 
 
 def _require_one_spelling(words: pd.Series, source: str) -> None:

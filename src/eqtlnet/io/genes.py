@@ -19,7 +19,9 @@ from eqtlnet.io.columns import (
 )
 from eqtlnet.io.text import TextTable, existing_file, line_chunks
 
-_STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-", "−": "-", "*": "+", "?": "+"}
+NO_STRAND = "."
+_STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-", "−": "-"}
+_STRANDS |= dict.fromkeys([NO_STRAND, "*", "?"], NO_STRAND)
 
 
 def read_genes(genes: TableLike) -> pd.DataFrame:
@@ -59,12 +61,17 @@ def gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataF
     if (backwards := placed & (start > end)).any():
         raise InputError(f"{source}: gene {examples(gene_id[backwards], 1)} ends before it starts")
     start = np.minimum(start + 1 - first_base, end)
-    strands = column("strand", pd.Series("+", frame.index)).astype(object)
-    strand = as_ids(strands.where(~is_missing(strands), "+")).map(_STRANDS.get)
+    strands = column("strand", pd.Series(NO_STRAND, frame.index)).astype(object)
+    strand = as_ids(strands.where(~is_missing(strands), NO_STRAND)).map(_STRANDS.get)
     if strand.hasnans:
         raise InputError(
             f"{source}: the strand {examples(strands[strand.isna()], 1)} is not + or -"
         )
+    given_tss = positions(column("tss", pd.Series(np.nan, frame.index)), source)
+    tss = np.where(given_tss >= 0, given_tss, np.where(strand == "-", end, start))
+    # Without a strand, a gene's start is open only if it has a length and no TSS is given.
+    is_settled = (strand == NO_STRAND) & ((given_tss >= 0) | (start == end))
+    strand = strand.where(~is_settled, np.where(tss - start > end - tss, "-", "+"))
     table = {
         "gene_id": as_ids(gene_id),
         "gene_name": as_ids(column("gene_name", gene_id)),
@@ -72,7 +79,7 @@ def gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataF
         "start": start,
         "end": end,
         "strand": strand,
-        "tss": np.where(strand == "-", end, start),
+        "tss": tss,
     }
     if find_column(frame.columns, "gene_type") is not None and any(
         types := as_ids(column("gene_type"))

@@ -1,17 +1,15 @@
-"""GWAS summary statistics (GWAS-SSF, fastGWA, PLINK 1 and 2), and catalogues of hits."""
+"""GWAS summary statistics and catalogues of hits."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import (
     TableLike,
     Tables,
     as_ids,
-    find_spelt,
     frame_numbers,
     is_missing,
     named_tables,
@@ -19,34 +17,23 @@ from eqtlnet.io.columns import (
     read_frame,
     require_column,
 )
+from eqtlnet.io.gwas_columns import NUMBERS, find_gwas_columns
+from eqtlnet.io.gwas_effects import holds_ratios, log_pvalues, with_effects
 from eqtlnet.io.text import TextTable
 
-_LABELS = {
-    "chrom": "chromosome chrom chr",
-    "pos": "basepairlocation pos bp position",
-    "variant_id": "rsid snp id variantid",
-    "effect_allele": "effectallele a1 alt",
-    "other_allele": "otherallele a2 omitted",
-    "ref": "ref",
-    "alt": "alt",
-    "test": "test",
-}
-_NUMBERS = {
-    "beta": "beta",
-    "ratio": "oddsratio or hazardratio",
-    "se": "standarderror se logorse",
-    "stat": "zstat tstat stat z t",
-    "pvalue": "pvalue p",
-    "frequency": "effectallelefrequency af1 a1freq",
-    "n": "n obsct nmiss",
-}
+_FIRST_ROWS = 60
+_PRECISIONS = {"se", "stat", "pvalue", "mlog10p", "lower"}
 _SUFFIXES = (
     r"(?i)(\.(gz|bgz|bz2|zst|tsv|txt|csv|h|fastgwa|glm|linear|logistic|hybrid|firth|q?assoc))+$"
 )
 
 
 class GwasFile:
-    """``has_ratios`` says that effects were odds or hazard ratios, and so are of a binary trait."""
+    """One trait's summary statistics.
+
+    Once they are read, ``has_ratios`` says that effects were odds or hazard ratios, and so are of a
+    binary trait.
+    """
 
     def __init__(self, table: TableLike, trait: str) -> None:
         self.trait = trait
@@ -57,16 +44,15 @@ class GwasFile:
             self._table = TextTable(table)
             self.source = str(self._table.path)
         columns = list(self._table.columns)
-        found = {
-            name: find_spelt(columns, own.split()) for name, own in (_LABELS | _NUMBERS).items()
-        }
-        self._places = {name: place for name, place in found.items() if place is not None}
-        self.has_ids, self.has_ratios = "variant_id" in self._places, "ratio" in self._places
+        self._places = find_gwas_columns(columns, self._start_empty(), self.source)
+        self.has_ids = "variant_id" in self._places
+        self.has_ratios = False
+        self._beta_is_ratio: bool | None = None
         self.has_positions = {"chrom", "pos"} <= set(self._places)
         for needed, is_there in (
             ("variant ids or positions", self.has_ids or self.has_positions),
             ("beta or odds ratio", {"beta", "ratio"} & set(self._places)),
-            ("standard error, statistic or p-value", {"se", "stat", "pvalue"} & set(self._places)),
+            ("standard error, statistic or p-value", _PRECISIONS & set(self._places)),
         ):
             if not is_there:
                 raise InputError(f"{self.source}: has no {needed}; it has {examples(columns, 12)}")
@@ -76,23 +62,49 @@ class GwasFile:
         for raw in self._raw_chunks():
             if "test" in raw:
                 raw = raw[as_ids(raw["test"]).str.upper() == "ADD"]
-            numbers = raw.reindex(columns=list(_NUMBERS))
-            rows = pd.DataFrame(frame_numbers(numbers, self.source), columns=numbers.columns)
-            with np.errstate(all="ignore"):
-                rows["beta"] = rows["beta"].fillna(np.log(rows["ratio"]))
-                if "se" not in raw:
-                    z = rows["stat"] if "stat" in raw else special.ndtri(rows["pvalue"] / 2)
-                    rows["se"] = np.abs(rows["beta"] / z)
+            rows = with_effects(self._numbers(raw), self.source)
             rows = rows.assign(**_alleles(raw))
             rows = rows.assign(**{n: as_ids(raw[n]) for n in ("chrom", "variant_id") if n in raw})
             yield rows.assign(pos=positions(raw["pos"], self.source)) if "pos" in raw else rows
+
+    def _start_empty(self) -> list[bool]:
+        """Tell which columns have no value in the first rows."""
+        if isinstance(self._table, pd.DataFrame):
+            top = self._table.head(_FIRST_ROWS)
+        else:
+            top = pd.DataFrame(self._table.first_rows).reindex(
+                columns=range(len(self._table.columns))
+            )
+        return [is_missing(column).all() for _, column in top.items()]
+
+    def _numbers(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """Return every numeric column, with odds ratios as such and the p-value as ``log_p``."""
+        given = raw.reindex(columns=list(NUMBERS)).reset_index(drop=True)
+        texts = given["pvalue"]
+        given["pvalue"] = texts.mask(is_missing(texts))
+        rows = pd.DataFrame(frame_numbers(given, self.source), columns=given.columns)
+        if (rows["pvalue"] < 0).any() or (rows["pvalue"] > 1).any():
+            raise InputError(
+                f"{self.source}: has p-values outside 0 to 1; name a column of -log10 p LOG10P"
+            )
+        rows["log_p"] = log_pvalues(texts, rows["pvalue"].to_numpy())
+        # METAL's log10 p is negative, and that of the others is not.
+        of_logs = -np.log(10) * rows["mlog10p"].abs()
+        rows["log_p"] = of_logs.fillna(rows["log_p"])
+        if self._beta_is_ratio is None:
+            self._beta_is_ratio = holds_ratios(rows["beta"])
+        if self._beta_is_ratio:
+            rows = rows.assign(ratio=rows["beta"], beta=np.nan)
+        self.has_ratios |= bool(rows["ratio"].notna().any())
+        return rows
 
     def _raw_chunks(self) -> Iterator[pd.DataFrame]:
         places, table = self._places, self._table
         if isinstance(table, pd.DataFrame):
             yield table.iloc[:, list(places.values())].set_axis(list(places), axis=1)
             return
-        numeric = [place for name, place in places.items() if name in _NUMBERS]
+        # P-values stay text, in which they can be smaller than any float.
+        numeric = [place for name, place in places.items() if name in NUMBERS and name != "pvalue"]
         unused = set(range(len(table.columns))) - set(places.values())
         for chunk in table.chunks(numeric, unused=unused):
             yield pd.DataFrame(

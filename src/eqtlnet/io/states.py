@@ -32,7 +32,8 @@ def find_states(
     for name in names:
         table = None if other is None else _look_up(name, other, labels)
         if table is not None:
-            table = table.reindex(cells)
+            # A barcode that two pools share does not say whose state is given.
+            table = table.reindex(cells.where(~cells.duplicated(keep=False), ""))
         elif (values := column(name)) is not None:
             table = values.to_frame(name)
         elif (table := _look_up(name, own, labels)) is None:

@@ -86,7 +86,9 @@ class Colocaliser:
         order, reach = np.argsort(row, kind="stable"), max(genes.window, _LEAST_REACH)
         rows, counts = np.unique(row, return_counts=True)
         starts, gene = offsets_of(counts), instruments.gene[rows]
-        first, last = self.index.spans(genes.tss[gene] - reach, genes.tss[gene] + reach)
+        first, last = self.index.spans(
+            genes.tss[gene] - reach, genes.windows.last_tss[gene] + reach
+        )
         new = np.maximum(first, np.append(0, last[:-1]))
         found = np.zeros((3, len(row)))
 

@@ -10,7 +10,7 @@ from eqtlnet.arrays import Array, Floats, Indices, Mask, slices
 from eqtlnet.models.scores import ScoreSet
 from eqtlnet.scan.pairs import pair_products
 from eqtlnet.scan.variants import ANY_VARIANT, TESTED
-from eqtlnet.scan.windows import chromosome_of
+from eqtlnet.scan.windows import CisWindows, chromosome_of
 
 LINKAGE_CHI2 = 6.63  # p = 0.01
 _HARMLESS_R2 = 0.1
@@ -39,9 +39,21 @@ class Genes:
     """``leads`` are the dosages of each gene's lead cis variant; negative if it has none."""
 
     sets: list[ScoreSet]
-    tss: Indices
+    windows: CisWindows
     leads: Array
-    window: int
+
+    @property
+    def tss(self) -> Indices:
+        return self.windows.tss
+
+    @property
+    def window(self) -> int:
+        return self.windows.window
+
+    @cached_property
+    def _neighbourhoods(self) -> CisWindows:
+        """Where a gene's TSS must lie for its window to overlap each gene's."""
+        return CisWindows(self.tss, self.windows.last_tss, 2 * self.window)
 
     @cached_property
     def df(self) -> Indices:
@@ -85,8 +97,7 @@ class Genes:
         return np.vecdot(vectors.astype(np.float32) @ self._spread, vectors)
 
     def n_distant(self, loci: Indices) -> Indices:
-        tss, reach = np.sort(self.tss), 2 * self.window
-        return len(tss) - tss.searchsorted(loci + reach, "right") + tss.searchsorted(loci - reach)
+        return len(self.tss) - self._neighbourhoods.counts(loci)
 
     def are_near(
         self,
@@ -100,7 +111,7 @@ class Genes:
         In the genes that are ``adjusted`` for their instruments, weak LD does no harm.
         """
         variant, gene = pairs
-        near = np.abs(loci[variant] - self.tss[gene]) <= 2 * self.window
+        near = self._neighbourhoods.contain(loci[variant], gene)
         beside = np.flatnonzero(chromosome_of(loci[variant]) == chromosome_of(self.tss[gene]))
         r = products(directions, variant[beside], self.lead_directions, gene[beside])
         allowed = 0 if adjusted is None else _HARMLESS_R2 * adjusted[gene[beside]]

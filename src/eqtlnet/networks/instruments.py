@@ -13,7 +13,6 @@ from eqtlnet.models.scores import ScoreSet
 from eqtlnet.networks.genes import Genes, centred, products, unit_rows
 from eqtlnet.scan.pairs import Variants, pair_products, pair_variances
 from eqtlnet.scan.variants import VariantFilter
-from eqtlnet.scan.windows import CisWindows
 
 WEAKEST_F = 10
 # A signal that barely passed is partly the regulator's noise, and so its confounders'.
@@ -110,15 +109,16 @@ def second_signals(
     along /= length[:, None]
     explained = np.vecdot(lead, scores.score[wanted]) / length
     rest = scores.score[wanted] - explained[:, None] * along
-    windows = CisWindows(genes.tss[own.genes[wanted]], genes.window)
-    near = np.flatnonzero(windows.ranges(loci)[1])
+    windows = genes.windows.take(own.genes[wanted])
+    near = np.flatnonzero(windows.counts(loci))
 
     def scan(part: slice) -> Floats:
         best, dosages = np.zeros(len(wanted)), read(numbers[near[part]])
         block = Variants.prepare(dosages, np.arange(len(own.donors)), scores=scores, keep=keep)
-        first, counts = windows.ranges(loci[near[part]][block.places])
+        tested_loci = loci[near[part]][block.places]
+        counts = windows.counts(tested_loci)
         for run in slices_by_weight(offsets_of(counts), _PAIRS_AT_ONCE):
-            variant, gene = windows.pairs(first, counts, run)
+            variant, gene = windows.pairs(tested_loci, counts, run)
             whole = pair_variances(scores, block, variant, wanted[gene])
             left = np.maximum(
                 whole - pair_products(block.x, variant, along, gene) ** 2, 1e-5 * whole

@@ -58,6 +58,7 @@ def _scan(record: Record) -> list[str]:
     terms += ["the given covariates"] * ("covariates" in record["inputs"])
     terms += [f"{'up to ' * (len(pcs) > 1)}{pcs[-1]} genotype PCs"] * bool(pcs[-1])
     terms += [f"{given['factors']} expression factors"] * bool(given["factors"])
+    terms += ["sequencing depth"] * any("depth" in group["covariates"] for group in groups)
     terms += ["kinship"] * any(group["ancestry"]["kinship"] for group in groups)
     apart = f", in each of {len(groups)} groups" * (len(groups) > 1)
     tested = "eQTLs were mapped"
@@ -70,7 +71,7 @@ def _scan(record: Record) -> list[str]:
         )
     return [
         f"{tested} with eqtlnet {record['versions']['eqtlnet']} "
-        f"in {study['n_donors']:,} donors{apart}, "
+        f"in {study['n_analysed_donors']:,} donors{apart}, "
         f"using {model}" + (f", adjusted for {', '.join(terms)}." if terms else "."),
         f"Variants with a minor allele frequency of at least {given['maf']:g} were tested, and "
         f"those within {given['window'] / 1000:,g} kb of a gene's TSS counted as cis.",

@@ -16,11 +16,17 @@ from eqtlnet.pipeline.gene_table import gene_table, strongest_egenes, summarise_
 from eqtlnet.pipeline.groups import FittedGroup, Groups
 from eqtlnet.pipeline.inputs import Genome, Inputs, load_genome
 from eqtlnet.pipeline.job import Job
-from eqtlnet.pipeline.loading import describe, keep_genotype_object, loaded_study, require_variants
+from eqtlnet.pipeline.loading import (
+    count_analysed_donors,
+    describe,
+    keep_genotype_object,
+    loaded_study,
+    require_variants,
+)
 from eqtlnet.pipeline.perturbing import perturbed_genome
 from eqtlnet.pipeline.room import require_room
 from eqtlnet.pipeline.scanning import GenomePass, Target, trans_nbytes
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import gene_schema, pair_schema
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import settle
@@ -38,17 +44,18 @@ class Analysis:
     def run(self) -> dict[str, Any]:
         """Write every table, and return what ``run.json`` says of the study and its groups."""
         settings = self.job.settings
-        for table in (folder.CIS, folder.TRANS):
+        for table in (layout.CIS, layout.TRANS):
             (self.out / table).mkdir(exist_ok=True)
         with self.job.scratch(self.job.memory.genotypes, self.out) as scratch:
             genome, groups, study = self._fit(scratch)
             fitted = [group for group in groups if not group.record["skipped"]]
             files = {n for wave in self._waves(fitted, genome) for n in self._scan(wave, genome)}
+        study["n_analysed_donors"] = count_analysed_donors(fitted)
         require_variants(fitted, self.inputs, settings)
         tables = [gene_table(self.inputs.genes, group, gene_schema(settings)) for group in groups]
-        pq.write_table(pa.concat_tables(tables), self.out / folder.GENES)
-        for table in (folder.CIS, folder.TRANS):
-            settle(self.out / table, pair_schema(settings, trans=table == folder.TRANS), files)
+        pq.write_table(pa.concat_tables(tables), self.out / layout.GENES)
+        for table in (layout.CIS, layout.TRANS):
+            settle(self.out / table, pair_schema(settings, trans=table == layout.TRANS), files)
         return {"study": study, "groups": [group.record for group in groups]}
 
     def _fit(self, for_genotypes: Scratch) -> tuple[Genome, list[FittedGroup], dict[str, Any]]:
@@ -108,10 +115,17 @@ class Analysis:
     def _targets(self, group: FittedGroup, genome: Genome) -> list[Target]:
         fit, targets = IndividualData(self.out).fit(group.number), []
         sets = fit.model.score_sets(self.job.workers)
+        windows = genome.windows(self.job.settings.window)
         largest = max(sets, key=lambda each: len(each.genes))
         for each in sets:
-            columns, tss = genome.columns[group.donors[each.donors]], fit.tss[each.genes]
-            scanner = Scanner(each.scores, columns, tss, settings=self.job.settings, tile=self.tile)
+            columns = genome.columns[group.donors[each.donors]]
             genes = fit.genes[each.genes].astype(np.int32)
+            scanner = Scanner(
+                each.scores,
+                columns,
+                windows.take(genes),
+                settings=self.job.settings,
+                tile=self.tile,
+            )
             targets.append(Target(group.name, genes, scanner, scanner.new_tally(), each is largest))
         return targets

@@ -8,12 +8,12 @@ import pandas as pd
 
 from eqtlnet.arrays import Floats, Mask
 from eqtlnet.errors import InputError, examples
+from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.regions import read_regions
 from eqtlnet.scan.windows import loci_of
 from eqtlnet.stats.contingency import strata_of
 from eqtlnet.stats.enrichment import Enrichments
-from eqtlnet.study.genes import same_chromosomes
 
 PROMOTER_REACH = 2000
 Annotation = Callable[[pd.DataFrame], Floats]  # of rows with chrom, pos and their gene's tss

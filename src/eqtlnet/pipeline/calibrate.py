@@ -1,6 +1,5 @@
 """``eqtlnet calibrate``: the same analysis again, on data in which there is nothing to find."""
 
-import tempfile
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, get_args
@@ -11,15 +10,16 @@ import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.execute.files import replacing
+from eqtlnet.execute.files import WORK, workspace
 from eqtlnet.io.states import JOINT
+from eqtlnet.options import checked
 from eqtlnet.pipeline.command import run_command
-from eqtlnet.pipeline.inputs import Perturbation
-from eqtlnet.pipeline.recorded import recorded_sources
+from eqtlnet.pipeline.inputs import Perturbation, open_inputs
+from eqtlnet.pipeline.recorded import recorded_sources, require_same_files
 from eqtlnet.pipeline.steps import step_on
 from eqtlnet.plots.overview import Quantiles, draw_qq
 from eqtlnet.plots.style import saved
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import CHECKS
 from eqtlnet.settings import Check, InteractionSettings, Settings, require_choice
@@ -28,6 +28,7 @@ from eqtlnet.stats.uniformity import Uniformity
 _TRANS_TESTS = 3_000_000
 
 
+@checked
 def calibrate(
     results: str | Path | Results,
     *,
@@ -67,19 +68,19 @@ def calibrate(
             {"threads": threads, "memory": memory, "scheduler": scheduler, "quiet": quiet},
         )
         Settings(seed=seed)
+        if any(source is not None for source in inputs.values()):
+            require_same_files(stored, open_inputs(sources, settings).fingerprints)
+        plot = step.draft(f"{layout.CALIBRATION}/{check}.png")
         variant_ids = _without_cis_effects(stored, seed) if check == "trans" else []
-        with tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=results.path) as scratch:
+        with workspace(step.private / WORK) as scratch:
             null = run_command(
                 sources, settings, scratch, perturbation=Perturbation(check, seed, variant_ids)
             )
             pvalues, cluster = _null_pvalues(null, check)
         found = Uniformity.of(pvalues, cluster)
-        plot = results.path / folder.CALIBRATION / f"{check}.png"
-        plot.parent.mkdir(exist_ok=True)
-        with replacing(plot) as draft:
-            title = f"{CHECKS[check].capitalize()}: {found.verdict}"
-            with saved(draft, (4.5, 4.5)) as ax:
-                draw_qq(ax, Quantiles.of(-np.log10(pvalues.clip(1e-300))), title)
+        title = f"{CHECKS[check].capitalize()}: {found.verdict}"
+        with saved(plot, (4.5, 4.5)) as ax:
+            draw_qq(ax, Quantiles.of(-np.log10(pvalues.clip(1e-300))), title)
         entry = {check: asdict(found) | {"verdict": found.verdict, "seed": seed}}
         return step.finish("calibration", stored.record.get("calibration", {}) | entry)
 
@@ -92,14 +93,17 @@ def _settings(results: Results, check: str, resources: dict[str, Any]) -> Settin
         "permutations": 0,
         "dominance": False,
     }
-    changes |= {"cis_only": check != "trans", "trans_p": 1}
+    changes |= {
+        "cis_only": check != "trans",
+        "trans_p": 1 if check == "trans" else Settings.trans_p,
+    }
     given = results.record["parameters"] | changes | resources
     return kind(**{f.name: given[f.name] for f in fields(kind) if f.init and f.name in given})
 
 
 def _without_cis_effects(results: Results, seed: int) -> list[str]:
     """Sample the variants whose cis p-values are all over 0.5."""
-    cis = pq.read_table(results.path / folder.CIS, columns=["variant_id", "pvalue"])
+    cis = results.dataset(layout.CIS).to_table(["variant_id", "pvalue"])
     least = cis.group_by("variant_id").aggregate([("pvalue", "min")])
     ids = least.filter(pc.field("pvalue_min") > 0.5).sort_by("variant_id")["variant_id"]
     if len(ids) == 0:
@@ -111,10 +115,10 @@ def _without_cis_effects(results: Results, seed: int) -> list[str]:
 
 def _null_pvalues(null: Results, check: str) -> tuple[Floats, Indices]:
     """Return p-values, and numbers for the genes or variants that make them correlated."""
-    name, cluster = (folder.TRANS, "variant_id") if check == "trans" else (folder.CIS, "gene_id")
+    name, cluster = (layout.TRANS, "variant_id") if check == "trans" else (layout.CIS, "gene_id")
     rows = None
     if null.record["command"] == "interact":
-        name = folder.INTERACTIONS
+        name = layout.INTERACTIONS
         rows = (pc.field("state") == JOINT) & (pc.field("status") == "ok")
     table = pq.read_table(
         null.path / name, columns=[cluster, "pvalue"], filters=rows, read_dictionary=[cluster]

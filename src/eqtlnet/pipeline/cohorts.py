@@ -36,11 +36,6 @@ class Cohort:
         self.fitted = {key: row for key, row, is_alone in rows if is_alone}
         self.genes = {key: row for key, row in self.fitted.items() if row.n_variants}
 
-    @property
-    def scale(self) -> str:
-        study = self.group.study.results.record["study"]
-        return study["normalization"] or "natural logs"
-
     def open(self, gene: str) -> OpenGene:
         return self.group.open(self.genes[gene])
 

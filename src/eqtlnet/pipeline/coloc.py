@@ -14,12 +14,13 @@ from eqtlnet.finemapping.locus import Locus
 from eqtlnet.io.columns import TableLike, Tables
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.gwas import GwasFile, open_traits, read_hits
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.interacting import Interacting
 from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.overlap import Hits, interaction_tests
 from eqtlnet.pipeline.steps import step_on, table_of, with_qvalues
-from eqtlnet.pipeline.stored import OpenGene, StoredStudy, reopened
-from eqtlnet.results import folder
+from eqtlnet.pipeline.stored import OpenGene, StoredStudy
+from eqtlnet.results import layout
 from eqtlnet.results.columns import COLOC_SCHEMA, OVERLAP_SCHEMA, OVERLAP_TEST_SCHEMA
 from eqtlnet.results.results import Results
 from eqtlnet.settings import Settings, require_range
@@ -31,6 +32,7 @@ _GENOME_WIDE_P, _CALLED = 5e-8, 0.5
 Rows = list[dict[str, Any]]
 
 
+@checked
 def coloc(
     results: str | Path | Results,
     gwas: Tables = None,
@@ -73,11 +75,15 @@ def coloc(
     settings, files = Settings(threads=threads, memory=memory, quiet=quiet), open_traits(gwas)
     if not files and hits is None:
         raise InputError("coloc needs --gwas, --hits or both")
+    refuse_unused("cannot go with --case-control", trait_sd=case_control and trait_sd is not None)
+    if not files:
+        is_set = p12 != colocalisation.PRIORS[2]
+        refuse_unused("needs --gwas", case_control=case_control, trait_sd=trait_sd, p12=is_set)
     listed = None if hits is None else read_hits(hits)
     with (
         step_on(results) as step,
         start_job(settings) as job,
-        reopened(step.stored, genotypes, job) as study,
+        step.reopened(genotypes, job) as study,
     ):
         labels = None if interacting is None else Interacting(interacting, step.stored)
         matcher = VariantMatcher(study.genotypes, study.index, study.chromosome_numbers)
@@ -111,9 +117,9 @@ def coloc(
         for row, own in zip(pairs, shared_ids, strict=True):
             row["shared_variant_id"] = own["variant_id"] if "shared" in row else None
         for name, schema, rows in (
-            (folder.COLOC, COLOC_SCHEMA, study.describe(pairs)),
-            (folder.OVERLAP, OVERLAP_SCHEMA, study.describe(overlaps)),
-            (folder.OVERLAP_TESTS, OVERLAP_TEST_SCHEMA, tests),
+            (layout.COLOC, COLOC_SCHEMA, study.describe(pairs)),
+            (layout.OVERLAP, OVERLAP_SCHEMA, study.describe(overlaps)),
+            (layout.OVERLAP_TESTS, OVERLAP_TEST_SCHEMA, tests),
         ):
             step.save(name, schema, [table_of(rows, schema)])
         record = {"p12": p12, "r2": r2, "traits": {each.name: each.record for each in traits}}
@@ -132,7 +138,8 @@ class _Trait:
     def read(
         cls, file: GwasFile, matcher: VariantMatcher, case_control: bool, sd: float | None
     ) -> "_Trait":
-        matched, is_binary = matcher.statistics(file), case_control or file.has_ratios
+        matched = matcher.statistics(file)
+        is_binary = case_control or file.has_ratios
         if sd is None and not is_binary:
             known = matched.rows.dropna(subset=["frequency", "n"]).query(
                 "0 < frequency < 1 and n > 0"

@@ -10,15 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import eqtlnet
 from eqtlnet.errors import InputError
 from eqtlnet.execute.files import DRAFTS, remove
-from eqtlnet.execute.journal import digest
 from eqtlnet.pipeline.forecast import forecast
 from eqtlnet.pipeline.inputs import Inputs, Perturbation, Sources, open_inputs
 from eqtlnet.pipeline.job import Job, start_job
-from eqtlnet.results import folder, staging
-from eqtlnet.results.provenance import last_change, versions
+from eqtlnet.results import folder, layout, manifest, staging
+from eqtlnet.results.provenance import stamp_of, versions
 from eqtlnet.results.results import Results
 from eqtlnet.settings import RESOURCE_SETTINGS, InteractionSettings, Settings
 
@@ -56,7 +54,7 @@ def into_folder(
     out: str | Path | None, identity: Record, write: Writer, job: Job, sequel: Sequel | None = None
 ) -> Results:
     """Work on the same inputs and settings is not done twice. With no ``out``, it is temporary."""
-    plan, settings = _plan(identity), job.settings
+    plan, settings = _plan(identity, sequel is not None), job.settings
     if out is None and settings.scheduler is not None and not settings.dry_run:
         raise InputError("--scheduler needs --out, on storage that the workers share")
     path = Path(tempfile.mkdtemp(prefix="eqtlnet-") if out is None else out).expanduser().resolve()
@@ -72,7 +70,7 @@ def into_folder(
         with staging.staged(path, plan, settings.overwrite) as draft, ExitStack() as stack:
             if out is not None and (plan.identity or settings.scheduler is not None):
                 job = stack.enter_context(job.resumable(draft.parent, plan.stamp))
-            if not (draft / folder.RECORD).exists():
+            if not (draft / layout.RECORD).exists():
                 _write_scan(draft, identity | {"stamp": plan.stamp}, write, job)
             refusal = sequel and _refusal_of(sequel, Results(draft), path.name, job)
         if refusal:
@@ -88,7 +86,7 @@ def _write_scan(draft: Path, record: Record, write: Writer, job: Job) -> None:
     record = record | write(draft, job)
     for path in draft.rglob(DRAFTS):
         remove(path)
-    record |= {"versions": versions(), "bytes": staging.sizes_in(draft)}
+    record |= {"versions": versions(), "files": manifest.listing(draft)}
     n_kept = job.workers.journal.n_kept if job.workers.journal else 0
     folder.write_record(
         draft, record | {"n_parts_resumed": n_kept, "seconds": job.progress.seconds}
@@ -105,13 +103,12 @@ def _refusal_of(sequel: Sequel, scan: Results, name: str, job: Job) -> InputErro
     return None
 
 
-def _plan(identity: Record) -> staging.Plan:
-    files = identity["inputs"].values()
-    if None in files:  # objects cannot be told from earlier ones
-        return staging.Plan(None, secrets.token_hex(12))
-    # A fingerprint samples a large file, and could miss an edit.
-    times = [last_change(Path(file["path"])) for own in files for file in own]
-    return staging.Plan(identity, digest(identity, times, eqtlnet.__version__))
+def _plan(identity: Record, writes_report: bool) -> staging.Plan:
+    roles = identity["inputs"].values()
+    paths = [Path(file["path"]) for files in roles for file in files or ()]
+    if None in roles:  # objects cannot be told from earlier ones
+        return staging.Plan(None, secrets.token_hex(12), paths, writes_report)
+    return staging.Plan(identity, stamp_of(identity, paths), paths, writes_report)
 
 
 def _analysis(inputs: Inputs, job: Job) -> tuple[Record, Writer]:

@@ -1,10 +1,11 @@
 """``eqtlnet compare``: eQTLs and networks, between groups or studies."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial, reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -16,24 +17,27 @@ from eqtlnet.finemapping.posterior import Calls, posterior_calls
 from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.finemapping.stepwise import Conditional
 from eqtlnet.io.columns import TableLike, distinct_names
+from eqtlnet.options import checked
 from eqtlnet.pipeline.agreement import Agreement
 from eqtlnet.pipeline.calls import CallTable
 from eqtlnet.pipeline.cohorts import Catalogue, Cohort
 from eqtlnet.pipeline.command import into_folder
 from eqtlnet.pipeline.edge_comparison import compare_networks
 from eqtlnet.pipeline.job import Job, start_job
+from eqtlnet.pipeline.scales import scale_names
 from eqtlnet.pipeline.steps import table_of, with_qvalues
 from eqtlnet.pipeline.stored import OpenGene, reopened
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import (
     AGREEMENT_SCHEMA,
     ANOVA_SCHEMA,
+    CREDIBLE_SET_SCHEMA,
     EDGE_AGREEMENT_SCHEMA,
     EDGE_DIFFERENCE_SCHEMA,
     POOLED_GENE_SCHEMA,
     POOLED_SCHEMA,
 )
-from eqtlnet.results.pair_writer import one_file_of_pairs
+from eqtlnet.results.pair_writer import PairLabels, one_file_of_pairs
 from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
@@ -44,6 +48,15 @@ from eqtlnet.stats.cauchy import combine
 POOLED = "pooled"
 
 
+class _Pooled(NamedTuple):
+    """One gene over all cohorts: its pairs, its gene-level ln p, and its fine-mapping."""
+
+    pairs: Associations
+    log_p: float
+    calls: Calls
+
+
+@checked
 def compare(
     results: str | Path | Results | list[str | Path | Results],
     *,
@@ -105,7 +118,7 @@ def compare(
             "scans": [
                 fingerprint(scan.path / name)
                 for scan in scans
-                for name in (folder.GENES, folder.RECORD)
+                for name in (layout.GENES, layout.RECORD)
             ]
         }
         identity = {
@@ -125,21 +138,23 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
     genes, agreement = [gene for gene, count in counts.items() if count > 1], Agreement(cohorts)
     if not genes:
         raise InputError("the cohorts share no gene that has cis variants")
-    scales = sorted({cohort.scale for cohort in cohorts})
+    scale_of = scale_names(cohorts)
+    scales = sorted(set(scale_of.values()))
     prior = SizePrior(min(SizePrior.of(cohort.group.pvalues).null for cohort in cohorts))
     ids = [next(c.genes[gene].gene_id for c in cohorts if gene in c.genes) for gene in genes]
 
-    def of_gene(number: int) -> tuple[list[Any], list[Any], tuple[Associations, float] | None]:
+    def of_gene(number: int) -> tuple[list[Any], list[Any], _Pooled | None]:
         opened = {each: each.open(genes[number]) for each in cohorts if genes[number] in each.genes}
         opened = {cohort: own for cohort, own in opened.items() if len(own.locus.variants)}
         pooled = _pooled(opened, number, prior, job.settings.seed) if len(scales) == 1 else None
         return *agreement.of_gene(genes[number], opened), pooled
 
     signs, anovas, rows = list[Any](), list[Any](), list[dict[str, Any]]()
+    labels, sets = catalogue.labels(ids), list[dict[str, Any]]()
     with (
         Scratch(job.memory.trans_rows, out) as scratch,
         job.progress.step("Comparing genes", len(genes)) as advance,
-        one_file_of_pairs(out / folder.POOLED, POOLED_SCHEMA, catalogue.labels(ids)) as writer,
+        one_file_of_pairs(out / layout.POOLED, POOLED_SCHEMA, labels) as writer,
     ):
         held = CallTable(scratch, by_probability=True)
         for number, (own_signs, own_anovas, pooled) in enumerate(
@@ -148,18 +163,20 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
             signs += own_signs
             anovas += own_anovas
             if pooled is not None:
-                held.add(pooled[0], pooled[1] <= np.log(EVIDENCE_P))
-                rows.append(_gene_row(ids[number], *pooled))
+                held.add(pooled.pairs, pooled.log_p <= np.log(EVIDENCE_P))
+                rows.append(_gene_row(ids[number], pooled.pairs, pooled.log_p))
+                sets += _set_rows(ids[number], pooled, labels)
             advance(1)
         calls = held.write(writer, POOLED, prior.mean_size * len(rows))
     rows, pairs = with_qvalues(rows), agreement.rows(signs, anovas)
-    networks, edges = compare_networks(cohorts)
+    networks, edges = compare_networks(cohorts, scale_of)
     for name, own, schema in (
-        (folder.EDGE_AGREEMENT, networks, EDGE_AGREEMENT_SCHEMA),
-        (folder.EDGE_DIFFERENCES, edges, EDGE_DIFFERENCE_SCHEMA),
-        (folder.GENES, rows, POOLED_GENE_SCHEMA),
-        (folder.AGREEMENT, pairs, AGREEMENT_SCHEMA),
-        (folder.ANOVA, anovas, ANOVA_SCHEMA),
+        (layout.EDGE_AGREEMENT, networks, EDGE_AGREEMENT_SCHEMA),
+        (layout.EDGE_DIFFERENCES, edges, EDGE_DIFFERENCE_SCHEMA),
+        (layout.GENES, rows, POOLED_GENE_SCHEMA),
+        (layout.CREDIBLE_SETS, sets, CREDIBLE_SET_SCHEMA),
+        (layout.AGREEMENT, pairs, AGREEMENT_SCHEMA),
+        (layout.ANOVA, anovas, ANOVA_SCHEMA),
     ):
         pq.write_table(table_of(own, schema), out / name)
     calls["n_egenes"] = sum(row["qvalue"] <= REPORTED_FDR for row in rows)
@@ -176,8 +193,8 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
 
 def _pooled(
     opened: dict[Cohort, OpenGene], gene: int, prior: SizePrior, seed: int
-) -> tuple[Associations, float] | None:
-    """Return the variants that all of the gene's cohorts tested, and its ln p."""
+) -> _Pooled | None:
+    """Pool and fine-map the variants that all of the gene's cohorts tested."""
     numbers = [cohort.link.numbers[own.locus.variants] for cohort, own in opened.items()]
     if len(numbers) < 2 or len(shared := reduce(np.intersect1d, numbers)) == 0:
         return None
@@ -201,7 +218,27 @@ def _pooled(
         if log_p <= np.log(REPORTED_FDR)
         else Calls.none(len(shared))
     )
-    return Associations(shared, np.full(len(shared), gene), columns | calls.columns), log_p
+    pairs = Associations(shared, np.full(len(shared), gene), columns | calls.columns)
+    return _Pooled(pairs, log_p, calls)
+
+
+def _set_rows(gene_id: str, pooled: _Pooled, labels: PairLabels) -> Iterator[dict[str, Any]]:
+    """Yield a row per credible set, with its likeliest variant."""
+    calls = pooled.calls
+    for number, (coverage, purity) in enumerate(calls.sets, 1):
+        members = np.flatnonzero(calls.credible_set == number)
+        best = members[calls.pip[members].argmax()]
+        (variant,) = labels.variants(pooled.pairs.variant[[best]]).to_pylist()
+        yield variant | {
+            "group": POOLED,
+            "gene_id": gene_id,
+            "chrom": labels.chromosomes[variant["chrom"]].as_py(),
+            "credible_set": number,
+            "n_variants": len(members),
+            "coverage": coverage,
+            "purity": purity,
+            "pip": calls.pip[best],
+        }
 
 
 def _gene_row(gene_id: str, pairs: Associations, log_p: float) -> dict[str, Any]:

@@ -21,7 +21,7 @@ _PAIR = ["regulator", "target"]
 Rows = list[dict[str, Any]]
 
 
-def compare_networks(cohorts: list[Cohort]) -> tuple[Rows, Rows]:
+def compare_networks(cohorts: list[Cohort], scales: dict[Cohort, str]) -> tuple[Rows, Rows]:
     """Return a row per two cohorts that have networks, and one per edge of either."""
     networks = {
         each: _edges(each) for each in cohorts if "network" in each.group.study.results.record
@@ -31,7 +31,7 @@ def compare_networks(cohorts: list[Cohort]) -> tuple[Rows, Rows]:
         names = {"group": first.name, "other": second.name}
         agreement.append(names | _agreement(networks[first], networks[second]))
         either = pd.concat([networks[first], networks[second]]).drop_duplicates(_PAIR)
-        if first.scale == second.scale:
+        if scales[first] == scales[second]:
             differences += [
                 names | row for row in with_qvalues(list(_differences(either, first, second)))
             ]

@@ -9,8 +9,9 @@ import pandas as pd
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.files import replacing
 from eqtlnet.execute.memory import MemoryPlan
-from eqtlnet.results import folder
+from eqtlnet.options import checked
 from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.outputs import new_file
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.study.covariates import listed_names
@@ -18,6 +19,7 @@ from eqtlnet.study.covariates import listed_names
 _DEFAULT_GENES = 50
 
 
+@checked
 def effects(
     results: str | Path | Results,
     genes: str | list[str] | None = None,
@@ -38,8 +40,9 @@ def effects(
     overwrite
         Replace that file if it exists.
     """
-    results = Results.of(results)
-    path = None if out is None else folder.new_file(out, ".h5ad", overwrite)
+    results = Results.of(results).current()
+    inputs = [file["path"] for files in results.record["inputs"].values() for file in files or ()]
+    path = None if out is None else new_file(out, ".h5ad", overwrite, inputs)
     leads = _chosen(results, genes)
     ids = pd.Index(leads["gene_id"].unique(), object)
     store = IndividualData(results.path)

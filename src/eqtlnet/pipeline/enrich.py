@@ -13,6 +13,7 @@ from eqtlnet.errors import InputError
 from eqtlnet.io import regions
 from eqtlnet.io.columns import Tables, named_tables
 from eqtlnet.io.sequences import open_fasta, read_motifs, require_motif_libraries
+from eqtlnet.options import checked
 from eqtlnet.pipeline.annotations import (
     PROMOTER_REACH,
     Annotation,
@@ -25,7 +26,7 @@ from eqtlnet.pipeline.interacting import Interacting
 from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.motifs import VARIANT_REACH, motif_tests, require_same_build, sequences_at
 from eqtlnet.pipeline.steps import step_on, table_of, with_qvalues
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import ENRICHMENT_SCHEMA, MOTIF_SCHEMA
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
@@ -34,6 +35,7 @@ from eqtlnet.settings import MOST_PERMUTATIONS, Settings, require_range
 _OTHERS_PER_VARIANT = 20
 
 
+@checked
 def enrich(
     results: str | Path | Results,
     annotations: Tables = None,
@@ -112,9 +114,9 @@ def enrich(
                     )
                     found = with_qvalues(motif_tests(matrices, sequences, inside, job.workers))
                     sites += [row | {"group": name, "sequences": kind} for row in found]
-        step.save(folder.ENRICHMENT, ENRICHMENT_SCHEMA, [table_of(tests, ENRICHMENT_SCHEMA)])
+        step.save(layout.ENRICHMENT, ENRICHMENT_SCHEMA, [table_of(tests, ENRICHMENT_SCHEMA)])
         if fasta:
-            step.save(folder.MOTIFS, MOTIF_SCHEMA, [table_of(sites, MOTIF_SCHEMA)])
+            step.save(layout.MOTIFS, MOTIF_SCHEMA, [table_of(sites, MOTIF_SCHEMA)])
         record = {"min_pip": min_pip, "permutations": permutations, "seed": seed}
         record |= {"n_loci": variants.groupby(["group", "gene_id"]).ngroups}
         for name, rows in (("annotations", tests), ("motifs", sites)):

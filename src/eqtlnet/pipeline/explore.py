@@ -12,17 +12,19 @@ from eqtlnet.io.gene_lists import read_gmt, read_names
 from eqtlnet.io.genes import read_genes
 from eqtlnet.io.networks import read_network
 from eqtlnet.networks.graph import node_table
+from eqtlnet.options import checked
 from eqtlnet.page.render import render
 from eqtlnet.pipeline.explorer_data import network_data
 from eqtlnet.pipeline.gene_names import GeneNames
 from eqtlnet.pipeline.gene_sets import GeneSetTests
 from eqtlnet.pipeline.steps import table_of
-from eqtlnet.results import folder
 from eqtlnet.results.columns import GENE_SET_SCHEMA
+from eqtlnet.results.outputs import new_file
 from eqtlnet.settings import require_range
 from eqtlnet.study.genes import place_genes
 
 
+@checked
 def explore(
     network: TableLike,
     *,
@@ -50,7 +52,8 @@ def explore(
         Replace the file if it exists.
     """
     require_range("min_frequency", min_frequency, 0, 1)
-    path, (edges, positions) = folder.new_file(out, ".html", overwrite), read_network(network)
+    path = new_file(out, ".html", overwrite, [network, genes, tfs, gene_sets])
+    edges, positions = read_network(network)
     title = "network" if isinstance(network, pd.DataFrame) else Path(network).name
     defaults = {"group": "all", "effect": np.nan, "qvalue": np.nan, "frequency": np.nan}
     edges = edges.assign(**{name: value for name, value in defaults.items() if name not in edges})

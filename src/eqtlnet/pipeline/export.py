@@ -8,19 +8,20 @@ from typing import get_args
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
 from eqtlnet.errors import InputError
 from eqtlnet.exports import graphs, layouts
 from eqtlnet.exports.files import Files, Piece
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.states import JOINT
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline import views
 from eqtlnet.pipeline.coloc_export import coloc_tables
 from eqtlnet.pipeline.exporting import VARIANT, GroupTables
 from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.recorded import open_genotypes_of
-from eqtlnet.results import folder
+from eqtlnet.results import layout
+from eqtlnet.results.outputs import filled
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.settings import ExportFormat, Settings, require_choice
@@ -30,6 +31,7 @@ _RANDOM_PAIRS = 100_000
 _COUNTED = "tensorqtl", "catalogue"  # whose tables count alleles
 
 
+@checked
 def export(
     results: str | Path | Results,
     format: ExportFormat = "tsv",
@@ -61,6 +63,13 @@ def export(
         As in `finemap`.
     """
     require_choice("format", format, get_args(ExportFormat))
+    refuse_unused("is for --format coloc", ld=ld and format != "coloc")
+    refuse_unused("is for --format catalogue", build=build and format != "catalogue")
+    reads_genotypes = format in (*_COUNTED, "coloc")
+    refuse_unused(
+        f"is not read for --format {format}",
+        genotypes=genotypes is not None and not reads_genotypes,
+    )
     settings = Settings(threads=threads, memory=memory, quiet=quiet)
     results = Results.of(results).current()
     out = Path(out).expanduser()
@@ -74,7 +83,7 @@ def export(
     wanted = [views.gene_row(results, name, None)["gene_id"] for name in names] or None
     with (
         start_job(settings) as job,
-        folder.filled(out) as draft,
+        filled(out) as draft,
         job.progress.step("Exporting"),
         open_genotypes_of(results, genotypes, job)
         if format in _COUNTED
@@ -102,9 +111,9 @@ def export(
 
 
 def _tsv(results: Results, wanted: list[str] | None) -> Iterator[Piece]:
-    for name in folder.tables_in(results.path):
-        table = ds.dataset(results.path / name)
-        target = name.replace(".parquet", ".tsv" + ".gz" * (name in folder.LONG))
+    for name in results.table_names:
+        table = results.dataset(name)
+        target = name.replace(".parquet", ".tsv" + ".gz" * (name in layout.LONG))
         rows = (
             pc.field("gene_id").isin(wanted) if wanted and "gene_id" in table.schema.names else None
         )
@@ -118,22 +127,22 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     if record["command"] == "interact":
         if len(record["groups"][tables.number]["states"]) > 1:
             raise InputError("tensorQTL's tables have room for one state; use --format tsv")
-        parts = tables.parts(folder.INTERACTIONS, pc.field("state") == JOINT)
-        layout = layouts.tensorqtl_interactions
+        parts = tables.parts(layout.INTERACTIONS, pc.field("state") == JOINT)
+        laid_out = layouts.tensorqtl_interactions
     else:
-        parts, layout = tables.parts(folder.CIS), layouts.tensorqtl_pairs
+        parts, laid_out = tables.parts(layout.CIS), layouts.tensorqtl_pairs
     for part in parts:
         for chromosome, own in part.groupby("chrom"):
-            yield f"{stem}.cis_qtl_pairs.{files.stem(chromosome)}.parquet", layout(own)
+            yield f"{stem}.cis_qtl_pairs.{files.stem(chromosome)}.parquet", laid_out(own)
     if record["command"] == "interact":
         return
     own = record["groups"][tables.number]
     threshold = REPORTED_FDR * max(own["n_egenes"], 1) / max(own["n_cis_genes"], 1)
     yield f"{stem}.cis_qtl.txt.gz", layouts.tensorqtl_genes(tables.leads, threshold)
-    for part in tables.parts(folder.TRANS):
+    for part in tables.parts(layout.TRANS):
         yield f"{stem}.trans_qtl_pairs.parquet", layouts.tensorqtl_trans(part)
     if "signals" in record:
-        found = tables.whole(folder.SIGNALS).rename(
+        found = tables.whole(layout.SIGNALS).rename(
             columns={"pvalue": "pvalue_nominal", "gene_pvalue": "pvalue"}
         )
         found = found.merge(tables.genes[["gene_id", "n_variants"]])
@@ -143,12 +152,12 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
 
 
 def _catalogue(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
-    for part in tables.parts(folder.CIS):
+    for part in tables.parts(layout.CIS):
         yield f"{stem}.all.tsv.gz", layouts.catalogue_pairs(part)
     yield f"{stem}.permuted.tsv.gz", layouts.catalogue_genes(tables.leads)
     if "finemap" in tables.results.record and len(members := tables.set_members()):
         tests = tables.whole(
-            folder.CIS, pc.field("variant_id").isin(members["variant_id"].unique().tolist())
+            layout.CIS, pc.field("variant_id").isin(members["variant_id"].unique().tolist())
         )
         members = members.merge(tests[["gene_id", *VARIANT, "beta", "se", "pvalue"]])
         window = tables.results.record["finemap"]["window"]
@@ -156,13 +165,13 @@ def _catalogue(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
 
 
 def _smr(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
-    for part in tables.parts(folder.CIS):
+    for part in tables.parts(layout.CIS):
         yield f"{stem}.query.txt", layouts.smr_pairs(part)
 
 
 def _locuszoom(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     if len(ids := tables.chosen["gene_id"]):
-        for gene, own in tables.whole(folder.CIS, pc.field("gene_id").isin(ids.tolist())).groupby(
+        for gene, own in tables.whole(layout.CIS, pc.field("gene_id").isin(ids.tolist())).groupby(
             "gene_id"
         ):
             yield f"{stem}/{files.stem(gene)}.tsv.gz", layouts.locuszoom_pairs(own)
@@ -202,7 +211,7 @@ def _mashr(groups: list[GroupTables]) -> Iterator[Piece]:
     strong = pd.util.hash_pandas_object(best[keys], index=False)
     share = _RANDOM_PAIRS / max(leads.groupby("group")["n_variants"].sum().max(), 1)
     found: dict[str, list[pd.DataFrame]] = {"strong": [], "random": []}
-    for part in (part for each in groups for part in each.parts(folder.CIS)):
+    for part in (part for each in groups for part in each.parts(layout.CIS)):
         hashes = pd.util.hash_pandas_object(part[keys], index=False)
         found["strong"].append(part[hashes.isin(strong)])
         found["random"].append(part[hashes / 2**64 < share])

@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
 from eqtlnet.arrays import slices
 from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
@@ -40,14 +39,14 @@ class GroupTables:
         rows = pc.field("group") == self.name
         if self._wanted is not None:
             rows &= pc.field("gene_id").isin(self._wanted)
-        for batch in ds.dataset(self.results.path / table).to_batches(
+        for batch in self.results.dataset(table).to_batches(
             filter=rows if where is None else rows & where
         ):
             if len(batch):
                 yield self.completed(batch.to_pandas())
 
     def whole(self, table: str, where: "pc.Expression | None" = None) -> pd.DataFrame:
-        none = ds.dataset(self.results.path / table).schema.empty_table().to_pandas()
+        none = self.results.dataset(table).schema.empty_table().to_pandas()
         return pd.concat(
             list(self.parts(table, where)) or [self.completed(none)], ignore_index=True
         )
@@ -72,7 +71,7 @@ class GroupTables:
 
     def set_members(self) -> pd.DataFrame:
         """Return the credible sets' pairs, with each set's size and purity."""
-        calls = self.whole(folder.FINEMAP, pc.field("credible_set") > 0)
+        calls = self.whole(layout.FINEMAP, pc.field("credible_set") > 0)
         sets = self.results.credible_sets[
             ["group", "gene_id", "credible_set", "n_variants", "purity"]
         ]

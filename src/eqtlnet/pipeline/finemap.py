@@ -17,10 +17,11 @@ from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.finemapping.sparse_fit import sparse_calls
 from eqtlnet.finemapping.stepwise import lead_row
 from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.options import checked
 from eqtlnet.pipeline.calls import CallTable
 from eqtlnet.pipeline.steps import step_on, table_of
-from eqtlnet.pipeline.stored import OpenGene, Region, StoredGroup, reopened
-from eqtlnet.results import folder
+from eqtlnet.pipeline.stored import OpenGene, Region, StoredGroup
+from eqtlnet.results import layout
 from eqtlnet.results.columns import CREDIBLE_SET_SCHEMA, FINEMAP_SCHEMA
 from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
@@ -39,6 +40,7 @@ from eqtlnet.settings import (
 _PILOT_GENES = 200
 
 
+@checked
 def finemap(
     results: str | Path | Results,
     *,
@@ -104,13 +106,15 @@ def finemap(
     }
     with (
         step_on(results) as step,
-        step.resumable(settings, "finemap", options | {"more": [window, size, penalties]}) as job,
-        reopened(step.stored, genotypes, job) as study,
+        step.resumable(
+            settings, "finemap", options | {"more": [window, size, penalties]}, genotypes
+        ) as job,
+        step.reopened(genotypes, job) as study,
     ):
         default = 0 if region == "body" else study.cis.window
         near = Region(default if window is None else window, region == "body")
         named, sets, counts = study.named(given), list[dict[str, Any]](), {}
-        with one_file_of_pairs(step.draft(folder.FINEMAP), FINEMAP_SCHEMA, study.labels) as writer:
+        with one_file_of_pairs(step.draft(layout.FINEMAP), FINEMAP_SCHEMA, study.labels) as writer:
             for group in study.groups():
                 genes = group.holding(named, near) if len(named) else group.genes
                 genes = genes[(genes["pvalue"] <= max_p) | (genes["qvalue"] <= REPORTED_FDR)]
@@ -121,7 +125,7 @@ def finemap(
                     n_causal = prior.mean_size * len(group.pvalues) * (len(named) == 0)
                     call = partial(posterior_calls, prior=prior, seed=seed)
                     learnt = {"prior": asdict(prior)}
-                with Scratch(job.memory.trans_rows) as scratch:
+                with Scratch(job.memory.trans_rows, step.private) as scratch:
                     held = CallTable(scratch, by_probability=method == "posterior")
                     work = partial(_map_gene, call=call, named=named, region=near)
                     for pairs, has_evidence, own in filter(
@@ -131,7 +135,7 @@ def finemap(
                         sets += own
                     counts[group.name] = held.write(writer, group.name, n_causal) | learnt
         table = table_of(study.describe(sets), CREDIBLE_SET_SCHEMA)
-        step.save(folder.CREDIBLE_SETS, CREDIBLE_SET_SCHEMA, [table])
+        step.save(layout.CREDIBLE_SETS, CREDIBLE_SET_SCHEMA, [table])
         options |= {"size": penalties or size} if method == "l0l1" else {}
         found = {"window": near.window, "groups": counts, "seconds": job.progress.seconds}
         return step.finish("finemap", options | found)

@@ -4,7 +4,6 @@ import os
 import resource
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Any
 from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
 from eqtlnet.execute.rehearsal import Rehearsal
 from eqtlnet.pipeline.job import Job
+from eqtlnet.results.private import private_workspace
 
 _START_SECONDS = 1  # Python and its libraries
 # The later steps of `run`, as measured where about a third of the genes have an eQTL.
@@ -33,8 +33,8 @@ def forecast(
     if not os.access(disk, os.W_OK):
         raise PermissionError(f"{disk}: cannot be written to")
     rehearsal, start = Rehearsal(job.workers.count), time.perf_counter()
-    with tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=disk) as scratch:
-        record = write(Path(scratch), job.with_journal(rehearsal))
+    with private_workspace(target) as scratch:
+        record = write(scratch, job.with_journal(rehearsal))
     expected, timed = record["study"]["expected"], job.progress.seconds
     seconds = (
         _START_SECONDS + timed["Matching ids"] + time.perf_counter() - start + rehearsal.skipped

@@ -13,7 +13,7 @@ from eqtlnet.errors import InputError
 from eqtlnet.io.gene_lists import GeneSets, read_gmt, read_ontology
 from eqtlnet.pipeline.gene_names import GeneNames
 from eqtlnet.pipeline.steps import step_on, table_of
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import GENE_SET_SCHEMA
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
@@ -47,7 +47,7 @@ def enrich_gene_sets(
             for g in stored.analysed_groups.values()
             for row in _of_group(stored, g, tests)
         ]
-        step.save(folder.GENE_SETS, GENE_SET_SCHEMA, [table_of(rows, GENE_SET_SCHEMA)])
+        step.save(layout.GENE_SETS, GENE_SET_SCHEMA, [table_of(rows, GENE_SET_SCHEMA)])
         enriched = {
             (row["group"], row["kind"], row["list"])
             for row in rows

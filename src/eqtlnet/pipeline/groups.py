@@ -141,7 +141,7 @@ class Groups:
             Relatedness(genome.genotypes, genome.columns, genome.chromosome_numbers, job.workers),
             genotype_pcs=job.settings.genotype_pcs,
             kinship_rule=inputs.kinship_rule,
-            given_kinship=inputs.roster.kinship,
+            given_kinship=study.roster.kinship,
         )
 
     def each(

@@ -1,9 +1,6 @@
 """``eqtlnet impute``: missing and untyped genotypes, by Beagle against a phased panel."""
 
 import gzip
-import shutil
-import subprocess
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.execute.files import replacing
+from eqtlnet.execute.files import WORK, workspace
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.io.text import existing_file
+from eqtlnet.options import checked
+from eqtlnet.pipeline.beagle import Beagle, beagle_command
 from eqtlnet.pipeline.job import start_job
-from eqtlnet.results import folder
+from eqtlnet.results.outputs import new_file
 from eqtlnet.settings import Settings, require_range
 from eqtlnet.study import regional_vcf
 from eqtlnet.study.regional_vcf import OVERLAP, Piece
@@ -35,10 +34,12 @@ class Imputed:
         return (
             "Completed {completed:,} typed variants, and added {added:,}. The {unchanged:,} that "
             "the panel lacks, by position, ref and alt, stay as they were; {multiallelic:,} sites "
-            "with several alleles are left out.\n"
+            "with several alleles, {failed_filter:,} that failed FILTER, {poorly_imputed:,} poorly "
+            "imputed ones and {duplicate:,} duplicates are left out.\n"
         ).format_map(Counter(self.counts)) + f"They are in {self.path}"
 
 
+@checked
 def impute(
     genotypes: GenotypesLike,
     panel: str | Path | list[str | Path],
@@ -50,6 +51,7 @@ def impute(
     beagle: str | Path = "beagle",
     seed: int = 0,
     threads: int | None = None,
+    memory: str | None = None,
     overwrite: bool = False,
     quiet: bool = False,
 ) -> Imputed:
@@ -71,32 +73,35 @@ def impute(
         Bases per run of Beagle. Regions overlap by 250,000 on either side.
     beagle
         The program, or its .jar file.
+    memory
+        A cap such as 16G, which the runs of Beagle share.
     seed, threads, overwrite, quiet
         As in `eqtlnet.Settings`.
     """
     require_range("region_size", region_size, OVERLAP, 10**11)
-    settings, command = Settings(seed=seed, threads=threads, quiet=quiet), _command(beagle)
+    settings, command = (
+        Settings(seed=seed, threads=threads, memory=memory, quiet=quiet),
+        beagle_command(beagle),
+    )
     panels = [
         existing_file(each) for each in (panel if isinstance(panel, list | tuple) else [panel])
     ]
-    file, path = open_genotypes(genotypes), folder.new_file(out, ".vcf.gz", overwrite)
-    if path.resolve() in [each.resolve() for each in (*panels, *file.paths)]:
-        raise InputError(f"{path}: is an input; choose another --out")
+    file = open_genotypes(genotypes)
+    path = new_file(out, ".vcf.gz", overwrite, [*panels, *file.paths, genetic_map])
     command += [f"seed={seed % 2**31}", "nthreads=1", f"impute={not typed_only}".lower()]
     with (
         start_job(settings) as job,
-        tempfile.TemporaryDirectory(prefix=".eqtlnet-", dir=path.parent) as name,
-        Scratch(job.memory.genotypes, path.parent) as scratch,
-        replacing(path) as draft,
-        draft.open("wb") as written,
+        workspace(path.with_name(f".{path.name}{WORK}")) as work,
+        Scratch(job.memory.genotypes, work) as scratch,
+        (work / path.name).open("wb") as written,
     ):
-        work, counts = Path(name), Counter[str]()
+        counts = Counter[str]()
         if genetic_map is not None:
             (work / "genetic.map").symlink_to(existing_file(genetic_map).resolve())
             command.append("map=genetic.map")
         with job.progress.step("Reading") as advance:
             loaded = file.load(np.arange(len(file.samples)), scratch, advance)
-            regions = _Regions(loaded, file.samples, region_size, work, command)
+            regions = _Regions(loaded, file.samples, region_size, work, Beagle(command, job.memory))
             for each in panels:
                 regional_vcf.split_panel(
                     each, loaded.chromosomes, set(regions.pieces), region_size, work
@@ -112,26 +117,16 @@ def impute(
                 f"{panels[0]}: shares no variants with {file.source}, by chromosome "
                 f"({examples(loaded.chromosomes)}), position, ref and alt"
             )
-    return Imputed(path, {**counts, "multiallelic": loaded.n_multiallelic})
-
-
-def _command(beagle: str | Path) -> list[str]:
-    is_jar = str(beagle).endswith(".jar")
-    if not (program := shutil.which("java" if is_jar else beagle)):
-        raise InputError(
-            f"impute needs {'java' if is_jar else beagle}, which is not on the path; install the "
-            "package beagle, or give its .jar in --beagle"
-        )
-    return [str(Path(program).absolute())] + (
-        ["-jar", str(existing_file(beagle).resolve())] if is_jar else []
-    )
+        written.close()
+        (work / path.name).replace(path)
+    return Imputed(path, {**counts, **loaded.left_out})
 
 
 class _Regions:
     def __init__(
-        self, genotypes: Genotypes, samples: pd.Index, size: int, work: Path, command: list[str]
+        self, genotypes: Genotypes, samples: pd.Index, size: int, work: Path, beagle: Beagle
     ) -> None:
-        self._genotypes, self._size, self._work, self._command = genotypes, size, work, command
+        self._genotypes, self._size, self._work, self._beagle = genotypes, size, work, beagle
         self.header = regional_vcf.header(samples, genotypes.chromosomes)
         self._chromosome, self._pos = map(np.concatenate, zip(*genotypes.loci(), strict=True))
         places = np.unique(np.column_stack([self._chromosome, self._pos // size]), axis=0)
@@ -170,19 +165,9 @@ class _Regions:
         typed.write_bytes(self.header + b"".join(shared.values()))
         # Plain names, since Debian's wrapper splits its arguments at spaces.
         files = [f"gt={typed.name}", f"ref={panel.name}", f"out={out.name}"]
-        done = subprocess.run(
-            [*self._command, *files], cwd=self._work, capture_output=True, text=True
-        )
-        if done.returncode:
-            causes = [
-                line
-                for line in (done.stderr + done.stdout).splitlines()
-                if "rror" in line or "xception" in line or "ERROR" in line
-            ]
+        if failure := self._beagle.failure_of(files, self._work):
             where = f"{self._genotypes.chromosomes[piece.chromosome]}:{piece.number * self._size}"
-            raise InputError(
-                f"Beagle failed on the region from {where}: {' '.join(causes[:2])[:300]}"
-            )
+            raise InputError(f"Beagle failed on the region from {where}: {failure}")
         found = list(regional_vcf.data_lines(Path(f"{out}.vcf.gz")))
         for path in (panel, typed, Path(f"{out}.vcf.gz")):
             path.unlink()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Indices
+from eqtlnet.arrays import Indices, Mask, evenly_spread
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.airqtl import airqtl_folder
@@ -18,19 +18,22 @@ from eqtlnet.io.columns import TableLike, as_ids, read_frame, respelt
 from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
 from eqtlnet.io.genes import read_genes
 from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
+from eqtlnet.io.genotypes.sites import SiteFilter
 from eqtlnet.io.genotypes.source import GenotypeFile, Genotypes
 from eqtlnet.io.pairs import read_pairs
 from eqtlnet.pipeline.job import Job
 from eqtlnet.results.provenance import fingerprint
-from eqtlnet.scan.windows import loci_of
+from eqtlnet.scan.windows import CisWindows, loci_of
 from eqtlnet.settings import InteractionSettings, Settings
 from eqtlnet.study.cells import LoadedCells, load_cells
 from eqtlnet.study.covariates import StateRequest, listed_names
-from eqtlnet.study.genes import number_chromosomes, place_genes
+from eqtlnet.study.genes import number_chromosomes, place_genes, tss_loci
 from eqtlnet.study.roster import Roster, build_roster
 from eqtlnet.study.samples import with_samples
 
 KINSHIP_RULES = ("auto", "estimate", "none")
+_SAMPLED_VARIANTS = 1000
+_LEAST_CALL_RATE = 0.1
 
 
 @dataclass(frozen=True)
@@ -80,13 +83,25 @@ class Inputs:
 class Genome:
     """The variants, and the genes' loci on the same numbering of chromosomes.
 
-    ``columns`` are the places of the roster's donors among the genotypes' samples.
+    Attributes
+    ----------
+    has_calls
+        Which of the roster's donors have genotypes, and not just a name in the file.
+    columns
+        Those donors' places among the genotypes' samples.
+    tss, last_tss
+        The first and last locus at which a gene can start. They differ where its strand is unknown.
     """
 
     genotypes: Genotypes
+    has_calls: Mask
     columns: Indices
     chromosome_numbers: Indices
     tss: Indices
+    last_tss: Indices
+
+    def windows(self, window: int) -> CisWindows:
+        return CisWindows(self.tss, self.last_tss, window)
 
     def loci(self, variants: Indices) -> Indices:
         labels = self.genotypes.labels(variants)
@@ -106,7 +121,9 @@ def open_inputs(sources: Sources, settings: Settings) -> Inputs:
         raise InputError(
             f"--kinship must be a file or one of {', '.join(KINSHIP_RULES)}, not {matrix!r}"
         )
-    genotype_file = open_genotypes(_genotypes_of(sources))
+    genotype_file = open_genotypes(
+        _genotypes_of(sources), SiteFilter(settings.min_r2, settings.keep_failed)
+    )
     opened = _open_expression(sources, settings, genotype_file.samples)
     positions = opened.positions if genes is None else read_genes(genes)
     if positions is None:
@@ -199,13 +216,15 @@ def load_genome(
 ) -> Genome:
     places = inputs.genotypes.samples.get_indexer(inputs.roster.donors)
     genotypes = inputs.genotypes.load(np.sort(places), scratch, advance)
-    if genotypes.n_variants == 0:
-        raise InputError(f"{genotypes.source}: has no biallelic variants")
     of_variants, of_genes = number_chromosomes(
         genotypes.chromosomes,
         inputs.genes["chrom"],
         source=genotypes.source,
         need_cis=settings.cis_only,
     )
-    tss = loci_of(of_genes, inputs.genes["tss"].fillna(0).to_numpy(np.int64))
-    return Genome(genotypes, np.argsort(np.argsort(places)), of_variants, tss)
+    columns = np.argsort(np.argsort(places))
+    sample = genotypes.dosages(evenly_spread(genotypes.n_variants, _SAMPLED_VARIANTS))
+    call_rates = (sample >= 0).mean(axis=0)[columns]
+    has_calls = call_rates >= _LEAST_CALL_RATE * call_rates.max()
+    tss, last_tss = tss_loci(inputs.genes, of_genes)
+    return Genome(genotypes, has_calls, columns[has_calls], of_variants, tss, last_tss)

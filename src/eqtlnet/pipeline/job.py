@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from eqtlnet.execute.journal import Journal
+from eqtlnet.execute.limits import available_cores
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.execute.progress import Progress
 from eqtlnet.execute.rehearsal import Rehearsal
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.execute.workers import Workers, available_cores, start_workers
-from eqtlnet.results.folder import PARTS
+from eqtlnet.execute.workers import Workers, start_workers
+from eqtlnet.results.layout import PARTS
 from eqtlnet.settings import Settings
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from eqtlnet.arrays import evenly_spread
-from eqtlnet.errors import InputError
+from eqtlnet.errors import InputError, counted_causes
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.pipeline.groups import FittedGroup
 from eqtlnet.pipeline.inputs import Genome, Inputs, load_inputs
@@ -17,7 +18,6 @@ from eqtlnet.pipeline.job import Job
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.settings import Settings
-from eqtlnet.study.genes import same_chromosomes
 from eqtlnet.study.study import Study, build_study
 
 
@@ -29,9 +29,13 @@ def loaded_study(
     job.memory.require(9 * len(inputs.roster.donors) * len(inputs.genes), "quality control")
     with job.scratch(job.memory.cells, folder) as for_cells:
         cells, genome = load_inputs(inputs, job, for_cells=for_cells, for_genotypes=for_genotypes)
+        roster = inputs.roster
+        if not genome.has_calls.all():
+            roster = roster.keep_donors(genome.has_calls, "no_calls", inputs.genotypes.source)
+            cells = cells.keep_rows(roster.group >= 0)
         with job.progress.step("Quality control"):
             study = build_study(
-                inputs.expression, inputs.roster, cells, settings=job.settings, workers=job.workers
+                inputs.expression, roster, cells, settings=job.settings, workers=job.workers
             )
         yield study, genome
 
@@ -41,7 +45,7 @@ def keep_genotype_object(inputs: Inputs, genome: Genome, folder: Path) -> None:
         rows = np.arange(genome.genotypes.n_variants)
         dosages = genome.genotypes.dosages(rows)[:, genome.columns]
         IndividualData(folder).save_genotypes(
-            genome.genotypes.label_frame(rows), inputs.roster.donors, dosages
+            genome.genotypes.label_frame(rows), inputs.roster.donors[genome.has_calls], dosages
         )
 
 
@@ -49,7 +53,6 @@ def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:
     """Return the part ``study`` of ``run.json``."""
     genes, genotypes = inputs.genes, genome.genotypes
     elsewhere = ~np.isin(chromosome_of(genome.tss), genome.chromosome_numbers)
-    sites = {"multiallelic": genotypes.n_multiallelic} if genotypes.n_multiallelic else {}
     return {
         "model": study.model,
         "normalization": study.normalization if study.model == "linear" else None,
@@ -59,12 +62,12 @@ def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:
         "n_rows": len(study.roster.group),
         "n_genes": len(genes),
         "n_genes_off_chromosomes": int((elsewhere & (genes["status"] == "ok")).sum()),
-        "n_variants": genotypes.n_variants + genotypes.n_multiallelic,
+        "n_variants": genotypes.n_variants + genotypes.left_out.total(),
         "has_x": bool((same_chromosomes(genotypes.chromosomes, ["X"]) == 0).any()),
         "alt_is_minor": _alt_is_minor(genotypes),
         "n_genotyped": len(inputs.genotypes.samples),
         "n_donors": len(study.roster.donors),
-        "removed": study.roster.removed | {"variants": sites},
+        "removed": study.roster.removed | {"variants": dict(genotypes.left_out)},
     }
 
 
@@ -77,12 +80,16 @@ def _alt_is_minor(genotypes: Genotypes) -> bool:
     )
 
 
+def count_analysed_donors(groups: list[FittedGroup]) -> int:
+    """Count the donors that the filters left in any group that was analysed."""
+    return len({donor for group in groups if not group.record["skipped"] for donor in group.donors})
+
+
 def require_variants(groups: list[FittedGroup], inputs: Inputs, settings: Settings) -> None:
     records = [group.record for group in groups if not group.record["skipped"]]
     if any(record["n_variants"] for record in records):
         return
-    removed = records[0]["removed"]["variants"]
-    causes = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in removed.items())
+    causes = counted_causes(records[0]["removed"]["variants"])
     raise InputError(
         f"{inputs.genotypes.source}: no variant can be tested ({causes or 'none is near a gene'}) "
         f"with --maf {settings.maf:g} and --max-missing {settings.max_missing:g}"

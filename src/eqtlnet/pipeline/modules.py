@@ -5,16 +5,19 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from eqtlnet.execute.progress import Progress
 from eqtlnet.io.gene_lists import read_names
 from eqtlnet.networks.graph import node_table
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.gene_names import GeneNames
 from eqtlnet.pipeline.steps import step_on, table_of
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import NODE_SCHEMA
 from eqtlnet.results.results import Results
 from eqtlnet.settings import Settings, require_range
 
 
+@checked
 def modules(
     results: str | Path | Results,
     *,
@@ -22,6 +25,7 @@ def modules(
     min_frequency: float = 0,
     greedy: bool = False,
     seed: int = 0,
+    quiet: bool = False,
 ) -> Results:
     """Describe each gene of the network, in ``nodes.parquet``.
 
@@ -37,11 +41,18 @@ def modules(
         Use SIGNET's greedy search for modules, which is slower than Louvain's.
     seed
         Seed of Louvain's.
+    quiet
+        Show no progress bar.
     """
     require_range("min_frequency", min_frequency, 0, 1)
     Settings(seed=seed)
-    with step_on(results) as step:
+    with step_on(results) as step, Progress(quiet).step("Finding modules"):
         edges, genes = step.stored.edges, step.stored.genes
+        is_resampled = step.stored.record["network"]["bootstrap"] > 0
+        refuse_unused(
+            "needs a network made with --bootstrap",
+            min_frequency=min_frequency and not is_resampled,
+        )
         factors = None if tfs is None else GeneNames(genes).listed(read_names(tfs), tfs)
         edges = edges[edges["frequency"].fillna(1) >= min_frequency]
         tables, counts = list[pa.Table](), {}
@@ -54,6 +65,6 @@ def modules(
             tables.append(table_of(nodes.to_dict("records"), NODE_SCHEMA))
             counts[name] = {f"n_{k}s": nodes[k].nunique() for k in ("component", "module")}
             counts[name] |= {"n_genes": len(nodes), "modularity": modularity}
-        step.save(folder.NODES, NODE_SCHEMA, tables)
+        step.save(layout.NODES, NODE_SCHEMA, tables)
         options = {"min_frequency": min_frequency, "greedy": greedy, "seed": seed}
         return step.finish("modules", options | {"groups": counts})

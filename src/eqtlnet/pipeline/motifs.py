@@ -9,9 +9,9 @@ import pandas as pd
 from eqtlnet.arrays import Mask
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.workers import Workers
+from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.sequences import Motif
 from eqtlnet.stats.contingency import fisher_test, matched_pvalue, strata_of
-from eqtlnet.study.genes import same_chromosomes
 
 VARIANT_REACH = 20
 _SHARE_WITH_SITE = 0.1

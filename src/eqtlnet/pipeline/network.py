@@ -10,23 +10,26 @@ import pyarrow as pa
 from eqtlnet.errors import InputError
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.networks.edges import Edges
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.networks.published import airqtl_network, signet_network
 from eqtlnet.pipeline.networks.tested import iv_network, two_stage_network
 from eqtlnet.pipeline.steps import step_on, table_of
-from eqtlnet.pipeline.stored import StoredGroup, reopened
-from eqtlnet.results import folder
+from eqtlnet.pipeline.stored import StoredGroup
+from eqtlnet.results import layout
 from eqtlnet.results.columns import EDGE_SCHEMA, HOTSPOT_SCHEMA
 from eqtlnet.results.results import Results
+from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.settings import NetworkMethod, Settings, require_choice, require_range
 
 _MOST_RESAMPLES = 10_000
 
 
+@checked
 def network(
     results: str | Path | Results,
     *,
     method: NetworkMethod = "iv",
-    fdr: float = 0.05,
+    fdr: float | None = None,
     bootstrap: int = 0,
     genotypes: GenotypesLike | None = None,
     seed: int = 0,
@@ -45,7 +48,7 @@ def network(
         "iv" gives total effects and "2spls" direct ones. "airqtl" and "signet" are the published
         procedures, which control no error rate.
     fdr
-        For "iv" and "2spls": keep the edges with a q-value up to this.
+        For "iv" and "2spls": keep the edges with a q-value up to this. Default: 0.05.
     bootstrap
         For "2spls" and "signet": how many resamples of the donors give each edge's frequency.
     genotypes
@@ -54,12 +57,13 @@ def network(
         As in `eqtlnet.Settings`.
     """
     options = network_options(method, fdr, bootstrap, seed)
+    fdr = options["fdr"] or 0
     settings = Settings(seed=seed, threads=threads, memory=memory, scheduler=scheduler, quiet=quiet)
     Results.of(results).require("map", "a network")
     with (
         step_on(results) as step,
-        step.resumable(settings, "network", options) as job,
-        reopened(step.stored, genotypes, job) as study,
+        step.resumable(settings, "network", options, genotypes) as job,
+        step.reopened(genotypes, job) as study,
     ):
         tables, hotspots, counts = [], list[dict[str, Any]](), {}
         for group in study.groups():
@@ -80,20 +84,26 @@ def network(
             counts[group.name] = _counts(group, edges) | {
                 "n_hotspots": len({row["variant"] for row in own})
             }
-        step.save(folder.HOTSPOTS, HOTSPOT_SCHEMA, [table_of(hotspots, HOTSPOT_SCHEMA)])
-        step.save(folder.EDGES, EDGE_SCHEMA, tables)
+        step.save(layout.HOTSPOTS, HOTSPOT_SCHEMA, [table_of(hotspots, HOTSPOT_SCHEMA)])
+        step.save(layout.EDGES, EDGE_SCHEMA, tables)
         return step.finish("network", options | {"groups": counts, "seconds": job.progress.seconds})
 
 
-def network_options(method: str, fdr: float, bootstrap: int, seed: int) -> dict[str, Any]:
+def network_options(method: str, fdr: float | None, bootstrap: int, seed: int) -> dict[str, Any]:
     """Check the options, and return them as they are recorded."""
     require_choice("method", method, get_args(NetworkMethod))
-    require_range("fdr", fdr, 1e-300, 1)
+    if method not in ("iv", "2spls"):
+        refuse_unused(
+            f"cannot apply, as --method {method} controls no error rate", fdr=fdr is not None
+        )
+    elif fdr is None:
+        fdr = REPORTED_FDR
+    else:
+        require_range("fdr", fdr, 1e-300, 1)
     require_range("bootstrap", bootstrap, 0, _MOST_RESAMPLES)
     if bootstrap and method not in ("2spls", "signet"):
         raise InputError("--bootstrap is for --method 2spls or signet")
-    rate = fdr if method in ("iv", "2spls") else None
-    return {"method": method, "fdr": rate, "bootstrap": bootstrap, "seed": seed}
+    return {"method": method, "fdr": fdr, "bootstrap": bootstrap, "seed": seed}
 
 
 def _table(group: StoredGroup, edges: Edges) -> "pa.Table":

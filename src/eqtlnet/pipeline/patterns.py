@@ -7,8 +7,10 @@ import pandas as pd
 import pyarrow as pa
 
 from eqtlnet.errors import InputError
+from eqtlnet.execute.progress import Progress
+from eqtlnet.options import checked
 from eqtlnet.pipeline.steps import step_on
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import PATTERN_SCHEMA
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
@@ -17,8 +19,14 @@ from eqtlnet.stats.communities import neighbour_clusters
 from eqtlnet.stats.tail import chi2_log_pvalues
 
 
+@checked
 def patterns(
-    results: str | Path | Results, *, min_states: int = 2, resolution: float = 1, seed: int = 0
+    results: str | Path | Results,
+    *,
+    min_states: int = 2,
+    resolution: float = 1,
+    seed: int = 0,
+    quiet: bool = False,
 ) -> Results:
     """Cluster the interacting genes of each group, and write ``patterns.parquet``.
 
@@ -32,16 +40,18 @@ def patterns(
         Louvain's; a larger one gives more patterns.
     seed
         Seed of its 20 starts.
+    quiet
+        Show no progress bar.
     """
     require_range("min_states", min_states, 0, 50)
     require_range("resolution", resolution, 0.01, 100)
     Settings(seed=seed)
-    with step_on(results) as step:
+    with step_on(results) as step, Progress(quiet).step("Finding patterns"):
         leads = step.stored.lead_effects("patterns")
         if leads["effects"].str.len().max() < 3:
             raise InputError(f"{step.stored.path}: has one state, and a pattern needs several")
         found = [_cluster(own, min_states, resolution, seed) for _, own in leads.groupby("group")]
-        table = step.save(folder.PATTERNS, PATTERN_SCHEMA, list(filter(None, found)))
+        table = step.save(layout.PATTERNS, PATTERN_SCHEMA, list(filter(None, found)))
         count = len(table.group_by(["group", "pattern"]).aggregate([]))
         options = {"min_states": min_states, "resolution": resolution, "seed": seed}
         return step.finish("patterns", options | {"n_genes": len(table), "n_patterns": count})

@@ -71,7 +71,8 @@ def _with_shuffled_states(ready: ReadyGroup, rng: np.random.Generator) -> ReadyG
 
 def _bootstrap(ready: ReadyGroup, rng: np.random.Generator) -> Iterator[Tile]:
     """Draw from the Poisson null fit's means, with its fitted donor and batch effects."""
-    as_counts = replace(ready, study=replace(ready.study, model="count"))
+    treatment = replace(ready.study.treatment, model="count")
+    as_counts = replace(ready, study=replace(ready.study, treatment=treatment))
     seed = int(rng.integers(2**63))
     batch = ready.study.batches(ready.group) if ready.random_batch else None
     blocks, _ = as_counts.mixed_model(ready.design, batch, with_depth=True)

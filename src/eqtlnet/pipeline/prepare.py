@@ -1,6 +1,7 @@
 """``eqtlnet prepare``: bulk expression and genotypes, cleaned by SIGNET's recipes."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args
@@ -12,19 +13,21 @@ from scipy import sparse
 from eqtlnet.arrays import Array, slices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.io.chromosomes import is_autosome, same_chromosomes
 from eqtlnet.io.cohort_files import write_plink
 from eqtlnet.io.columns import TableLike, require_unique
 from eqtlnet.io.expression import open_expression
-from eqtlnet.io.genes import read_genes
+from eqtlnet.io.genes import NO_STRAND, read_genes
 from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
 from eqtlnet.io.genotypes.source import GenotypeFile
+from eqtlnet.options import checked
 from eqtlnet.pipeline.job import Job, start_job
 from eqtlnet.plots.pcs import save_pc_plot
-from eqtlnet.results import folder
+from eqtlnet.results.outputs import filled
 from eqtlnet.results.summary import left_out
 from eqtlnet.settings import BulkRecipe, Settings, require_choice, require_range
 from eqtlnet.study import recipes
-from eqtlnet.study.genes import is_autosome, place_genes, same_chromosomes
+from eqtlnet.study.genes import place_genes
 from eqtlnet.study.genotype_quality import (
     GenotypeFilters,
     are_outliers,
@@ -57,6 +60,7 @@ class Prepared:
         return "\n".join([*left_out(self.record["removed"], "samples", ""), kept, advice, flags])
 
 
+@checked
 def prepare(
     expression: TableLike,
     genotypes: GenotypesLike,
@@ -98,7 +102,7 @@ def prepare(
     if (recipe == "gtex") != (tpm is not None):
         raise InputError("--tpm is needed for --recipe gtex, and for no other")
     out, file, removed = Path(out).expanduser(), open_genotypes(genotypes), Removed()
-    with start_job(settings) as job, folder.filled(out) as draft:
+    with start_job(settings) as job, filled(out) as draft:
         with job.progress.step("Reading"):
             positions, counts = read_genes(genes), _counts(expression, recipe, file, removed)
         with job.progress.step("Filtering genotypes"):
@@ -124,9 +128,9 @@ def prepare(
         values.rename_axis("gene_id").to_csv(
             draft / _FILES["expression"], sep="\t", float_format="%.7g"
         )
-        placed.drop(columns=["status", "tss"]).to_csv(
-            draft / _FILES["genes"], sep="\t", index=False
-        )
+        placed.assign(tss=placed["tss"].mask(placed["strand"] == NO_STRAND)).drop(
+            columns="status"
+        ).to_csv(draft / _FILES["genes"], sep="\t", index=False)
         n_variants = len((draft / "genotypes.bim").read_bytes().splitlines())
         sizes = {"n_donors": len(donors), "n_genes": len(placed), "n_variants": n_variants}
         removed = {kind: {k: n for k, n in own.items() if n} for kind, own in removed.items()}
@@ -227,7 +231,7 @@ def _genotypes(
         .to_numpy(bool)
     )
     kept, donors, removed["variants"] = filters.apply(calls, variants, on_autosome)
-    removed["variants"]["multiallelic"] = loaded.n_multiallelic
+    removed["variants"] = dict(loaded.left_out + Counter(removed["variants"]))
     removed["donors"] = {"missing_calls": int((~donors).sum())}
     if not kept.any() or donors.sum() < FEWEST_DONORS:
         raise InputError(

@@ -11,25 +11,43 @@ import pandas as pd
 
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
+from eqtlnet.io.genotypes.sites import SiteFilter
 from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.options import flag
 from eqtlnet.pipeline.inputs import Sources
 from eqtlnet.pipeline.job import Job
+from eqtlnet.pipeline.same_genotypes import require_same_genotypes
 from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.private import spill_folder
 from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.results import Results
-from eqtlnet.settings import flag
-
-_COMPARED_LEADS, _AF_TOLERANCE = 200, 0.02
 
 
 def recorded_sources(results: Results, given: dict[str, Any]) -> Sources:
     """Take each input from those ``given``, from the run's own objects, or from its record."""
     if unknown := set(given) - {each.name for each in fields(Sources)}:
         raise TypeError(f"there is no input named {examples(unknown)}")
+    for role, source in given.items():
+        if source is not None and role not in results.record["inputs"]:
+            raise InputError(f"{results.path}: was made with no {flag(role)}, so none can be given")
     found = {"kinship": results.record["parameters"]["kinship"]}
     for role in results.record["inputs"]:
         found[role] = recorded_input(results, role, given.get(role))
     return Sources(**found)
+
+
+def require_same_files(results: Results, fingerprints: dict[str, Any]) -> None:
+    """Refuse inputs that are not the scan's files, wherever those now lie."""
+    for role, files in fingerprints.items():
+        recorded = results.record["inputs"][role]
+        if files and recorded and _digests(files) != _digests(recorded):
+            raise InputError(
+                f"{files[0]['path']}: is not the {flag(role)} that {results.path} was made from"
+            )
+
+
+def _digests(files: list[dict[str, Any]]) -> list[str]:
+    return sorted(file["digest"] for file in files)
 
 
 def recorded_input(results: Results, role: str, given: Any) -> Any:
@@ -64,7 +82,9 @@ def open_genotypes_of(
     if given is None and results.open_genotypes is not None:
         yield results.open_genotypes
         return
-    file = open_genotypes(recorded_input(results, "genotypes", given))
+    parameters = results.record["parameters"]
+    sites = SiteFilter(parameters["min_r2"], parameters["keep_failed"])
+    file = open_genotypes(recorded_input(results, "genotypes", given), sites)
     store = IndividualData(results.path)
     donors = pd.Index(
         np.unique(np.concatenate([store.donor_ids(n) for n in results.analysed_groups])), object
@@ -72,13 +92,11 @@ def open_genotypes_of(
     if len(absent := donors.difference(file.samples)):
         raise InputError(f"{file.source}: lacks donors of the results, such as {examples(absent)}")
     places = np.sort(file.samples.get_indexer(donors))
-    with job.scratch(job.memory.genotypes) as scratch:
+    with job.scratch(job.memory.genotypes, spill_folder(results.path)) as scratch:
         with job.progress.step("Reading") as advance:
             loaded = file.load(places, scratch, advance)
-        if loaded.n_variants == 0:
-            raise InputError(f"{file.source}: has no biallelic variants")
         if given is not None:
-            _require_same_calls(results, loaded, file.samples[places])
+            require_same_genotypes(results, loaded, file.samples[places])
         results.open_genotypes = loaded, file.samples[places]
         try:
             yield results.open_genotypes
@@ -86,20 +104,8 @@ def open_genotypes_of(
             results.open_genotypes = None
 
 
-def _require_same_calls(results: Results, genotypes: Genotypes, samples: pd.Index) -> None:
-    """Genotypes may have been converted or imputed, so leads are compared, and not the files."""
-    number, name = next(iter(results.analysed_groups.items()))
-    columns = samples.get_indexer(IndividualData(results.path).donor_ids(number))
-    genes = results.genes[results.genes["group"] == name].dropna(subset="af")
-    genes = genes[genes["n_donors"] == len(columns)]
-    leads = genes.iloc[:: 1 + len(genes) // _COMPARED_LEADS][["variant_id", "af"]]
-    numbers = genotypes.find(leads["variant_id"].unique())[0]
-    calls = np.ma.masked_less(genotypes.dosages(numbers)[:, columns], 0)
-    theirs = genotypes.label_frame(numbers).assign(theirs=calls.mean(axis=1).filled(np.nan) / 2)
-    both = leads.merge(theirs[["variant_id", "theirs"]])
-    agrees = (abs(both["af"] - both["theirs"]) < _AF_TOLERANCE).groupby(both["variant_id"]).any()
-    if (~agrees).sum() > len(agrees) / 5:
-        raise InputError(
-            f"{genotypes.source}: are not the genotypes of {results.path}; "
-            f"{examples(agrees.index[~agrees])} have other calls or alleles"
-        )
+def genotype_fingerprints(results: Results, given: GenotypesLike | None) -> list[Any] | None:
+    """Identify the genotypes that a later step reads; None for an object."""
+    if given is None:
+        return results.record["inputs"]["genotypes"]
+    return list(map(fingerprint, open_genotypes(given).paths)) or None

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +14,9 @@ import pandas as pd
 from eqtlnet import plot
 from eqtlnet.errors import InputError
 from eqtlnet.execute.files import replacing
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.networks.graph import node_table
+from eqtlnet.options import checked
 from eqtlnet.page.account import account
 from eqtlnet.page.methods import methods
 from eqtlnet.page.render import columns_of, render
@@ -23,7 +26,8 @@ from eqtlnet.pipeline.job import Job, start_job
 from eqtlnet.pipeline.stored import reopened
 from eqtlnet.plots import genes as gene_plots
 from eqtlnet.plots.style import saved
-from eqtlnet.results import folder
+from eqtlnet.results import folder, layout, manifest
+from eqtlnet.results.private import held
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.settings import Settings, require_range
@@ -31,15 +35,19 @@ from eqtlnet.study.covariates import listed_names
 
 _MOST_ROWS, _MOST_MAPS = 150_000, 6
 _GENE_COLUMNS = "group gene_name gene_id chrom tss variant_id af beta pvalue mlog10p qvalue"
+_LOCUS_WORDS = "Tests near the gene, with LD and credible sets"
 Picture = dict[str, str]
+Cards = dict[Any, dict[str, Any]]  # genes' rows and pictures, by the labels of those rows
 
 
+@checked
 def report(
     results: str | Path | Results,
     *,
     genes: str | list[str] | None = None,
     top: int = 8,
     interacting: str | Path | Results | None = None,
+    genotypes: GenotypesLike | None = None,
     threads: int | None = None,
     memory: str | None = None,
     quiet: bool = False,
@@ -54,32 +62,61 @@ def report(
         Ids or names of genes to draw, and how many of the strongest to add.
     interacting
         Results of `interact`, to draw effects along a state.
+    genotypes
+        Those of the scan, if they have moved.
     threads, memory, quiet
         As in `eqtlnet.Settings`.
     """
     require_range("top", top, 0, 200)
     settings, results = Settings(threads=threads, memory=memory, quiet=quiet), Results.of(results)
-    with folder.locked(results.path), start_job(settings) as job:
+    results.require_scan("a report")
+    with held(results.path), start_job(settings) as job:
         stored = results.current()
         if stored.record["command"] == "interact":
             interacting = stored
-        else:
-            stored.require("map", "a report")
         states = None if interacting is None else Results.of(interacting)
         if states is not None:
             states.require("interact", "--interacting")
         chosen, (paragraph, references) = _chosen(stored, genes, top), methods(stored.record)
+        is_shared = not (chosen.empty or _has_donors_data(stored))
+        _require_replaceable(stored.path, is_shared)
         with job.progress.step("Drawing the report"):
-            cards, trouble = _gene_cards(stored, chosen, states, job)
+            cards = {label: row.to_dict() | {"pictures": []} for label, row in chosen.iterrows()}
+            if cards and not is_shared:
+                _draw_loci(cards, stored, genotypes, job)
+                if states is not None:
+                    _draw_states(cards, states)
             text = (
-                account(stored.record) | _overview(stored) | {"cards": cards, "no_cards": trouble}
+                account(stored.record)
+                | _overview(stored)
+                | {"cards": list(cards.values()), "no_cards": is_shared}
             )
             text |= {"title": stored.name, "methods": paragraph, "references": references}
             data = {"genes": _gene_table(stored), "networks": _networks(stored)}
             page = render(text | {"is_report": True, "has_network": bool(data["networks"])}, data)
-        with replacing(stored.path / folder.REPORT) as draft:
+        with replacing(stored.path / layout.REPORT) as draft:
             draft.write_text(page, "utf-8")
     return results
+
+
+def _has_donors_data(results: Results) -> bool:
+    """A folder that was shared has no individual-level files."""
+    files = manifest.entries(results.record["files"], [layout.INDIVIDUAL])
+    return any((results.path / file).exists() for file in files)
+
+
+def _require_replaceable(path: Path, is_shared: bool) -> None:
+    """Refuse to replace another's page, or one with figures that cannot be drawn again."""
+    page = path / layout.REPORT
+    if not os.path.lexists(page):
+        return
+    if not folder.has_our_report(path):
+        raise InputError(f"{page}: was not written by eqtlnet; move it away")
+    if is_shared and _LOCUS_WORDS in page.read_text("utf-8"):
+        raise InputError(
+            f"{page}: has figures that cannot be drawn again without {layout.INDIVIDUAL}; restore "
+            "that folder, or move the report away"
+        )
 
 
 def _picture(
@@ -141,42 +178,36 @@ def _chosen(results: Results, genes: str | list[str] | None, top: int) -> pd.Dat
     return results.genes.loc[list(dict.fromkeys([*named, *turns.index[:top]]))]
 
 
-def _gene_cards(
-    results: Results, chosen: pd.DataFrame, states: Results | None, job: Job
-) -> tuple[list[dict[str, Any]], bool]:
-    """Return each gene's row and pictures, and whether the donors' data could not be opened."""
-    cards = {label: row.to_dict() | {"pictures": []} for label, row in chosen.iterrows()}
-    has_scores = results.record["parameters"].get("method", "slopes") == "slopes"
-    try:
-        if cards and has_scores:
-            with reopened(results, None, job) as study:
-                for group in study.groups(list(chosen["group"])):
-                    for row in group.genes[group.genes.index.isin(chosen.index)].itertuples():
-                        gene = group.open(row)
-                        own = chosen.loc[row.Index]
-                        pictures = cards[row.Index]["pictures"]
-                        draw = partial(gene_plots.draw_locus, variants=views.locus(gene), gene=own)
-                        pictures.append(
-                            _picture(draw, "Tests near the gene, with LD and credible sets")
-                        )
-                        if results.record["command"] == "map":
-                            classes, scale = views.by_genotype(gene), views.scale_of(results)
-                            draw = partial(
-                                gene_plots.draw_by_genotype, classes=classes, gene=own, scale=scale
-                            )
-                            pictures.append(_picture(draw, "Expression by genotype"))
-        tested = (
-            {}
-            if states is None
-            else states.genes.dropna(subset="pvalue").groupby("gene_id")["group"].agg(set)
-        )
-        for card in (card for card in cards.values() if card["gene_id"] in tested):
-            group_name = card["group"] if card["group"] in tested[card["gene_id"]] else None
-            draw = partial(plot.along_state, states, card["gene_id"], group=group_name)  # type: ignore[arg-type]
+def _draw_loci(cards: Cards, results: Results, genotypes: GenotypesLike | None, job: Job) -> None:
+    """Add each gene's locus and, for a scan, its expression by genotype."""
+    if results.record["parameters"].get("method", "slopes") != "slopes":
+        return
+    with reopened(results, genotypes, job) as study:
+        for group in study.groups([card["group"] for card in cards.values()]):
+            for row in group.genes[group.genes.index.isin(cards)].itertuples():
+                gene = group.open(row)
+                if len(gene.locus.variants) == 0:
+                    continue
+                gene_row = results.genes.loc[row.Index]
+                pictures = cards[row.Index]["pictures"]
+                draw = partial(gene_plots.draw_locus, variants=views.locus(gene), gene=gene_row)
+                pictures.append(_picture(draw, _LOCUS_WORDS))
+                if results.record["command"] == "map":
+                    classes, scale = views.by_genotype(gene), views.scale_of(results)
+                    draw = partial(
+                        gene_plots.draw_by_genotype, classes=classes, gene=gene_row, scale=scale
+                    )
+                    pictures.append(_picture(draw, "Expression by genotype"))
+
+
+def _draw_states(cards: Cards, states: Results) -> None:
+    """Add the effect along a state, to the genes that `interact` tested."""
+    tested = states.genes.dropna(subset="pvalue").groupby("gene_id")["group"].agg(set)
+    for card in cards.values():
+        if card["gene_id"] in tested:
+            group = card["group"] if card["group"] in tested[card["gene_id"]] else None
+            draw = partial(plot.along_state, states, card["gene_id"], group=group)
             card["pictures"].append(_picture(draw, "The effect along a state"))
-    except InputError:  # a folder that is shared has no individual-level data
-        return list(cards.values()), True
-    return list(cards.values()), False
 
 
 def _gene_table(results: Results) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from eqtlnet.pipeline.inputs import Genome, Inputs
 from eqtlnet.pipeline.job import Job
 from eqtlnet.results.summary import in_bytes
 from eqtlnet.scan.variants import TESTED, VariantFilter
-from eqtlnet.scan.windows import CisWindows
 from eqtlnet.settings import InteractionSettings
 from eqtlnet.study.design import count_columns
 from eqtlnet.study.study import Study
@@ -31,7 +30,7 @@ def require_room(
     for group in study.groups:
         genes, donors = (group.quality.status == "ok") & placed.to_numpy(), study.donors(group)
         tested = loci[keep.apply(dosages, genome.columns[donors])[2] == TESTED]
-        near = CisWindows(genome.tss[genes], settings.window).ranges(tested)[1].sum()
+        near = genome.windows(settings.window).take(genes).counts(tested).sum()
         cis += near * count / len(sample)
         distant += (len(tested) * genes.sum() - near) * count / len(sample)
         scores += genes.sum() * len(donors) * (9 if study.model == "linear" else 17)

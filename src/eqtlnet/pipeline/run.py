@@ -7,6 +7,7 @@ from typing import Any
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.expression import ExpressionLike
 from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.command import run_command
 from eqtlnet.pipeline.finemap import finemap
 from eqtlnet.pipeline.inputs import Sources
@@ -14,10 +15,12 @@ from eqtlnet.pipeline.job import Job
 from eqtlnet.pipeline.network import network, network_options
 from eqtlnet.pipeline.recorded import open_genotypes_of
 from eqtlnet.pipeline.report import report
+from eqtlnet.results import layout, manifest
 from eqtlnet.results.results import Results
 from eqtlnet.settings import EVIDENCE_P, NetworkMethod, Settings
 
 
+@checked
 def run(
     expression: ExpressionLike,
     genotypes: GenotypesLike | None = None,
@@ -28,12 +31,16 @@ def run(
     kinship: TableLike = "auto",
     samples: TableLike | None = None,
     method: NetworkMethod = "iv",
-    fdr: float = 0.05,
+    fdr: float | None = None,
     bootstrap: int = 0,
     **options: Any,
 ) -> Results:
     """Run `map`, `finemap`, `network` and `report`, with the arguments of `map` and `network`."""
     settings = Settings(**options)
+    refuse_unused(
+        "cannot go with --method airqtl, which needs trans pairs",
+        cis_only=settings.cis_only and method == "airqtl",
+    )
     wanted = {
         "finemap": {"method": "posterior", "max_p": EVIDENCE_P, "region": "tss", "given": None}
         | {"window": settings.window, "seed": settings.seed},
@@ -42,7 +49,7 @@ def run(
 
     def sequel(results: Results, job: Job) -> None:
         """Leave out the steps that an earlier attempt finished."""
-        done = {k for k, own in wanted.items() if own.items() <= results.record.get(k, {}).items()}
+        done = {step for step in wanted if _is_done(results, step, wanted[step])}
         if done == wanted.keys() and results.has_current_report:
             return
         local: dict[str, Any] = {k: getattr(settings, k) for k in ("threads", "memory", "quiet")}
@@ -59,3 +66,10 @@ def run(
 
     sources = Sources(expression, genotypes, genes, covariates, kinship, samples=samples)
     return run_command(sources, settings, out, sequel=sequel)
+
+
+def _is_done(results: Results, step: str, options: dict[str, Any]) -> bool:
+    """Tell whether a step has run with these options, and its tables are whole."""
+    tables = manifest.entries(results.record["files"], layout.MADE_BY[step])
+    has_run = options.items() <= results.record.get(step, {}).items()
+    return has_run and manifest.first_fault(results.path, tables) is None

@@ -14,7 +14,7 @@ from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.pipeline.inputs import Genome
 from eqtlnet.pipeline.job import Job
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import pair_schema
 from eqtlnet.results.pair_writer import PairLabels, PairWriter
 from eqtlnet.results.summary import REPORTED_FDR
@@ -118,7 +118,7 @@ class GenomePass:
         (part, file), genome = given, self._genome
         variants = np.arange(part.start, part.stop)
         loci, tallies = genome.loci(variants), [t.scanner.new_tally() for t in self._targets]
-        cis, held = self._writer(folder.CIS, file), []
+        cis, held = self._writer(layout.CIS, file), []
 
         def on_cis(target: Target, pairs: Associations) -> None:
             cis.add(target.group, target.labelled(pairs))
@@ -166,7 +166,7 @@ class GenomePass:
 
         def write(run: slice) -> None:
             self.files.append(file := self._file(f"{number:03}-{run.start:07}"))
-            writer = self._writer(folder.TRANS, file)
+            writer = self._writer(layout.TRANS, file)
             for i in range(run.start, run.stop):
                 pairs, own = fetchers[i](), qvalues[offsets[i] : offsets[i + 1]]
                 writer.add(
@@ -186,7 +186,7 @@ class GenomePass:
         return f"part-{self._name}-{part}.parquet"
 
     def _writer(self, table: str, file: str) -> PairWriter:
-        schema = pair_schema(self._job.settings, trans=table == folder.TRANS)
+        schema = pair_schema(self._job.settings, trans=table == layout.TRANS)
         return PairWriter(self._out / table / file, schema, self._labels)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from eqtlnet.arrays import Indices
 from eqtlnet.finemapping.stepwise import Conditional
 from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.options import checked
 from eqtlnet.pipeline.job import start_job
 from eqtlnet.pipeline.steps import step_on, table_of
-from eqtlnet.pipeline.stored import OpenGene, reopened
-from eqtlnet.results import folder
+from eqtlnet.pipeline.stored import OpenGene
+from eqtlnet.results import layout
 from eqtlnet.results.columns import SIGNAL_SCHEMA, pair_schema
 from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
@@ -19,6 +20,7 @@ from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import Settings
 
 
+@checked
 def signals(
     results: str | Path | Results,
     *,
@@ -44,10 +46,10 @@ def signals(
     with (
         step_on(results) as step,
         start_job(settings) as job,
-        reopened(step.stored, genotypes, job) as study,
+        step.reopened(genotypes, job) as study,
     ):
         named, rows, counts = study.named(given), list[dict[str, Any]](), {}
-        path, schema = step.draft(folder.CONDITIONAL), pair_schema(settings, trans=False)
+        path, schema = step.draft(layout.CONDITIONAL), pair_schema(settings, trans=False)
         with one_file_of_pairs(path, schema, study.labels) as writer:
             for group in study.groups():
                 genes, sizes = group.holding(named) if len(named) else group.egenes, []
@@ -65,8 +67,8 @@ def signals(
                     "n_with_several": sum(size > 1 for size in sizes),
                 }
         if len(named) == 0:
-            step.drafts.pop(folder.CONDITIONAL)
-        step.save(folder.SIGNALS, SIGNAL_SCHEMA, [table_of(study.describe(rows), SIGNAL_SCHEMA)])
+            step.drafts.pop(layout.CONDITIONAL)
+        step.save(layout.SIGNALS, SIGNAL_SCHEMA, [table_of(study.describe(rows), SIGNAL_SCHEMA)])
         return step.finish(
             "signals", {"given": given, "groups": counts, "seconds": job.progress.seconds}
         )

@@ -15,11 +15,12 @@ from eqtlnet.io.cohort_files import write_cohort
 from eqtlnet.io.columns import TableLike
 from eqtlnet.io.expression import ExpressionLike
 from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.inputs import Genome, Inputs, open_inputs
 from eqtlnet.pipeline.job import Job, start_job
 from eqtlnet.pipeline.loading import loaded_study
 from eqtlnet.pipeline.stand_ins import with_stand_ins
-from eqtlnet.results import folder
+from eqtlnet.results.outputs import filled
 from eqtlnet.scan.variants import TESTED, VariantFilter
 from eqtlnet.settings import (
     InteractionSettings,
@@ -37,6 +38,8 @@ from eqtlnet.study.study import Study
 
 _LARGEST = {"donors": 10**5, "cells": 10**8, "genes": 10**6, "variants": 10**8}
 _VARIANTS_AT_ONCE = 8192
+_EGENE_SHARE = 0.3
+_EFFECT_SD = 0.3
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,7 @@ class Simulation:
         )
 
 
+@checked
 def simulate(
     expression: ExpressionLike,
     genotypes: GenotypesLike | None = None,
@@ -67,8 +71,8 @@ def simulate(
     n_cells: int | None = None,
     n_genes: int | None = None,
     n_variants: int | None = None,
-    egene_share: float = 0.3,
-    effect_sd: float = 0.3,
+    egene_share: float = _EGENE_SHARE,
+    effect_sd: float = _EFFECT_SD,
     keep_ld: bool = False,
     **options: Any,
 ) -> Simulation:
@@ -103,11 +107,19 @@ def simulate(
             require_range(
                 f"n_{name}", size, FEWEST_DONORS if name == "donors" else 1, _LARGEST[name]
             )
-    options |= {"model": "count", "by": None} | ({"state": state} if state else {})
+    if recipe != "sparse":
+        refuse_unused(
+            "is for --recipe sparse",
+            egene_share=egene_share != _EGENE_SHARE,
+            effect_sd=effect_sd != _EFFECT_SD,
+        )
+    options |= {"model": "count", "by": None, "depth": "total"} | (
+        {"state": state} if state else {}
+    )
     settings = (InteractionSettings if state else Settings)(**options)
     chosen = SparseRecipe(egene_share, effect_sd) if recipe == "sparse" else AirqtlRecipe()
     rng, out = np.random.default_rng(settings.seed), Path(out).expanduser()
-    with start_job(settings) as job, folder.filled(out) as draft:
+    with start_job(settings) as job, filled(out) as draft:
         sources = with_stand_ins(expression, genotypes, genes, settings=settings, rng=rng)
         inputs = open_inputs(sources, settings)
         with (

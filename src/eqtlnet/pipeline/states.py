@@ -20,9 +20,10 @@ from eqtlnet.expression.scale import Scale, are_whole, scale_of_matrix
 from eqtlnet.io.columns import as_ids, require_unique
 from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
 from eqtlnet.io.state_files import Reference
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.job import Job, start_job
 from eqtlnet.pipeline.recounting import tile_of
-from eqtlnet.results import folder
+from eqtlnet.results.outputs import new_file
 from eqtlnet.settings import Settings, StateMethod, require_choice, require_range
 from eqtlnet.study.covariates import cell_columns, listed_names
 from eqtlnet.study.values import not_counts
@@ -35,6 +36,7 @@ _CONTROLS = r"(?i)isotype|control|ctrl"
 _FEWEST_CELLS = 50
 
 
+@checked
 def states(
     expression: ExpressionLike,
     *,
@@ -84,12 +86,15 @@ def states(
     require_choice("method", method, get_args(StateMethod))
     require_range("n_states", n_states, 1, 500)
     require_range("n_variable", n_variable, 10, 10_000)
+    refuse_unused("is for --method cca", protein=protein != "protein" and method != "cca")
+    if reference is not None:
+        refuse_unused("cannot go with --reference, whose states are used", exclude=exclude)
     settings = Settings(seed=seed, threads=threads, memory=memory, quiet=quiet)
     if missing := [name for name in ("scanpy", "skmisc", "harmonypy") if not find_spec(name)]:
         raise InputError(
             f'states needs {missing[0]}; install the extra with pip install ".[states]"'
         )
-    path = None if out is None else folder.new_file(out, ".h5ad", overwrite)
+    path = None if out is None else new_file(out, ".h5ad", overwrite, [expression, reference])
     opened = open_expression(expression, layer, pd.Index([]))
     cells = pd.DataFrame(index=as_ids(opened.cells.index))
     require_unique(cells.index, "cell", opened.source)

@@ -1,5 +1,7 @@
 """What the commands that add to a results folder share."""
 
+import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,31 +11,34 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-import eqtlnet
 from eqtlnet.errors import InputError
 from eqtlnet.execute.files import DRAFTS, draft_of, remove
-from eqtlnet.execute.journal import digest
+from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.pipeline.job import Job, start_job
-from eqtlnet.results import folder
+from eqtlnet.pipeline.recorded import genotype_fingerprints
+from eqtlnet.pipeline.stored import StoredStudy, reopened
+from eqtlnet.results import folder, layout, manifest
+from eqtlnet.results.private import OWNER_ONLY, held
+from eqtlnet.results.provenance import stamp_of
 from eqtlnet.results.results import Results
 from eqtlnet.settings import Settings
 from eqtlnet.stats.fdr import benjamini_hochberg
 
-_UNSETTLED = "being_replaced"
-
 
 class Step:
-    """``stored`` is the folder as it is now, whatever has run since ``results`` was opened."""
+    """A later step at work. ``stored`` is the scan that it reads; ``private`` is for scratch."""
 
-    def __init__(self, results: Results) -> None:
-        self.results, self.stored, self.drafts = results, results.current(), dict[str, Path]()
+    def __init__(self, results: Results, private: Path) -> None:
+        self.results, self.stored, self.private = results, results.current(), private
+        self.drafts: dict[str, Path] = {}
+        self._inputs: dict[str, Any] = {}
 
     def draft(self, name: str) -> Path:
-        """Return where to write a table, which `finish` puts into place."""
+        """Return where to write a file, which `finish` puts into place."""
         path = self.stored.path / name
-        if path.exists() and not any(name in folder.MADE_BY[k] for k in self._earlier_steps):
+        if os.path.lexists(path) and name not in self.stored.record["files"]:
             raise InputError(f"{path}: was not written by eqtlnet; move it away")
-        return self.drafts.setdefault(name, draft_of(path))
+        return self.drafts.setdefault(name, draft_of(self.stored.path / path.name))
 
     def save(self, name: str, schema: "pa.Schema", parts: "list[pa.Table]") -> "pa.Table":
         table = pa.concat_tables([schema.empty_table(), *parts])
@@ -41,45 +46,65 @@ class Step:
         return table
 
     @contextmanager
-    def resumable(self, settings: Settings, key: str, options: dict[str, Any]) -> Iterator[Job]:
-        """Yield a job whose parts are kept until the step is finished."""
-        parts = self.stored.path / f"{folder.UNFINISHED}-{key}"
-        stamp = digest(self.stored.record.get("stamp"), options, eqtlnet.__version__)
-        with start_job(settings) as job, job.resumable(parts, stamp) as own:
-            yield own
+    def resumable(
+        self, settings: Settings, key: str, options: dict[str, Any], genotypes: GenotypesLike | None
+    ) -> Iterator[Job]:
+        """Yield a job whose parts are kept until the step is finished.
+
+        They are used again only with the same scan, options and genotypes.
+        """
+        files = genotype_fingerprints(self.stored, genotypes)
+        is_unknown = files is None and genotypes is not None  # an object
+        identity = (
+            self.stored.record.get("stamp"),
+            options,
+            secrets.token_hex() if is_unknown else files,
+        )
+        stamp = stamp_of(identity, [Path(file["path"]) for file in files or ()])
+        parts = self.private / f"{layout.UNFINISHED}-{key}"
+        parts.mkdir(OWNER_ONLY, exist_ok=True)
+        with start_job(settings) as job, job.resumable(parts, stamp) as resumable:
+            yield resumable
         remove(parts)
 
+    @contextmanager
+    def reopened(self, genotypes: GenotypesLike | None, job: Job) -> Iterator[StoredStudy]:
+        """Yield the scan beside its genotypes, and note for the record which those were."""
+        with reopened(self.stored, genotypes, job) as study:
+            self._inputs = {"genotypes": genotype_fingerprints(self.stored, genotypes)}
+            yield study
+
     def finish(self, key: str, record: dict[str, Any]) -> Results:
-        """Replace the step's tables, and remove those made from them.
+        """Replace the step's files, and remove those made from them.
 
         Until all are in place the record says that the step has not run.
         """
-        path, gone = self.stored.path, [key, *folder.READ_BY.get(key, ())]
-        kept = {k: v for k, v in self.stored.record.items() if k not in [*gone, _UNSETTLED]}
-        unsettled = [k for k in self._earlier_steps if k not in kept]
-        folder.write_record(path, kept | {_UNSETTLED: [*unsettled, key]})
-        for name in (name for step in unsettled for name in folder.MADE_BY[step]):
-            (path / name).unlink(missing_ok=True)
+        path, outdated = self.stored.path, [key, *layout.READ_BY.get(key, ())]
+        kept = {name: part for name, part in self.stored.record.items() if name not in outdated}
+        tables = [table for step in outdated for table in layout.MADE_BY[step]]
+        earlier = manifest.entries(kept["files"], tables)
+        files = {file: size for file, size in kept["files"].items() if file not in earlier}
+        unsettled = dict.fromkeys([*earlier, *self.drafts])
+        folder.write_record(path, kept | {"files": files | unsettled})
+        manifest.delete(path, earlier)
         for name, draft in self.drafts.items():
+            files[name] = draft.stat().st_size
+            (path / name).parent.mkdir(exist_ok=True)
             draft.replace(path / name)
-        folder.write_record(path, kept | {key: record})
-        self.results.record = folder.read_record(path)
+        folder.write_record(path, kept | {key: record | self._inputs, "files": files})
         return self.results
-
-    @property
-    def _earlier_steps(self) -> list[str]:
-        record = self.stored.record
-        return [k for k in folder.MADE_BY if k in record or k in record.get(_UNSETTLED, ())]
 
 
 @contextmanager
 def step_on(results: str | Path | Results) -> Iterator[Step]:
+    """Lock a scan's folder for a later step."""
     results = Results.of(results)
-    with folder.locked(results.path):
+    results.require_scan("this step")
+    with held(results.path) as private:
         try:
-            yield Step(results)
+            yield Step(results, private)
         except InputError:
-            for parts in results.path.glob(f"{folder.UNFINISHED}-*"):
+            for parts in private.glob(f"{layout.UNFINISHED}-*"):
                 if not any(parts.rglob("*.part")):
                     remove(parts)
             raise

@@ -19,17 +19,16 @@ from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.models.scores import GeneScores
 from eqtlnet.pipeline.job import Job
 from eqtlnet.pipeline.recorded import open_genotypes_of
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import FINEMAP_SCHEMA
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import PairLabels
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
-from eqtlnet.results.tables import read_table
 from eqtlnet.scan.variants import ANY_VARIANT, VariantFilter
-from eqtlnet.scan.windows import VariantIndex, loci_of
+from eqtlnet.scan.windows import CisWindows, VariantIndex, loci_of
 from eqtlnet.study.covariates import listed_names
-from eqtlnet.study.genes import number_chromosomes
+from eqtlnet.study.genes import number_chromosomes, tss_loci
 
 Outcome = TypeVar("Outcome")
 _GENES_AT_ONCE, _PARTS = 8, 256
@@ -55,11 +54,14 @@ class StoredStudy:
             genotypes.chromosomes, genes["chrom"], source=genotypes.source, need_cis=False
         )
         self.index = VariantIndex(genotypes.loci(), self.chromosome_numbers)
+        tss, last_tss = tss_loci(genes, of_genes)
         self.genes = genes.assign(
+            tss_locus=tss,
+            last_tss_locus=last_tss,
             **{
                 f"{name}_locus": loci_of(of_genes, genes[name].fillna(0).to_numpy(np.int64))
-                for name in ("tss", "start", "end")
-            }
+                for name in ("start", "end")
+            },
         )
 
     def groups(self, names: list[str] | None = None) -> Iterator["StoredGroup"]:
@@ -122,13 +124,19 @@ class StoredGroup:
         }
 
     @cached_property
+    def windows(self) -> CisWindows:
+        """The cis windows of the fitted genes."""
+        tss, last_tss = (self.fitted[name].to_numpy() for name in ("tss_locus", "last_tss_locus"))
+        return CisWindows(tss, last_tss, self.study.cis.window)
+
+    @cached_property
     def set_members(self) -> pd.DataFrame:
         """The variants of the credible sets, if there are any."""
         results, columns = self.study.results, ["gene_id", "variant_id", "pos", "credible_set"]
         if "finemap" not in results.record:
             return FINEMAP_SCHEMA.empty_table().select(columns).to_pandas()
         rows = [("group", "=", self.name), ("credible_set", ">", 0)]
-        return read_table(results.path / folder.FINEMAP, columns=columns, filters=rows)
+        return results.read(layout.FINEMAP, columns=columns, filters=rows)
 
     def open(self, gene: Any, region: Region | None = None) -> "OpenGene":
         """``gene`` is a row of ``genes``, as a named tuple."""
@@ -145,7 +153,9 @@ class StoredGroup:
 
     def variants(self, gene: Any, region: Region | None = None) -> Indices:
         region = region or self.study.cis
-        first, last = (gene.start_locus, gene.end_locus) if region.body else (gene.tss_locus,) * 2
+        first, last = gene.tss_locus, gene.last_tss_locus
+        if region.body:
+            first, last = gene.start_locus, gene.end_locus
         return self.study.index.between(first - region.window, last + region.window)
 
     def holding(self, variants: Indices, region: Region | None = None) -> pd.DataFrame:

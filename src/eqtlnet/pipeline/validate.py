@@ -8,24 +8,28 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError
+from eqtlnet.execute.progress import Progress
 from eqtlnet.io import regions
 from eqtlnet.io.columns import TableLike, Tables, named_tables
 from eqtlnet.io.gene_lists import read_knockdowns, read_string
+from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.annotations import read_annotation
 from eqtlnet.pipeline.gene_names import GeneNames
 from eqtlnet.pipeline.steps import step_on, table_of, with_qvalues
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import SUPPORT_SCHEMA, VALIDATION_SCHEMA
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
 from eqtlnet.settings import require_range
 from eqtlnet.stats.contingency import fisher_test
 
+_DISTANCE = 10_000
 _PAIR = ["regulator", "target"]
 # A kind of evidence, a regulator, the genes that it was tested on, those found, and any effects.
 Evidence = tuple[str, str, pd.Index | None, pd.Index, pd.Series | None]
 
 
+@checked
 def validate(
     results: str | Path | Results,
     *,
@@ -33,7 +37,8 @@ def validate(
     string_names: str | Path | None = None,
     knockdowns: TableLike | None = None,
     binding: Tables = None,
-    distance: int = 10_000,
+    distance: int = _DISTANCE,
+    quiet: bool = False,
 ) -> Results:
     """Write ``support.parquet`` and ``validation.parquet``.
 
@@ -49,11 +54,15 @@ def validate(
         BED files of binding sites, each named after its regulator, or a dictionary by regulator.
     distance
         A gene is bound if its TSS is this near to a site.
+    quiet
+        Show no progress bar.
     """
     require_range("distance", distance, 0, 10**9)
     if string is None and knockdowns is None and binding is None:
         raise InputError("validate needs --string, --knockdowns or --binding")
-    with step_on(results) as step:
+    refuse_unused("needs --string", string_names=string_names and string is None)
+    refuse_unused("needs --binding", distance=distance != _DISTANCE and binding is None)
+    with step_on(results) as step, Progress(quiet).step("Checking the network"):
         edges, genes = step.stored.edges, step.stored.genes.query("status == 'ok'")
         names, evidence = GeneNames(genes), list[Evidence]()
         if knockdowns is not None:
@@ -72,9 +81,9 @@ def validate(
         ]
         linked = edges[:0] if string is None else _supported(edges, string, string_names, names)
         step.save(
-            folder.SUPPORT, SUPPORT_SCHEMA, [table_of(linked.to_dict("records"), SUPPORT_SCHEMA)]
+            layout.SUPPORT, SUPPORT_SCHEMA, [table_of(linked.to_dict("records"), SUPPORT_SCHEMA)]
         )
-        step.save(folder.VALIDATION, VALIDATION_SCHEMA, [table_of(rows, VALIDATION_SCHEMA)])
+        step.save(layout.VALIDATION, VALIDATION_SCHEMA, [table_of(rows, VALIDATION_SCHEMA)])
         record = {
             "distance": distance,
             "n_edges": len(edges),

@@ -3,22 +3,21 @@
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 
+from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.finemapping.stepwise import Conditional
+from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.columns import in_natural_order
 from eqtlnet.io.states import JOINT
 from eqtlnet.networks.genes import centred, unit_rows
 from eqtlnet.pipeline.gene_names import GeneNames
 from eqtlnet.pipeline.stored import OpenGene
 from eqtlnet.plots.overview import Quantiles
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import REPORTED_FDR
-from eqtlnet.results.tables import read_table
-from eqtlnet.study.genes import same_chromosomes
 
 FEWEST_IN_A_CLASS = 5  # donors; fewer are not drawn, so that nobody's value can be read off
 _MOST_PAIRS, _LOCUS_BINS = 40_000, 200
@@ -26,6 +25,7 @@ _MOST_PAIRS, _LOCUS_BINS = 40_000, 200
 
 def gene_row(results: Results, gene: str, group: str | None) -> pd.Series:
     """Return a gene's row, by default in the group where it is strongest."""
+    results.require_scan("single genes")
     genes = results.genes.dropna(subset="pvalue")
     genes = genes if group is None else genes[genes["group"] == require_group(results, group)]
     own = genes[genes["gene_id"] == gene]
@@ -48,21 +48,22 @@ def require_group(results: Results, group: str | None) -> str:
 
 def quantiles(results: Results, kind: str, group: str | None) -> Quantiles:
     """``kind`` is "genes", "cis" or "trans". With no group, all are taken together."""
-    records = [each for each in results.record["groups"] if group in (None, each["name"])]
     if kind == "genes":
-        genes = results.genes[results.genes["group"].isin([each["name"] for each in records])]
+        genes = results.genes if group is None else results.genes[results.genes["group"] == group]
         return Quantiles.of(genes["mlog10p"].to_numpy(float))
+    results.require_scan(f"a plot of {kind} pairs")
+    records = [each for each in results.record["groups"] if group in (None, each["name"])]
     rows = pc.field("group").isin([each["name"] for each in records])
-    name = {"cis": folder.CIS, "trans": folder.TRANS}[kind]
+    name = {"cis": layout.CIS, "trans": layout.TRANS}[kind]
     if results.record["command"] == "interact":
         rows &= pc.field("state") == JOINT
-        name = {"cis": folder.INTERACTIONS, "trans": folder.TRANS_INTERACTIONS}[kind]
+        name = {"cis": layout.INTERACTIONS, "trans": layout.TRANS_INTERACTIONS}[kind]
     found = Quantiles.of(
         np.empty(0), sum(each.get("n_trans_tests", 0) for each in records) * (kind == "trans")
     )
-    if (results.path / name).exists():
+    if name in results.table_names:
         wanted = rows if group or results.record["command"] == "interact" else None
-        for batch in ds.dataset(results.path / name).to_batches(["mlog10p"], wanted):
+        for batch in results.dataset(name).to_batches(["mlog10p"], wanted):
             found.counts += Quantiles.of(batch[0].to_numpy(zero_copy_only=False)).counts
     return found
 
@@ -84,9 +85,7 @@ def cis_trans(results: Results, group: str) -> tuple[pd.DataFrame, pd.Series, pd
     """Return significant pairs, a gene's best per locus; the chromosomes' lengths; and hotspots."""
     genes, place = results.genes.query("group == @group and status == 'ok'"), ["chrom", "pos"]
     rows = [("group", "=", group), ("qvalue", "<=", REPORTED_FDR)]
-    trans = read_table(
-        results.path / folder.TRANS, columns=["gene_id", *place, "mlog10p"], filters=rows
-    )
+    trans = results.read(layout.TRANS, columns=["gene_id", *place, "mlog10p"], filters=rows)
     hotspots = trans[place][:0]
     if "network" in results.record:
         hotspots = results.hotspots.query("group == @group")[place].drop_duplicates()
@@ -127,9 +126,7 @@ def sharing(results: Results) -> pd.DataFrame:
     if leads.empty:
         return pd.DataFrame(np.nan, names, names)
     rows = [("variant_id", "in", leads["variant_id"].unique().tolist())]
-    tests = read_table(
-        results.path / folder.CIS, columns=["group", *keys, "beta", "pvalue"], filters=rows
-    )
+    tests = results.read(layout.CIS, columns=["group", *keys, "beta", "pvalue"], filters=rows)
     both = leads.merge(tests, on=keys, suffixes=("", "_other"))
     both["holds"] = (both["beta"] * both["beta_other"] > 0) & (both["pvalue"] < 0.05)
     return (
@@ -183,6 +180,7 @@ def along_state(results: Results, gene: pd.Series, state: str | None) -> tuple[p
     values, (low, high) = np.unique(states[:, k]), np.quantile(states[:, k], [0.025, 0.975])
     values = values if len(values) == 2 else np.linspace(low, high, 50)
     loads = np.tile(np.append(1, states.mean(axis=0)), (len(values), 1))
+    loads[:, 1 + _levels_beside(k, names, states)] = 0
     loads[:, 1 + k] = values
     curve = {
         "value": values,
@@ -190,6 +188,13 @@ def along_state(results: Results, gene: pd.Series, state: str | None) -> tuple[p
         "se": np.sqrt(np.vecdot(loads @ covariance, loads)),
     }
     return pd.DataFrame(curve), names[k]
+
+
+def _levels_beside(state: int, names: list[str], values: Floats) -> Indices:
+    """Return the indicators of the same category as a state, which no cell has together with it."""
+    covariate, is_level, _ = names[state].partition("=")
+    is_sibling = np.array([bool(is_level) and name.startswith(f"{covariate}=") for name in names])
+    return np.flatnonzero(is_sibling & (values[:, state] @ values == 0))
 
 
 def scale_of(results: Results) -> str:

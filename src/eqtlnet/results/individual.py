@@ -13,7 +13,8 @@ from eqtlnet.errors import InputError
 from eqtlnet.models.count import CountFit
 from eqtlnet.models.fit import LinearFit
 from eqtlnet.models.interaction.reduced import InteractionFit
-from eqtlnet.results.folder import INDIVIDUAL
+from eqtlnet.results.layout import INDIVIDUAL
+from eqtlnet.results.private import OWNER_ONLY
 
 # Each model, by an array that only it has.
 _KINDS: dict[str, Any] = {
@@ -54,6 +55,12 @@ class IndividualData:
     def donor_ids(self, group: int) -> Array:
         return self._load(f"fit-{group}", "donor_ids")["donor_ids"]
 
+    def fitted_genes(self, group: int) -> Indices:
+        return self._load(f"fit-{group}", "genes")["genes"]
+
+    def has_lead_dosages(self, group: int) -> bool:
+        return (self._folder / f"leads-{group}.npz").exists()
+
     def save_lead_dosages(self, group: int, dosages: Array) -> None:
         self._save(f"leads-{group}", {"dosages": dosages})
 
@@ -87,8 +94,10 @@ class IndividualData:
         )
 
     def _save(self, name: str, arrays: dict[str, Array]) -> None:
-        self._folder.mkdir(exist_ok=True)
-        np.savez(self._folder / f"{name}.npz", allow_pickle=False, **arrays)
+        self._folder.mkdir(OWNER_ONLY, exist_ok=True)
+        path = self._folder / f"{name}.npz"
+        path.touch(0o600)
+        np.savez(path, allow_pickle=False, **arrays)
 
     def _load(self, name: str, *only: str) -> dict[str, Array]:
         path = self._folder / f"{name}.npz"

@@ -3,10 +3,13 @@
 import hashlib
 import platform
 import sys
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from eqtlnet.execute.files import size_of
+from eqtlnet.execute.journal import digest
 
 _LIBRARIES = (
     "eqtlnet",
@@ -34,17 +37,33 @@ def fingerprint(path: Path) -> dict[str, Any]:
 
     A folder is identified by its files' names and sizes, and the start of each.
     """
-    size, digest = size_of(path), hashlib.sha256()
+    size, checksum = size_of(path), hashlib.sha256()
     for each in sorted(filter(Path.is_file, path.rglob("*"))):
         with each.open("rb") as file:
-            digest.update(bytes(each.relative_to(path)) + file.read(_PIECE // _PIECES))
+            checksum.update(bytes(each.relative_to(path)) + file.read(_PIECE // _PIECES))
     if path.is_file():
         with path.open("rb") as file:
             for piece in range(_PIECES):
                 file.seek(max(piece * _PIECE, (size - _PIECE) * piece // (_PIECES - 1)))
-                digest.update(file.read(_PIECE))
-    return {"path": str(path.resolve()), "bytes": size, "digest": digest.hexdigest()}
+                checksum.update(file.read(_PIECE))
+    return {"path": str(path.resolve()), "bytes": size, "digest": checksum.hexdigest()}
 
 
-def last_change(path: Path) -> int:
-    return max(each.stat().st_mtime_ns for each in (path, *path.rglob("*")) if each.is_file())
+def stamp_of(identity: object, files: Iterable[Path]) -> str:
+    """Return what tells a piece of work from any other: its ``identity``, and the program.
+
+    A fingerprint samples a large file, and could miss an edit, so those ``files``' times count too.
+    """
+    sampled = [path for path in files if path.is_dir() or size_of(path) > _PIECE * _PIECES]
+    return digest(identity, list(map(_last_change, sampled)), _program())
+
+
+def _last_change(path: Path) -> int:
+    return max(file.stat().st_mtime_ns for file in (path, *path.rglob("*")) if file.is_file())
+
+
+@cache
+def _program() -> str:
+    """The version stays the same from one commit to the next, so the source stands for it."""
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -1,7 +1,8 @@
-"""Results are made beside the earlier ones, and take their place only when whole."""
+"""Results are made apart from the earlier ones, and take their place only when whole."""
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,8 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from eqtlnet.errors import InputError
-from eqtlnet.execute.files import remove, replacing, size_of
-from eqtlnet.results.folder import OURS, PARTS, RECORD, UNFINISHED, as_json, locked, read_record
+from eqtlnet.execute.files import made_folder, remove, replacing
+from eqtlnet.results import layout, manifest
+from eqtlnet.results.folder import as_json, has_our_report, is_inside, read_record, scan_files
+from eqtlnet.results.layout import INDIVIDUAL, PARTS, RECORD, REPORT, UNFINISHED
+from eqtlnet.results.private import OWNER_ONLY, held
 
 _PLAN, _SWAPPING = "plan.json", "swapping"
 
@@ -19,32 +23,36 @@ _PLAN, _SWAPPING = "plan.json", "swapping"
 class Plan:
     """What a run is to make.
 
-    ``identity`` has its command, parameters and inputs, and is None if some inputs are objects.
-    ``stamp`` also changes with the files' times and the program's version.
+    Attributes
+    ----------
+    identity
+        Its command, parameters and inputs; None if some inputs are objects.
+    stamp
+        A digest of those, of the program, and of the times of files too large to be read whole.
+    inputs
+        The files that it reads.
     """
 
     identity: dict[str, Any] | None
     stamp: str
+    inputs: list[Path]
+    writes_report: bool
 
     def is_that_of(self, record: dict[str, Any]) -> bool:
-        own = json.loads(as_json(self.identity))
-        return own is not None and all(record.get(key) == own[key] for key in own)
-
-
-def sizes_in(folder: Path) -> dict[str, int]:
-    return {name: size_of(folder / name) for name in OURS if (folder / name).exists()}
+        identity = json.loads(as_json(self.identity))
+        return identity is not None and all(record.get(key) == identity[key] for key in identity)
 
 
 def is_finished(folder: Path, plan: Plan) -> bool:
     """Whether the folder holds this very run, with all that it wrote."""
-    if (folder / UNFINISHED / _SWAPPING).exists():
-        with locked(folder):
+    if (folder / INDIVIDUAL / UNFINISHED / _SWAPPING).exists():
+        with held(folder):
             _swap(folder)
     if not (folder / RECORD).is_file():
         return False
     record = read_record(folder)
-    sizes = record.get("bytes", {}).items()
-    return record.get("stamp") == plan.stamp and all(size_of(folder / k) == n for k, n in sizes)
+    is_whole = manifest.first_fault(folder, scan_files(record)) is None
+    return record.get("stamp") == plan.stamp and is_whole
 
 
 @contextmanager
@@ -53,19 +61,16 @@ def staged(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Path]:
 
     It has what an earlier attempt at the same plan left. Its parent is for the run's parts.
     """
-    is_new, root = not folder.exists(), folder / UNFINISHED
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be made as a folder ({error.strerror})") from error
-    with locked(folder):
+    with made_folder(folder), held(folder) as private:
+        root = private / UNFINISHED
         if (root / _SWAPPING).exists():
             _swap(folder)
-        _require_replaceable(folder, plan, overwrite)
+        earlier = _replaceable_files(folder, plan, overwrite)
         is_resumed = (staging := root / plan.stamp).exists()
         if not is_resumed:
             remove(root)
-            staging.mkdir(parents=True)
+            root.mkdir(OWNER_ONLY)
+            staging.mkdir()
             (root / _PLAN).write_text(as_json(plan.identity or {}))
         try:
             yield staging
@@ -74,12 +79,10 @@ def staged(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Path]:
             is_useless = plan.identity is None or (isinstance(error, InputError) and not is_resumed)
             if is_useless or not _has_parts(root):
                 remove(root)
-                if is_new:
-                    with suppress(OSError):
-                        folder.rmdir()
             raise
+        new = [*read_record(staging)["files"], *([REPORT] if (staging / REPORT).exists() else [])]
         with replacing(root / _SWAPPING) as draft:
-            draft.write_text(" ".join([plan.stamp, *sizes_in(staging)]))
+            draft.write_text(as_json({"stamp": plan.stamp, "earlier": earlier, "new": new}))
         _swap(folder)
 
 
@@ -89,36 +92,69 @@ def _has_parts(root: Path) -> bool:
 
 def _swap(folder: Path) -> None:
     """Move finished results into place. A run that is killed here is completed by the next."""
-    root = folder / UNFINISHED
-    stamp, *new = (root / _SWAPPING).read_text().split()
-    staging = root / Path(stamp).name
+    root = folder / INDIVIDUAL / UNFINISHED
+    swap = json.loads((root / _SWAPPING).read_text())
+    staging = root / Path(swap["stamp"]).name
+    # The record goes first and comes last, so that it vouches for the rest.
     if (staging / RECORD).exists():
-        for name in OURS:
-            if name not in new or (staging / name).exists():
-                remove(folder / name)
-        for name in reversed(OURS):
-            if (staging / name).exists():
-                (staging / name).rename(folder / name)
-    for path in folder.glob(f"{UNFINISHED}-*"):  # later steps' parts, from the results that were
+        gone = [file for file in swap["earlier"] if file not in swap["new"] and is_inside(file)]
+        manifest.delete(folder, [RECORD, *gone])
+        (folder / INDIVIDUAL).chmod(OWNER_ONLY)
+        for file in [*filter(is_inside, swap["new"]), RECORD]:
+            if (staging / file).exists():
+                (folder / file).parent.mkdir(exist_ok=True)
+                shutil.move(staging / file, folder / file)
+    for path in root.parent.glob(f"{UNFINISHED}-*"):  # later steps' parts, of the results that were
         remove(path)
     for name in (PARTS, staging.name, ""):
         remove(root / name)
 
 
-def _require_replaceable(folder: Path, plan: Plan, overwrite: bool) -> None:
-    present = [name for name in OURS if os.path.lexists(folder / name)]
-    if present and RECORD not in present:
-        raise InputError(
-            f"{folder}: has a {present[0]} that eqtlnet did not write; choose another --out"
-        )
-    earlier = {"results": read_record(folder)} if present else {}
-    if _has_parts(root := folder / UNFINISHED):
-        with suppress(FileNotFoundError, ValueError):
-            if stopped := json.loads((root / _PLAN).read_text()):
-                earlier["a stopped run"] = stopped
-    for kind, record in earlier.items():
-        if not overwrite and not plan.is_that_of(record):
+def _replaceable_files(folder: Path, plan: Plan, overwrite: bool) -> list[str]:
+    """Return the files of earlier results, or refuse if the run would cost the user anything."""
+    record = read_record(folder) if os.path.lexists(folder / RECORD) else None
+    earlier = list(record["files"]) if record else []
+    if has_our_report(folder):
+        earlier.append(REPORT)
+    for file in _files_in_the_way(folder, plan):
+        if file not in earlier:
             raise InputError(
-                f"{folder}: holds {kind} from other inputs or settings; choose another --out, or "
-                "replace that with --overwrite"
+                f"{folder}: has a {file} that eqtlnet did not write; move it away, or choose "
+                "another --out"
             )
+    for file in earlier:
+        if (folder / file).resolve() in plan.inputs:
+            raise InputError(f"{folder / file}: is an input; choose another --out")
+    if not overwrite and (holding := _earlier_work(folder, record, plan)):
+        raise InputError(
+            f"{folder}: holds {holding}; choose another --out, or replace that with --overwrite"
+        )
+    return earlier
+
+
+def _files_in_the_way(folder: Path, plan: Plan) -> Iterator[str]:
+    """Yield the files that a run could replace, or that readers would take for its own."""
+    for name in [*layout.TABLES, *([REPORT] if plan.writes_report else [])]:
+        if (folder / name).is_dir():
+            yield from (f"{name}/{part.name}" for part in (folder / name).glob("[!._]*.parquet"))
+        elif os.path.lexists(folder / name):
+            yield name
+    for path in (folder / INDIVIDUAL).iterdir():
+        if layout.INDIVIDUAL_FILE.fullmatch(path.name):
+            yield f"{INDIVIDUAL}/{path.name}"
+
+
+def _earlier_work(folder: Path, record: dict[str, Any] | None, plan: Plan) -> str | None:
+    """Describe the work that this run would discard, if there is any."""
+    root = folder / INDIVIDUAL / UNFINISHED
+    if _has_parts(root):
+        with suppress(FileNotFoundError, ValueError):
+            if (stopped := json.loads((root / _PLAN).read_text())) and not plan.is_that_of(stopped):
+                return "a stopped run from other inputs or settings"
+    if record is None or (root / plan.stamp).exists():  # that attempt was given leave to replace it
+        return None
+    if not plan.is_that_of(record):
+        return "results from other inputs or settings"
+    if fault := manifest.first_fault(folder, scan_files(record)):
+        return f"results that are not whole, as {fault}"
+    return "results from before eqtlnet or a large input was modified"

@@ -106,12 +106,21 @@ def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list
     if group["top_egenes"]:
         lines.append(f"  Strongest: {', '.join(group['top_egenes'])}.")
     if "n_trans_rows" in group and not parameters["cis_only"]:
-        lines.append(
-            f"  Trans: {group['n_trans_significant']:,} pairs at {REPORTED_FDR:.0%} FDR, and "
-            f"{group['n_trans_rows']:,} kept with p < {parameters['trans_p']:g} "
-            f"({group['n_trans_tests']:,} tests)."
-        )
+        lines.append(_trans(group, parameters["trans_p"]))
     return lines
+
+
+def _trans(group: dict[str, Any], trans_p: float) -> str:
+    """Where the threshold for the FDR lies above ``trans_p``, pairs that pass were not kept."""
+    n_significant, n_tests = group["n_trans_significant"], group["n_trans_tests"]
+    is_capped = REPORTED_FDR * n_significant > trans_p * n_tests
+    line = (
+        f"{n_significant:,} pairs at {REPORTED_FDR:.0%} FDR, and {group['n_trans_rows']:,} kept "
+        f"with p < {trans_p:g} ({n_tests:,} tests)."
+    )
+    if is_capped:
+        return f"  Trans: at least {line} A larger --trans-p would keep the others that pass."
+    return f"  Trans: {line}"
 
 
 def _cis(group: dict[str, Any]) -> list[str]:

@@ -50,8 +50,8 @@ class Permutations:
     def maxima(self, variants: Variants, loci: Indices) -> tuple[Indices, Floats]:
         """Return the genes that have cis variants here, and their maxima (genes, permutations)."""
         order, windows = np.argsort(loci, kind="stable").astype(np.int32), self._windows
-        first = np.searchsorted(loci[order], windows.tss - windows.window)
-        last = np.searchsorted(loci[order], windows.tss + windows.window, side="right")
+        first = np.searchsorted(loci[order], windows.firsts)
+        last = np.searchsorted(loci[order], windows.lasts, side="right")
         genes = np.flatnonzero(last > first)
         maxima = np.zeros((len(genes), self._count), np.float32)
         x = variants.x[order]

@@ -42,15 +42,20 @@ class Tally:
 
 
 class Scanner:
-    """Tests variants against genes at loci ``tss``. ``donors`` are columns of the dosages."""
+    """Tests variants against genes with these ``windows``. ``donors`` are columns of dosages."""
 
     def __init__(
-        self, scores: DonorScores, donors: Indices, tss: Indices, *, settings: Settings, tile: Tile
+        self,
+        scores: DonorScores,
+        donors: Indices,
+        windows: CisWindows,
+        *,
+        settings: Settings,
+        tile: Tile,
     ) -> None:
         self.scores, self.donors, self.tile = scores, donors, tile
-        self._settings, self._tss = settings, tss
+        self._settings, self._windows = settings, windows
         self._filter = VariantFilter(settings.maf, settings.max_missing)
-        self._windows = CisWindows(tss, settings.window)
         self._screen = None if settings.cis_only else Screen(scores, tile)
         self._permutations = None
         if settings.permutations:
@@ -60,13 +65,13 @@ class Scanner:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another machine packs the scores for its own processor."""
-        return _scanner, (self.scores, self.donors, self._tss, self._settings)
+        return _scanner, (self.scores, self.donors, self._windows, self._settings)
 
     def new_tally(self) -> Tally:
         return Tally(GeneTotals(len(self._windows.tss)))
 
     def are_cis(self, loci: Indices) -> Mask:
-        return self._windows.ranges(loci)[1] > 0
+        return self._windows.counts(loci) > 0
 
     def prepare(self, dosages: Array) -> Variants:
         return Variants.prepare(dosages, self.donors, scores=self.scores, keep=self._filter)
@@ -94,9 +99,9 @@ class Scanner:
             columns = {name: v for name, v in pairs.columns.items() if not name.endswith("r2")}
             return replace(pairs, variant=numbers[pairs.variant], columns=columns)
 
-        first, counts = windows.ranges(loci)
+        counts = windows.counts(loci)
         for part in slices_by_weight(offsets_of(counts), _PAIRS_AT_ONCE):
-            pairs = associate(self.scores, variants, *windows.pairs(first, counts, part))
+            pairs = associate(self.scores, variants, *windows.pairs(loci, counts, part))
             tally.genes.add(pairs, numbers, loci, windows.tss)
             on_cis(reported(pairs))
         if self._permutations is not None and counts.any():
@@ -108,5 +113,7 @@ class Scanner:
             on_trans(reported(pairs.take(~windows.contain(loci[pairs.variant], pairs.gene))))
 
 
-def _scanner(scores: DonorScores, donors: Indices, tss: Indices, settings: Settings) -> Scanner:
-    return Scanner(scores, donors, tss, settings=settings, tile=choose_tile("cpu", len(donors)))
+def _scanner(
+    scores: DonorScores, donors: Indices, windows: CisWindows, settings: Settings
+) -> Scanner:
+    return Scanner(scores, donors, windows, settings=settings, tile=choose_tile("cpu", len(donors)))

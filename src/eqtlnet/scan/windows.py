@@ -38,37 +38,50 @@ class VariantIndex:
 
 
 class CisWindows:
-    """Variants no farther than ``window`` from a gene's TSS, on either side."""
+    """Variants no farther than ``window`` from a gene's TSS, on either side.
 
-    def __init__(self, tss: Indices, window: int) -> None:
-        self.tss, self.window = tss, int(window)
+    A gene whose strand is unknown starts anywhere from ``tss`` to ``last_tss``.
+    """
+
+    def __init__(self, tss: Indices, last_tss: Indices, window: int) -> None:
+        self.tss, self.last_tss, self.window = tss, last_tss, int(window)
+        self.firsts = tss - self.window
+        self.lasts = last_tss + self.window
         self._order = np.argsort(tss, kind="stable").astype(np.int32)
-        self._sorted = tss[self._order]
+        self._sorted_firsts = self.firsts[self._order]
+        self._sorted_lasts = np.sort(self.lasts)
+        self._reach = np.maximum.accumulate(self.lasts[self._order])
 
-    def ranges(self, variants: Indices) -> tuple[Indices, Indices]:
-        """Return each variant's first cis gene, counted along the genome, and how many it has."""
-        first = np.searchsorted(self._sorted, variants - self.window)
-        return first, np.searchsorted(self._sorted, variants + self.window, side="right") - first
+    def take(self, genes: Indices | Mask) -> "CisWindows":
+        return CisWindows(self.tss[genes], self.last_tss[genes], self.window)
 
-    def pairs(self, first: Indices, counts: Indices, part: slice) -> tuple[Indices, Indices]:
+    def counts(self, variants: Indices) -> Indices:
+        """Return how many cis genes the variants at these loci have."""
+        n_opened = self._sorted_firsts.searchsorted(variants, side="right")
+        return n_opened - self._sorted_lasts.searchsorted(variants)
+
+    def pairs(self, variants: Indices, counts: Indices, part: slice) -> tuple[Indices, Indices]:
         """Return the variants and genes of the pairs of some variants, variant by variant."""
-        return _pairs(self._order, first, counts, part.start, part.stop)
+        loci = variants[part]
+        first_gene = self._reach.searchsorted(loci)
+        return _pairs(self._order, self.lasts, loci, first_gene, counts[part], part.start)
 
-    def contain(self, variants: Indices, genes: Indices) -> Mask:
-        return np.abs(variants - self.tss[genes]) <= self.window
+    def contain(self, variants: Indices, genes: Indices | int) -> Mask:
+        return (variants >= self.firsts[genes]) & (variants <= self.lasts[genes])
 
 
 @kernel
 def _pairs(
-    order: Indices, first: Indices, counts: Indices, start: int, stop: int
+    order: Indices, lasts: Indices, loci: Indices, first_gene: Indices, counts: Indices, start: int
 ) -> tuple[Indices, Indices]:
-    total = 0
-    for variant in range(start, stop):
-        total += counts[variant]
-    variants, genes = np.empty(total, np.int32), np.empty(total, np.int32)
+    variants, genes = np.empty(counts.sum(), np.int32), np.empty(counts.sum(), np.int32)
     done = 0
-    for variant in range(start, stop):
-        for i in range(counts[variant]):
-            variants[done], genes[done] = variant, order[first[variant] + i]
-            done += 1
+    for variant in range(len(loci)):
+        place, goal = first_gene[variant], done + counts[variant]
+        while done < goal:
+            # A short gene's window can close within a long one's.
+            if lasts[order[place]] >= loci[variant]:
+                variants[done], genes[done] = start + variant, order[place]
+                done += 1
+            place += 1
     return variants, genes

@@ -85,6 +85,7 @@ def simulate_cohort(scenario: Scenario, seed: int) -> Cohort:
                 "chrom": genes["chrom"],
                 "start": genes["pos"],
                 "end": genes["pos"] + 20_000,
+                "strand": "+",
             }
         ),
         levels=levels + rng.normal(0, 1, s.n_genes),

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Array, Floats, Indices, Mask, offsets_of
-from eqtlnet.errors import InputError
+from eqtlnet.errors import InputError, counted_causes
+from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.io.gwas import GwasFile, plain_alleles
 from eqtlnet.scan.windows import VariantIndex, loci_of
-from eqtlnet.study.genes import same_chromosomes
 
 _OTHER_STRAND = {"A": "T", "T": "A", "C": "G", "G": "C"}
 _NUMBERS = ["beta", "se", "frequency", "n"]
@@ -60,7 +60,7 @@ class VariantMatcher:
             found.append(self._match(file, "id"))
         best = max(found, key=lambda each: len(each.rows))
         if best.rows.empty:
-            causes = ", ".join(f"{n:,} {why.replace('_', ' ')}" for why, n in best.dropped.items())
+            causes = counted_causes(best.dropped)
             raise InputError(
                 f"{file.source}: no variant matches {self._genotypes.source} by position or id "
                 f"({causes or 'it has no additive test'})"
@@ -110,9 +110,18 @@ class VariantMatcher:
         most = min(self._genotypes.n_variants, len(found.rows) + sum(found.dropped.values()))
         return len(found.rows) > _ENOUGH_BY_POSITION * most
 
+    def _require_no_zero_p(self, file: GwasFile, rows: pd.DataFrame, by: str) -> None:
+        """Such rows are the strongest hits, and leaving them out would hide the signal."""
+        if len(rows) and len(self.pairs(rows, by)):
+            raise InputError(
+                f"{file.source}: has a p-value of 0 with no standard error; give the errors, "
+                "z-scores or -log10 p"
+            )
+
     def _match(self, file: GwasFile, by: str) -> Matched:
         parts, dropped = [], Counter[str]()
         for rows in file.chunks():
+            self._require_no_zero_p(file, rows[rows["has_zero_p"]], by)
             usable = np.isfinite(rows["beta"] * rows["se"]) & (rows["se"] > 0)
             rows = rows[usable]
             near = self.pairs(rows, by)

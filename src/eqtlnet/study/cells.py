@@ -1,7 +1,7 @@
 """The one pass over the expression file, which sorts its values into each group's tiles."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,12 @@ class LoadedCells:
     has_infinite: Mask
     are_whole: bool
     has_negative: bool
+
+    def keep_rows(self, is_kept: Mask) -> "LoadedCells":
+        """Keep some of the expression's rows."""
+        pairs = zip(self.rows, self.matrices, strict=True)
+        matrices = [matrix.keep_cells(is_kept[rows]) for rows, matrix in pairs]
+        return replace(self, rows=[rows[is_kept[rows]] for rows in self.rows], matrices=matrices)
 
 
 def load_cells(

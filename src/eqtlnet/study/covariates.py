@@ -9,7 +9,8 @@ from eqtlnet.io.columns import TableLike, as_ids
 from eqtlnet.io.covariates import read_covariates, typed_covariate
 from eqtlnet.io.expression import Expression, ExpressionLike
 from eqtlnet.io.states import find_states
-from eqtlnet.settings import Settings, flag
+from eqtlnet.options import flag
+from eqtlnet.settings import Settings
 from eqtlnet.study.sieve import Sieve
 
 
@@ -77,6 +78,7 @@ def join_covariates(
             by_donor = given.table.reindex(sieve.ids)
             sieve.drop(~sieve.ids.isin(given.table.index)[sieve.donor], "no_covariates")
         else:
+            sieve.drop(rows.duplicated(keep=False), "ambiguous_barcode")
             own = given.table.reindex(rows).set_axis(cells.index)
             own = own.rename(columns={name: f"{name} (table)" for name in by_cell})
             by_cell = pd.concat([by_cell, own], axis=1)

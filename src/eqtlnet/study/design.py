@@ -31,7 +31,12 @@ class Design:
 
     matrix: Floats
     columns: list[Column]
-    redundant: list[str]
+    dropped: list[Column]
+
+    @property
+    def redundant(self) -> list[str]:
+        """The names of the columns that were constant, or that others explained."""
+        return [column.name for column in self.dropped]
 
     @property
     def names(self) -> list[str]:
@@ -55,7 +60,7 @@ class Design:
         return Design(
             matrix if keep.all() else np.ascontiguousarray(matrix[:, keep]),
             list(compress(columns, keep[1:])),
-            self.redundant + [column.name for column in compress(columns, ~keep[1:])],
+            self.dropped + list(compress(columns, ~keep[1:])),
         )
 
 
@@ -85,7 +90,7 @@ def build_design(by_cell: pd.DataFrame, by_donor: pd.DataFrame, donor: Indices) 
     for table, rows in ((by_cell, slice(None)), (by_donor, donor)):
         for name, column in table.items():
             if column.nunique() < 2:
-                constant.append(str(name))
+                constant.append(Column(name, str(name), 0, 1))
             elif column.dtype == "category":
                 levels = column.cat.remove_unused_categories().cat
                 for code, level in list(enumerate(levels.categories))[1:]:

@@ -1,16 +1,17 @@
 """Gives each measured gene its position, and matches chromosome labels between files."""
 
 import re
-import unicodedata
 
 import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError, examples
+from eqtlnet.io.chromosomes import in_one_spelling
+from eqtlnet.io.genes import NO_STRAND
+from eqtlnet.scan.windows import loci_of
 
-_ALIASES = {"23": "X", "24": "Y", "26": "MT"}
-_PLACE = ["chrom", "start", "end", "strand"]
+_PLACE = ["chrom", "start", "end", "strand", "tss"]
 
 
 def place_genes(gene_ids: pd.Index, positions: pd.DataFrame, source: str) -> pd.DataFrame:
@@ -48,6 +49,14 @@ def place_genes(gene_ids: pd.Index, positions: pd.DataFrame, source: str) -> pd.
     return genes.reset_index(drop=True).assign(gene_id=gene_ids, status=status)
 
 
+def tss_loci(genes: pd.DataFrame, chromosome_numbers: Indices) -> tuple[Indices, Indices]:
+    """Return the first and last locus of each gene's TSS: its two ends, if it has no strand."""
+    first = genes["tss"].fillna(0).to_numpy(np.int64)
+    ends = genes["end"].fillna(0).to_numpy(np.int64)
+    last = np.where(genes["strand"].isin([NO_STRAND]), ends, first)
+    return loci_of(chromosome_numbers, first), loci_of(chromosome_numbers, last)
+
+
 def unversioned(ids: pd.Series | pd.Index) -> pd.Index:
     return pd.Index(ids).str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True)
 
@@ -57,7 +66,7 @@ def number_chromosomes(
 ) -> tuple[Indices, Indices]:
     """Number both sets of labels alike, so that 1 is chr1, M is MT and, in PLINK, 23 is X."""
     labels = of_genes.dropna().unique()
-    variants, genes = _in_one_spelling(of_variants, list(labels))
+    variants, genes = in_one_spelling(of_variants, list(labels))
     # Disjoint labels of one familiar style are a trans study; otherwise they are a mistake.
     familiar = all(re.fullmatch(r"1?\d|2[0-2]|X|Y|MT", each) for each in [*variants, *genes])
     if not set(variants) & set(genes) and (need_cis or not familiar):
@@ -70,32 +79,3 @@ def number_chromosomes(
     return np.array([numbers[name] for name in variants]), of_genes.map(by_label).fillna(
         0
     ).to_numpy(int)
-
-
-def same_chromosomes(labels: list[str], known: list[str]) -> Indices:
-    """Return the place in ``known`` of each label's chromosome, or -1."""
-    ours, theirs = _in_one_spelling(labels, known)
-    places = {name: place for place, name in reversed(list(enumerate(theirs)))}
-    return np.array([places.get(name, -1) for name in ours], int)
-
-
-def _in_one_spelling(first: list[str], second: list[str]) -> list[list[str]]:
-    sides = [[_plain(each) for each in side] for side in (first, second)]
-    # Cattle have both a 23 and an X, so a number is an alias only where no file has both.
-    aliases = {
-        number: name
-        for number, name in _ALIASES.items()
-        if not any({number, name} <= set(side) or "27" in side for side in sides)
-    }
-    return [[aliases.get(each, each) for each in side] for side in sides]
-
-
-def is_autosome(label: str) -> bool:
-    return _plain(label) not in {"X", "Y", "XY", "MT", "0", *_ALIASES}
-
-
-def _plain(label: str) -> str:
-    name = unicodedata.normalize("NFKC", label).upper().removeprefix("CHR")
-    if re.fullmatch(r"\d{1,9}(\.0*)?|\d(\.\d+)?E\+0\d", name):  # 01, or 1.0 from a spreadsheet
-        return f"{float(name):.0f}"
-    return "MT" if name == "M" else name

@@ -12,8 +12,8 @@ import pandas as pd
 
 from eqtlnet.arrays import Array
 from eqtlnet.errors import InputError
+from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.text import line_chunks
-from eqtlnet.study.genes import same_chromosomes
 
 OVERLAP = 250_000
 _CALLS = np.array(["0/0", "0/1", "1/1", "./."], object)

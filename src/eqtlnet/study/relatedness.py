@@ -8,11 +8,11 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices, Mask, slices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.workers import Workers
+from eqtlnet.io.chromosomes import is_autosome
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.scan.variants import VariantFilter
 from eqtlnet.scan.windows import chromosome_of, loci_of
 from eqtlnet.stats.ancestry import UnlinkedSets
-from eqtlnet.study.genes import is_autosome
 
 _COMMON = VariantFilter(maf=0.05, max_missing=0.1)
 _FEWEST_IN_A_HALF = 50

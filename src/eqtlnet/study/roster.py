@@ -1,19 +1,20 @@
 """Joins cells, donors and covariates by id, before any value of expression is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Floats, Indices
+from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import TableLike, as_ids, respelt
+from eqtlnet.io.columns import TableLike, are_row_numbers, as_ids, find_column, respelt
 from eqtlnet.io.covariates import read_kinship
 from eqtlnet.io.expression import Expression
 from eqtlnet.io.genotypes.source import GenotypeFile
 from eqtlnet.settings import Settings
 from eqtlnet.study.covariates import StateRequest, cell_columns, join_covariates
 from eqtlnet.study.design import require_few_levels
+from eqtlnet.study.droplets import are_not_singlets
 from eqtlnet.study.sieve import Sieve
 
 FEWEST_DONORS = 20
@@ -59,6 +60,25 @@ class Roster:
         units = self.group[kept].astype(np.int64) * len(self.donors) + self.donor[kept]
         return len(units) <= len(self.donors) * len(self.group_names) and pd.Index(units).is_unique
 
+    def keep_donors(self, is_kept: Mask, reason: str, source: str) -> "Roster":
+        """Leave out the other donors and their cells, and count them under ``reason``."""
+        if is_kept.sum() < FEWEST_DONORS:
+            raise InputError(
+                f"{source}: {(~is_kept).sum()} of {len(is_kept)} donors have "
+                f"{reason.replace('_', ' ')}, and a scan needs {FEWEST_DONORS}"
+            )
+        is_lost = (self.group >= 0) & ~is_kept[self.donor]
+        counts = {"cells": int(is_lost.sum()), "donors": int((~is_kept).sum())}
+        return replace(
+            self,
+            donors=self.donors[is_kept],
+            donor=(np.cumsum(is_kept) - 1)[self.donor].astype(np.int32),
+            group=np.where(is_lost, -1, self.group),
+            donor_covariates=self.donor_covariates[is_kept],
+            kinship=None if self.kinship is None else self.kinship[np.ix_(is_kept, is_kept)],
+            removed={kind: self.removed[kind] | {reason: n} for kind, n in counts.items()},
+        )
+
 
 def build_roster(
     expression: Expression,
@@ -78,6 +98,9 @@ def build_roster(
         ids, donor = ids.sort_values(), np.argsort(ids.argsort())[donor]
     _require_overlap(ids, genotypes, expression.source)
     sieve = Sieve(ids, donor, np.ones(len(cells), bool))
+    sieve.drop(np.isin(np.arange(len(cells)), expression.ambiguous_rows), "ambiguous_barcode")
+    roles = [settings.donor, *cell_columns(expression, "by", settings.by)]
+    sieve.drop(are_not_singlets(cells, ignored=roles), "not_a_singlet")
     sieve.drop((ids == "")[donor], "no_donor")
     sieve.drop(~ids.isin(genotypes.samples)[donor], "no_genotypes")
     group, group_names = _groups(expression, settings)
@@ -118,15 +141,38 @@ def build_roster(
 def donor_ids(expression: Expression, genotyped: pd.Index, settings: Settings) -> pd.Index:
     cells = expression.cells
     if settings.donor == Settings.donor and settings.donor not in cells.columns:
-        own = as_ids(cells.index)
-        if expression.is_table or (own.is_unique and own.isin(genotyped).mean() > 0.5):
-            return own
+        row_ids = as_ids(cells.index)
+        if expression.is_table:
+            return row_ids
+        if row_ids.is_unique and row_ids.isin(genotyped).mean() > 0.5:
+            return _row_ids_or_column(expression, row_ids, genotyped)
         if cells.columns.empty:
             raise InputError(f"{expression.source}: names no donors; give them in --samples")
     names = cell_columns(expression, "donor", settings.donor)
     if len(names) != 1:
         raise InputError("--donor must name one cell column")
     return as_ids(cells[names[0]])
+
+
+def _row_ids_or_column(expression: Expression, row_ids: pd.Index, genotyped: pd.Index) -> pd.Index:
+    """Return the donors of rows whose own names are genotyped, as row numbers can be by chance."""
+    columns = {name: as_ids(column) for name, column in expression.cells.items()}
+    rivals = {
+        name: ids
+        for name, ids in columns.items()
+        if not ids.equals(row_ids) and ids.unique().isin(genotyped).sum() > len(ids) / 2
+    }
+    if not are_row_numbers(row_ids) or any(ids.equals(row_ids) for ids in columns.values()):
+        return row_ids
+    named = [name for name in rivals if find_column([name], "sample_id") is not None]
+    if len(named) == 1:
+        return rivals[named[0]]
+    if rivals or not row_ids.isin(genotyped).all():
+        raise InputError(
+            f"{expression.source}: its rows are numbered and not named; say which cell column has "
+            f"the donors with --donor (it has {examples(rivals or columns, 12)})"
+        )
+    return row_ids
 
 
 def _require_overlap(ids: pd.Index, genotypes: GenotypeFile, source: str) -> None:

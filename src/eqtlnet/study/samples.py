@@ -2,10 +2,11 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import as_ids, require_unique
+from eqtlnet.io.columns import are_row_numbers, as_ids, require_unique
 from eqtlnet.io.expression import Expression
 
 
@@ -36,21 +37,37 @@ def with_samples(
         for name in labels
         if key in ("", donor, name)
     }
+    # Row numbers match any numeric ids, so they join only if nothing else does.
+    if are_row_numbers(keys[""]) and any(count for (key, _), count in found.items() if key):
+        found = {pair: count for pair, count in found.items() if pair[0]}
     key, name = max(
         found, key=lambda pair: (found[pair], pair[0] == pair[1], pair[1] not in (donor, ""))
     )
     if found[key, name] == 0:
         raise InputError(f"{source}: no column has the expression's ids ({examples(keys[''])})")
-    listed = labels[name].isin(keys[key]) & (labels[name] != "")
-    require_unique(labels[name][listed], "sample", source)
+    ours, theirs = keys[key], labels[name]
+    if key == "" and ours.has_duplicates:
+        # Pools draw their barcodes from one list, so a column that both have must tell them apart.
+        for shared in [
+            column for column in keys if column in labels and column not in ("", donor, name)
+        ]:
+            ours = ours + " " + keys[shared]
+            theirs = theirs + " " + labels[shared]
+    listed = theirs.isin(ours) & (labels[name] != "")
+    require_unique(theirs[listed], "sample", source)
+    is_ambiguous = (key == "") & ours.duplicated(keep=False) & ours.isin(theirs)
     of_donors = _donor_column(labels, name, genotyped, donor, source)
     if of_donors is None and donor not in cells and not keys[""].isin(genotyped).any():
         raise InputError(f"{source}: no column has the genotypes' ids ({examples(genotyped)})")
-    joined = table[listed].set_axis(labels[name][listed]).reindex(keys[key])
+    joined = table[listed].set_axis(theirs[listed]).reindex(ours)
     added = {k: joined[k].array for k in joined if k != key}
     if of_donors is not None:
         added[donor] = joined[of_donors].array
-    return replace(expression, cells=cells.assign(**added))
+    return replace(
+        expression,
+        cells=cells.assign(**added),
+        ambiguous_rows=np.flatnonzero(is_ambiguous).tolist(),
+    )
 
 
 def _donor_column(

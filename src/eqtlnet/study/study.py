@@ -15,7 +15,9 @@ from eqtlnet.expression.normalisr import Library
 from eqtlnet.expression.scale import Scale
 from eqtlnet.expression.totals import cell_totals, gene_sums
 from eqtlnet.io.expression import Expression
-from eqtlnet.settings import Settings, flag
+from eqtlnet.options import flag
+from eqtlnet.settings import Settings
+from eqtlnet.study.anonymity import without_ids
 from eqtlnet.study.cells import LoadedCells
 from eqtlnet.study.design import Design, build_design
 from eqtlnet.study.quality import CELL_FILTERS, QualityControl, Rules
@@ -76,6 +78,7 @@ class Study:
         if random_batch and roster.batch:
             by_cell = by_cell.drop(columns=roster.batch)
         design = build_design(by_cell, roster.donor_covariates.iloc[donors], donor)
+        design = without_ids(design, roster.donors)
         if self.treatment.depth_is_covariate:
             design = design.extended([(DEPTH, DEPTH, self._depth_covariate(group, workers))])
         covariates = design.matrix

@@ -49,6 +49,8 @@ class Expression:
         Other matrices that the file holds, for messages.
     embeddings
         What reads each entry of obsm.
+    ambiguous_rows
+        The rows that share an id, by which another file was to describe one of them.
     """
 
     source: str
@@ -61,6 +63,7 @@ class Expression:
     positions: pd.DataFrame | None = None
     layers: Mapping[str, Callable[[], Iterator[Block]]] = field(default_factory=dict)
     embeddings: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    ambiguous_rows: Sequence[int] = ()
 
     @cached_property
     def maps(self) -> dict[str, Array]:

@@ -19,7 +19,7 @@ from eqtlnet.io.expression.record import Expression
 from eqtlnet.io.genes import bed_genes, gene_table
 from eqtlnet.io.text import MISSING, TextTable, numeric_matrix
 
-_ABOUT_GENES = "gene_name", "chrom", "start", "end", "strand", "gene_type"
+_ABOUT_GENES = "gene_name", "chrom", "start", "end", "strand", "gene_type", "tss"
 
 
 def from_table(table: Path | pd.DataFrame, known: pd.Index) -> Expression:

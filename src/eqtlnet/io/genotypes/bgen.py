@@ -12,6 +12,7 @@ from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.columns import as_ids
+from eqtlnet.io.genotypes.sites import MULTIALLELIC
 from eqtlnet.io.genotypes.source import Genotypes, Row, StoredGenotypes
 from eqtlnet.io.text import text_lines
 
@@ -42,7 +43,7 @@ class BgenFile:
         with self._opened() as file:
             for variant in file:
                 if len(alleles := variant.alleles) != 2:
-                    genotypes.n_multiallelic += 1
+                    genotypes.left_out[MULTIALLELIC] += 1
                     continue
                 if (ploidy := variant.ploidy).min() == 2 == ploidy.max():
                     dosages = variant.alt_dosage

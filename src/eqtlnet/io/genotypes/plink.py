@@ -2,19 +2,28 @@
 
 import os
 import threading
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pgenlib
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from eqtlnet.arrays import Array, Indices, offsets_of
+from eqtlnet.arrays import Array, Indices, Mask, offsets_of
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.columns import as_ids, require_column
+from eqtlnet.io.genotypes.sites import (
+    FAILED_FILTER,
+    MULTIALLELIC,
+    POORLY_IMPUTED,
+    R2_KEYS,
+    SiteFilter,
+)
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.io.text import TextTable, existing_file, line_chunks
 
@@ -39,7 +48,8 @@ def plink_paths(path: Path) -> tuple[Path, Path, Path] | None:
 
 
 class PlinkFiles:
-    def __init__(self, calls: Path, variants: Path, samples: Path) -> None:
+    def __init__(self, calls: Path, variants: Path, samples: Path, sites: SiteFilter) -> None:
+        self._sites = sites
         self.source, self.paths = str(calls), [calls, variants, samples]
         self.samples = _read_sample_ids(samples)
 
@@ -54,20 +64,43 @@ class PlinkFiles:
             places = [1, 0, 3, 5, 4]  # a .bim counts its first allele
         else:
             raise InputError(f"{table.path}: has {len(table.columns)} columns, not PLINK's six")
-        unused = [place for place in range(len(table.columns)) if place not in places]
-        allele_counts = [np.empty(0, np.uint8)]
+        quality = {
+            name: table.columns.index(name) for name in ("FILTER", "INFO") if name in table.columns
+        }
+        unused = set(range(len(table.columns))) - {*places, *quality.values()}
+        allele_counts, are_kept = [np.empty(0, np.uint8)], [np.empty(0, bool)]
         for chunk in table.chunks(whole=places[2:3], unused=unused):
             columns = [chunk[str(place)].combine_chunks() for place in places]
             alts = pc.dictionary_encode(columns[4])
             counts = 2 + pc.count_substring(alts.dictionary, ",").to_numpy().astype(np.uint8)
             allele_counts.append(counts[alts.indices.to_numpy()])
-            if (counts > 2).any():
-                columns = [column.filter(allele_counts[-1] == 2) for column in columns]
+            faults = {MULTIALLELIC: allele_counts[-1] > 2}
+            if "FILTER" in quality:
+                faults[FAILED_FILTER] = self._failed(chunk[str(quality["FILTER"])])
+            if "INFO" in quality:
+                faults[POORLY_IMPUTED] = self._poorly_imputed(chunk[str(quality["INFO"])])
+            is_kept = np.ones(len(chunk), bool)
+            for reason, has_fault in faults.items():
+                genotypes.left_out += Counter({reason: int((is_kept & has_fault).sum())})
+                is_kept &= ~has_fault
+            are_kept.append(is_kept)
+            if not is_kept.all():
+                columns = [column.filter(is_kept) for column in columns]
             pos = columns[2].fill_null(-1).to_numpy()
             genotypes.add_labels(columns[0], columns[1], pos, [columns[3], columns[4]])
             advance(len(chunk))
-        genotypes.finish(np.concatenate(allele_counts), table.path)
+        genotypes.finish(np.concatenate(allele_counts), np.concatenate(are_kept), table.path)
         return genotypes
+
+    def _failed(self, filters: "pa.ChunkedArray") -> Mask:
+        coded = pc.dictionary_encode(filters.combine_chunks())
+        fails = [self._sites.fails(text.split(";")) for text in coded.dictionary.to_pylist()]
+        return np.array(fails, bool)[coded.indices.to_numpy()]
+
+    def _poorly_imputed(self, info: "pa.ChunkedArray") -> Any:
+        pattern = rf"(?:^|;)(?:{'|'.join(R2_KEYS)})=(?P<r2>-?\d*\.?\d+(?:[eE][-+]?\d+)?)"
+        r2 = pc.struct_field(pc.extract_regex(info, pattern), "r2").cast("float64")
+        return self._sites.is_poor(r2.to_numpy())
 
 
 class _PlinkGenotypes(Genotypes):
@@ -88,12 +121,12 @@ class _PlinkGenotypes(Genotypes):
         vars(self).update(state, _local=threading.local())
         self._path.stat()  # so that a machine which cannot see it says so
 
-    def finish(self, allele_counts: Indices, listed_in: Path) -> None:
+    def finish(self, allele_counts: Indices, is_kept: Mask, listed_in: Path) -> None:
         self._n_rows = len(allele_counts)
-        self.n_multiallelic = self._n_rows - self.n_variants
-        if self.n_multiallelic:
+        if (allele_counts > 2).any():
             self._allele_offsets = offsets_of(allele_counts).astype(np.uintp)
-            self._file_rows = np.flatnonzero(allele_counts == 2)
+        if not is_kept.all():
+            self._file_rows = np.flatnonzero(is_kept)
         expected, size = 3 + self._n_rows * -(-self._n_samples // 4), self._path.stat().st_size
         if self._path.suffix == ".bed" and size != expected:
             raise InputError(

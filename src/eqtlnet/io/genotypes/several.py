@@ -44,7 +44,7 @@ class _Joined(Genotypes):
 
     def add(self, part: Genotypes, columns: Indices) -> None:
         """``columns`` are the samples' places in the part, or -1."""
-        self.n_multiallelic += part.n_multiallelic
+        self.left_out += part.left_out
         if part.n_variants == 0:
             return
         first = tuple(part.label_frame(np.arange(1)).iloc[0, 1:])
@@ -54,10 +54,9 @@ class _Joined(Genotypes):
             )
         self.chromosomes = list(dict.fromkeys([*self.chromosomes, *part.chromosomes]))
         numbers = pd.Index(self.chromosomes).get_indexer(part.chromosomes).astype(np.int32)
-        for size, fetch in zip(part._labels.sizes, part._labels.fetchers, strict=True):
-            labels = fetch()
+        for labels in part.label_chunks():
             labels = labels.set_column(1, "chrom", pa.array(numbers[labels["chrom"].to_numpy()]))
-            self._labels.append(size, self._scratch.keep(labels, labels.nbytes))
+            self._labels.append(len(labels), self._scratch.keep(labels, labels.nbytes))
         self._parts.append(part.n_variants, lambda: (part, columns))
         self.n_variants += part.n_variants
         self.has_dosages |= part.has_dosages

@@ -1,5 +1,6 @@
 """What every genotype format provides."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -54,15 +55,15 @@ class Genotypes:
     ----------
     chromosomes
         The labels that the column ``chrom`` of ``labels`` numbers.
-    n_multiallelic
-        Sites that were left out.
+    left_out
+        How many of the file's records are not among them, by reason.
     """
 
     def __init__(self, source: str, scratch: Scratch) -> None:
         self.source = source
         self.chromosomes: list[str] = []
         self.n_variants = 0
-        self.n_multiallelic = 0
+        self.left_out = Counter[str]()
         self.has_dosages = False
         self._scratch = scratch
         self._labels: Chunks[pa.Table] = Chunks()
@@ -82,8 +83,7 @@ class Genotypes:
 
     def loci(self) -> Iterator[tuple[Indices, Indices]]:
         """Yield the chromosome numbers and positions of all variants, a run at a time."""
-        for fetch in self._labels.fetchers:
-            chunk = fetch()
+        for chunk in self.label_chunks():
             yield chunk["chrom"].to_numpy(), chunk["pos"].to_numpy()
 
     def find(self, ids: Array) -> tuple[Indices, list[str]]:
@@ -92,6 +92,10 @@ class Genotypes:
         found = [pc.is_in(fetch()["variant_id"], wanted) for fetch in self._labels.fetchers]
         numbers = np.flatnonzero(np.concatenate(found))
         return numbers, self.labels(numbers)["variant_id"].to_pylist()
+
+    def label_chunks(self) -> Iterator["pa.Table"]:
+        """Yield the ``labels`` of all variants, a run at a time."""
+        return (fetch() for fetch in self._labels.fetchers)
 
     def dosages(self, rows: Indices) -> Array:
         """Return copies of ``alt`` (variants, samples); a missing one is negative."""
@@ -137,7 +141,7 @@ class StoredGenotypes(Genotypes):
         rows: Iterator[Row],
         n_samples: int,
         advance: Advance,
-        stack: Callable[[Sequence[Array]], Array],
+        stack: Callable[[Sequence[Any]], Array],
     ) -> None:
         """Append variants that come one at a time. ``stack`` joins their dosages."""
         while chunk := list(islice(rows, max(1, DOSAGES_PER_CHUNK // n_samples))):

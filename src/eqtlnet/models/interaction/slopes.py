@@ -157,7 +157,7 @@ def _donor_variances(weights: Floats, explained: Floats, combinations: Floats) -
     """Return the model's variance of each donor's combined scores, (genes, kinds, donors, axes)."""
     of_donors = weights - explained @ explained.mT
     per_axis = combinations[:, :, None]
-    return np.vecdot(of_donors[:, None] @ per_axis, per_axis, axis=-2).clip(1e-300)
+    return (of_donors[:, None] @ per_axis * per_axis).sum(axis=-2).clip(1e-300)
 
 
 def _leverage_correction(scores: Floats, variances: Floats) -> Floats:

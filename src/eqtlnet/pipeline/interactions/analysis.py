@@ -26,10 +26,16 @@ from eqtlnet.pipeline.interactions.null import calibrated_on_null
 from eqtlnet.pipeline.interactions.testers import Method, SlopeMethod, StateModel, state_model
 from eqtlnet.pipeline.interactions.testing import BlockOutcome, GroupTests
 from eqtlnet.pipeline.job import Job
-from eqtlnet.pipeline.loading import describe, keep_genotype_object, loaded_study, require_variants
+from eqtlnet.pipeline.loading import (
+    count_analysed_donors,
+    describe,
+    keep_genotype_object,
+    loaded_study,
+    require_variants,
+)
 from eqtlnet.pipeline.perturbing import on_perturbed_cells, perturbed_genome
 from eqtlnet.pipeline.room import require_room
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import FIT_SCHEMA, INTERACTING_GENE_SCHEMA, interaction_schema
 from eqtlnet.results.individual import GroupFit, IndividualData
 from eqtlnet.results.pair_writer import PairLabels, settle
@@ -70,19 +76,20 @@ class InteractionAnalysis:
             work = on_perturbed_cells(test, inputs.perturbation, out)
             fitted = groups.each("Testing interactions", work, normalise_states=published)
             record: dict[str, Any] = describe(inputs, study, genome) | {"expected": expected}
+        record["n_analysed_donors"] = count_analysed_donors(fitted)
         require_variants(fitted, inputs, job.settings)
         record["removed"]["pairs"] = listed.unknown if listed else {}
         tables = [gene_table(inputs.genes, group, INTERACTING_GENE_SCHEMA) for group in fitted]
-        pq.write_table(pa.concat_tables(tables), out / folder.GENES)
+        pq.write_table(pa.concat_tables(tables), out / layout.GENES)
         for table, schema in schemas.items():
             settle(out / table, schema, {file for group in fitted for file in group.files})
         return {"study": record, "groups": [group.record for group in fitted]}
 
     def _schemas(self) -> dict[str, "pa.Schema"]:
-        schemas = {folder.INTERACTIONS: interaction_schema(self.settings, trans=False)}
+        schemas = {layout.INTERACTIONS: interaction_schema(self.settings, trans=False)}
         if self.settings.trans:
-            schemas[folder.TRANS_INTERACTIONS] = interaction_schema(self.settings, trans=True)
-        return schemas | ({folder.FITS: FIT_SCHEMA} if self.settings.method == "nathan" else {})
+            schemas[layout.TRANS_INTERACTIONS] = interaction_schema(self.settings, trans=True)
+        return schemas | ({layout.FITS: FIT_SCHEMA} if self.settings.method == "nathan" else {})
 
     def _test_group(
         self,
@@ -207,7 +214,16 @@ def _keep_scores(ready: ReadyGroup, blocks: list[BlockOutcome], genome: Genome, 
     }
     genes, ids = np.array(list(kept), int), ready.study.roster.donors[ready.fitted.donors]
     fit = GroupFit(ids.to_numpy(), genes, genome.tss[genes], InteractionFit(list(kept.values())))
-    IndividualData(out).save_fit(ready.fitted.number, fit)
+    store = IndividualData(out)
+    store.save_fit(ready.fitted.number, fit)
+    leads = {
+        gene: outcome.tally.lead
+        for block in blocks
+        for gene, outcome in zip(block.genes, block.outcomes, strict=True)
+    }
+    variants, place = np.unique(np.array([leads[gene] for gene in genes], int), return_inverse=True)
+    dosages = genome.genotypes.dosages(variants)[np.ix_(place, genome.columns[ready.fitted.donors])]
+    store.save_lead_dosages(ready.fitted.number, dosages)
 
 
 def _write_trans(
@@ -217,7 +233,7 @@ def _write_trans(
     joint = len(tests.method.model.states)
     pvalues = [(c := fetch().columns)["pvalue"][c["state"] == joint] for fetch in fetchers]
     qvalues = benjamini_hochberg(np.concatenate([[], *pvalues]), n_tests)
-    writer, done = tests.writer(folder.TRANS_INTERACTIONS, file), 0
+    writer, done = tests.writer(layout.TRANS_INTERACTIONS, file), 0
     for fetch, own in zip(fetchers, pvalues, strict=True):
         rows = fetch()
         column = np.full(len(rows), np.nan)

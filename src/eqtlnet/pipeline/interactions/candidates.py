@@ -68,7 +68,8 @@ class Candidates:
         window: int,
         keep: VariantFilter,
     ) -> None:
-        self.genome, self.listed, self._window, self._keep = genome, listed, window, keep
+        self.genome, self.listed, self._keep = genome, listed, keep
+        self._windows = genome.windows(window)
         self._columns = genome.columns[donors]
         self._index = VariantIndex(genome.genotypes.loci(), genome.chromosome_numbers)
         self._loci = self._index.loci
@@ -102,14 +103,13 @@ class Candidates:
         return variants[:: -(-len(variants) // count)]
 
     def cis(self, gene: int) -> Indices:
-        tss = self.genome.tss[gene]
-        return self._index.between(tss - self._window, tss + self._window)
+        return self._index.between(self._windows.firsts[gene], self._windows.lasts[gene])
 
     def offsets(self, gene: int, variants: Indices) -> Indices:
         return self._loci[variants] - self.genome.tss[gene]
 
     def far_from(self, gene: int, variants: Indices) -> Indices:
-        return variants[np.abs(self.offsets(gene, variants)) > self._window]
+        return variants[~self._windows.contain(self._loci[variants], gene)]
 
     def testable(
         self, variants: Indices, most: int = 4096, *, remember: bool = True

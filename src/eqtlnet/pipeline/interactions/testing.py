@@ -14,7 +14,7 @@ from eqtlnet.models.interaction.full import FullFits, fit_pairs
 from eqtlnet.models.interaction.reduced import ReducedGene
 from eqtlnet.pipeline.interactions.candidates import Candidates
 from eqtlnet.pipeline.interactions.testers import Method
-from eqtlnet.results import folder
+from eqtlnet.results import layout
 from eqtlnet.results.columns import interaction_schema
 from eqtlnet.results.fit_table import fit_table
 from eqtlnet.results.pair_writer import PairLabels, PairWriter
@@ -66,7 +66,7 @@ class GroupTests:
         return f"part-{self.group[0]:03}-{genes[0]:07}-{genes[-1]}.parquet"
 
     def writer(self, table: str, file: str) -> PairWriter:
-        schema = interaction_schema(self.settings, trans=table == folder.TRANS_INTERACTIONS)
+        schema = interaction_schema(self.settings, trans=table == layout.TRANS_INTERACTIONS)
         return PairWriter(self.out / table / file, schema, self.labels)
 
     def run(self, block: GeneBlock) -> BlockOutcome:
@@ -77,7 +77,7 @@ class GroupTests:
         found = BlockOutcome(
             genes, np.full(len(genes), "ok", object), [GeneOutcome() for _ in genes], genes[:0]
         )
-        writer = self.writer(folder.INTERACTIONS, self.file(genes))
+        writer = self.writer(layout.INTERACTIONS, self.file(genes))
         if self.settings.method == "nathan":
             self._fit_fully(block, found, writer)
         else:
@@ -146,7 +146,7 @@ class GroupTests:
                 self._add_fits(take_rows(fits, rows), gene, own, found.outcomes[place], writer)
             pairs = self.group[1], found.genes[places[part]], variants[part]
             tables.append(fit_table(fits, pairs, (model.design.names, model.names), self.labels))
-        with replacing(self.out / folder.FITS / self.file(found.genes)) as draft:
+        with replacing(self.out / layout.FITS / self.file(found.genes)) as draft:
             pq.write_table(pa.concat_tables(tables), draft)
 
     def _to_fit(self, block: GeneBlock, found: BlockOutcome) -> list[Indices]:

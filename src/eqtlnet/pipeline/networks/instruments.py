@@ -32,7 +32,7 @@ class _Sum:
 def instruments_of(group: StoredGroup) -> Instruments:
     study, table = group.study, group.fitted
     leads = IndividualData(study.results.path).lead_dosages(group.number)
-    genes = Genes(group.sets, table["tss_locus"].to_numpy(), leads, study.cis.window)
+    genes = Genes(group.sets, group.windows, leads)
     gene = np.flatnonzero(
         table.index.isin(group.egenes.index) & ((table["beta"] / table["se"]) ** 2 > WEAKEST_F)
     )

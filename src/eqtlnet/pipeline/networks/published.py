@@ -16,9 +16,7 @@ from eqtlnet.networks.signet import instruments as rules
 from eqtlnet.networks.signet.lasso import deal_folds
 from eqtlnet.networks.signet.stages import less_means, ridge_fits, signet_effects
 from eqtlnet.pipeline.stored import Region, StoredGroup
-from eqtlnet.results import folder
-from eqtlnet.results.tables import read_table
-from eqtlnet.scan.windows import CisWindows
+from eqtlnet.results import layout
 from eqtlnet.stats.ancestry import genotype_pcs
 from eqtlnet.stats.basis import orthonormal
 from eqtlnet.study.relatedness import Relatedness
@@ -31,10 +29,9 @@ def airqtl_network(group: StoredGroup) -> Edges:
     study, record = group.study, group.study.results.record
     if record["parameters"]["cis_only"]:
         raise InputError(f"{study.results.path}: --method airqtl needs a scan without --cis-only")
-    cis, trans = _pairs(group, folder.CIS, CIS_LEVEL), _pairs(group, folder.TRANS, 1)
+    cis, trans = _pairs(group, layout.CIS, CIS_LEVEL), _pairs(group, layout.TRANS, 1)
     instruments = exclusive_instruments(cis, record["groups"][group.number]["n_cis_tests"])
-    windows = CisWindows(group.fitted["tss_locus"].to_numpy(), study.cis.window)
-    n_cis = windows.ranges(study.index.loci[instruments["variant"].to_numpy(int)])[1].sum()
+    n_cis = group.windows.counts(study.index.loci[instruments["variant"].to_numpy(int)]).sum()
 
     def kinds(variants: Indices) -> Indices:
         x = centred(study.genotypes.dosages(variants)[:, group.columns]).round(6)
@@ -55,9 +52,7 @@ def _pairs(group: StoredGroup, table: str, pvalue: float) -> pd.DataFrame:
     """Return pairs with their genes and variants as numbers. Ids alone may repeat."""
     study, keys = group.study, ["variant_id", "pos", "ref", "alt"]
     rows = [("group", "=", group.name), ("pvalue", "<=", pvalue)]
-    pairs = read_table(
-        study.results.path / table, columns=["gene_id", *keys, "beta", "pvalue"], filters=rows
-    )
+    pairs = study.results.read(table, columns=["gene_id", *keys, "beta", "pvalue"], filters=rows)
     numbers = study.genotypes.find(pairs["variant_id"].unique())[0]
     known = study.genotypes.label_frame(numbers)
     pairs = pairs.merge(known.assign(variant=numbers).drop_duplicates(keys), on=keys)

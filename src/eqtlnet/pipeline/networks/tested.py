@@ -16,8 +16,7 @@ from eqtlnet.networks.trans import TransTests
 from eqtlnet.networks.two_stage import direct_effects
 from eqtlnet.pipeline.networks.instruments import instruments_of
 from eqtlnet.pipeline.stored import StoredGroup
-from eqtlnet.results import folder
-from eqtlnet.results.tables import read_table
+from eqtlnet.results import layout
 from eqtlnet.scan.tiles.choice import choose_tile
 from eqtlnet.stats.fdr import benjamini_hochberg
 
@@ -67,7 +66,7 @@ def _hotspots(
     """Test an even spread of variants, and the scan's best, as if all had been tested."""
     study, order = group.study, group.study.index.order
     rows = [("group", "=", group.name), ("qvalue", "<=", fdr)]
-    known = read_table(study.results.path / folder.TRANS, columns=["variant_id"], filters=rows)
+    known = study.results.read(layout.TRANS, columns=["variant_id"], filters=rows)
     ids = (
         known["variant_id"]
         .value_counts()

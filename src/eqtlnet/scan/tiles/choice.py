@@ -28,4 +28,12 @@ def _gpu_tile(device: str, n_donors: int) -> Tile:
         raise InputError(f"--device {device}: PyTorch finds no such GPU")
     if n_donors > MOST_DONORS:
         raise InputError(f"--device {device} takes at most {MOST_DONORS:,} donors")
-    return TorchTile(device)
+    try:
+        tile = TorchTile(device)
+        is_right = tile.multiplies_correctly()
+    except (RuntimeError, AssertionError) as error:  # as from a driver too old, or a busy card
+        cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
+        raise InputError(f"--device {device}: PyTorch cannot use this GPU ({cause})") from error
+    if not is_right:
+        raise InputError(f"--device {device}: this GPU gave a wrong product; use --device cpu")
+    return tile

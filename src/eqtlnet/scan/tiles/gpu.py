@@ -33,6 +33,14 @@ class TorchTile:
         self._products_at_once = products_at_once
         self._local = threading.local()
 
+    def multiplies_correctly(self) -> bool:
+        """Try a small product as the scan makes them, and compare it with the processor's."""
+        shape = 2, 2 * _ALIGNMENT, 4 * _ALIGNMENT
+        left, right = np.random.default_rng(0).integers(-127, 128, shape, np.int8)
+        with self._own_stream():
+            product = torch._int_mm(self._upload(left), self._upload(right).T).cpu().numpy()
+        return np.array_equal(product, left.astype(int) @ right.T)
+
     def pack_scores(self, scores: Floats) -> PackedScores:
         shape = round_up(len(scores), _ALIGNMENT), round_up(scores.shape[1], _ALIGNMENT)
         rounded = round_scores(scores, shape)
