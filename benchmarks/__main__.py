@@ -6,7 +6,7 @@ from pathlib import Path
 from benchmarks.bench import Bench
 from benchmarks.cases import CASES
 from benchmarks.timing import in_seconds
-from eqtlnet.execute.workers import available_cores
+from eqtlnet.execute.limits import available_cores
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("cases", nargs="*", help=f"of {', '.join(CASES)}; default: all that can run")

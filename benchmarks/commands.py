@@ -18,7 +18,7 @@ from benchmarks.floors import Rates
 from benchmarks.timing import timed
 from benchmarks.varied import ensure_varied
 from eqtlnet.execute.files import remove
-from eqtlnet.execute.workers import available_cores
+from eqtlnet.execute.limits import available_cores
 from eqtlnet.options import flag
 
 _SHARED = {"reads_per_gene": 0.6, "dosages": True, "states": 3, "seed": 7}

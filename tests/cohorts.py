@@ -120,7 +120,9 @@ def loci(seed=0, n_donors=300, n_genes=60, width=40, effects=(0.7, 0.5), null_ev
     return Data(
         pd.DataFrame(y, ids, donors),
         pd.concat([variants, pd.DataFrame(x, columns=donors)], axis=1),
-        pd.DataFrame({"gene_id": ids, "chrom": 1, "start": starts, "end": starts + 9000}),
+        pd.DataFrame(
+            {"gene_id": ids, "chrom": 1, "start": starts, "end": starts + 9000, "strand": "+"}
+        ),
         pd.DataFrame(truth, columns=["gene_id", "variant_id", "effect"]),
     )
 

@@ -48,7 +48,7 @@ def test_cells(method, kinship):
     elif method != "none":
         y = np.log1p(1e4 * shares) if method == "log1p" else reference.inverse_normal(shares)
     results = data.map(
-        adjust="mito,pool", covariates=table, normalize=method,
+        adjust="mito,pool", covariates=table, normalize=method, depth="total",
         kinship=kinship_option(kinship, data.donors), **EVERYTHING,
     )  # fmt: skip
     assert_matches(results, data, y, covariates, donor, kinship)
@@ -84,7 +84,7 @@ def test_estimated_kinship_is_the_genotype_correlation(cells):
     y, covariates = reference.normalisr(
         cells.expression.X.toarray().astype(float), np.ones((400, 1))
     )
-    results = cells.map(kinship="estimate", **EVERYTHING)
+    results = cells.map(kinship="estimate", depth="total", **EVERYTHING)
     assert_matches(results, cells, y, covariates, cells.cohort.donor_of_cell, x.T @ x / len(x))
 
 

@@ -26,13 +26,13 @@ def test_effects_are_within_two_percent_of_airqtl(run):
     cells = anndata.AnnData(stored["counts"], obs, pd.DataFrame(index=genes["gene_id"].to_numpy()))
     genotypes = pd.DataFrame(stored["dosages"], columns=donors)
     genotypes = genotypes.assign(variant_id=[f"v{v:03}" for v in range(n_variants)], chrom=1, pos=1)
-    options = {}
+    options = {"depth": "total"}
     if run == "covariates":
         by_donor = pd.DataFrame({name: stored[name] for name in ("age", "sex")}, donors)
-        options = {"adjust": "mito,pool", "covariates": by_donor}
+        options |= {"adjust": "mito,pool", "covariates": by_donor}
     elif run == "kinship":  # as airqtl estimates it
         centred = stored["dosages"] - stored["dosages"].mean(axis=1, keepdims=True)
-        options = {"kinship": pd.DataFrame(np.corrcoef(centred.T), donors, donors)}
+        options |= {"kinship": pd.DataFrame(np.corrcoef(centred.T), donors, donors)}
     pairs = all_pairs(
         eqtlnet.map(cells, genotypes, genes, model="linear", no_qc=True, maf=0, **options)
     )

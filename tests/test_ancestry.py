@@ -30,9 +30,29 @@ def test_ancestry_that_the_covariates_hold_needs_no_pc():
     assert ancestry(results)["genotype_pcs"] == 0
 
 
-@pytest.mark.parametrize("changes", [{"ld_length": 300}, {"fst": 0.05, "n_chromosomes": 1}])
-def test_no_pcs_without_structure_or_where_it_cannot_be_judged(changes):
-    found = ancestry(bulk(**GENOME | changes).map(cis_only=True))
+@pytest.mark.parametrize("n_chromosomes", [1, 10])
+def test_long_ld_without_structure_needs_no_pc(n_chromosomes):
+    data = bulk(**GENOME | {"ld_length": 300, "n_chromosomes": n_chromosomes})
+    found = ancestry(data.map(cis_only=True))
+    assert (found["genotype_pcs"], found["kinship"]) == (0, False)
+
+
+def test_ancestry_is_removed_on_one_chromosome():
+    data = bulk(fst=0.05, ancestry_sd=0.4, **GENOME | {"n_chromosomes": 1})
+    results = data.map(trans_p=1e-3)
+    assert ancestry(results)["genotype_pcs"] == 1
+    assert 0.7 < tail_ratio(results, 1e-3) < 1.3
+    assert results.record["groups"][0]["n_egenes"] <= 1
+    assert tail_ratio(data.map(trans_p=1e-3, genotype_pcs=0), 1e-3) > 10
+
+
+@pytest.mark.parametrize("morgans", [0.5, 1, 3])
+def test_a_cross_on_one_chromosome_is_not_taken_for_ancestry(morgans):
+    data, rng = bulk(**GENOME | {"n_chromosomes": 1, "n_variants": 600}), np.random.default_rng(0)
+    crossovers = rng.random((600, 240)) < morgans / 600
+    gametes = (rng.integers(2, size=240) + crossovers.cumsum(axis=0)) % 2
+    data.genotypes[data.donors] = gametes[:, ::2] + gametes[:, 1::2]
+    found = ancestry(data.map(cis_only=True))
     assert (found["genotype_pcs"], found["kinship"]) == (0, False)
 
 

@@ -18,9 +18,9 @@ from test_resume import flags
 
 import eqtlnet
 from eqtlnet.cli.app import main
+from eqtlnet.execute.limits import available_cores
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.execute.slurm import new_cluster
-from eqtlnet.execute.workers import available_cores
 from eqtlnet.io.cohort_files import write_cohort
 
 BOOTSTRAP = {"method": "2spls", "bootstrap": 8, "permutations": 200}

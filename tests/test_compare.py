@@ -4,6 +4,7 @@ import anndata
 import numpy as np
 import pandas as pd
 import pytest
+import reference
 from cohorts import KEYS, LABELS, loci, with_truth
 from scipy import stats
 
@@ -104,3 +105,34 @@ def test_faults_are_named_and_other_scales_not_pooled(studies, cells):
     mixed = eqtlnet.compare([cells.map(no_qc=True, model=model) for model in ("count", "linear")])
     assert mixed.pooled.empty and "scales differ" in mixed.summary()
     assert (mixed.agreement["same_sign"] == 1).all()
+
+
+def halves(data, transform):
+    first, second = data.expression.iloc[:, ::2], data.expression.iloc[:, 1::2]
+    return [data.map(expression=first), data.map(expression=transform(second))]
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [lambda y: y.apply(reference.inverse_normal, axis=1, raw=True), lambda y: y / np.log(2) / 0.9],
+    ids=["ranks", "another unit"],
+)
+def test_values_given_on_different_scales_are_not_pooled(transform):
+    results = eqtlnet.compare(halves(loci(n_genes=21), transform))
+    assert len(results.pooled) == 0 and "scales differ" in results.summary()
+    assert results.agreement["same_sign"].min() > 0.9
+
+
+def test_a_comparison_has_credible_sets_and_serves_the_commands_that_can_apply(tmp_path):
+    results = eqtlnet.compare(halves(loci(n_genes=9), lambda y: y))
+    members = results.pooled.groupby(["gene_id", "credible_set"])
+    sets = results.credible_sets.set_index(["gene_id", "credible_set"])
+    assert sets["n_variants"].tolist() == members.size().tolist() and len(sets) > 5
+    assert sets["pip"].tolist() == members["pip"].max().tolist()
+    assert tmp_path / "x" / "pooled.tsv.gz" in eqtlnet.export(results, out=tmp_path / "x")
+    assert eqtlnet.plot.qq(results).has_data()
+    for command in (eqtlnet.calibrate, eqtlnet.signals, eqtlnet.modules, eqtlnet.report):
+        with pytest.raises(eqtlnet.InputError, match="holds results of compare"):
+            command(results)
+    with pytest.raises(eqtlnet.InputError, match="holds results of compare"):
+        eqtlnet.plot.qq(results, "cis")

@@ -168,6 +168,7 @@ def test_a_batch_may_be_a_column_of_the_covariates(cells):
 def test_z_scores_agree_with_jaxqtl(public, model):
     folder = public / "onek1k_cd4"
     options = {"covariates": folder / "donor_features.all.6PC.tsv", "factors": 2, "cis_only": True}
+    options["depth"] = "total"  # as jaxQTL's offset
     ours = eqtlnet.map(folder / "CD4_NC.N100.bed.gz", folder / "chr22", model=model, **options).cis
     theirs = pd.read_parquet(folder / "jaxqtl_nominal.parquet")
     both = ours.merge(theirs, left_on=["gene_id", "variant_id"], right_on=["phenotype_id", "snp"])

@@ -1,6 +1,7 @@
 """The results folder never loses anything, and never mixes two runs."""
 
 import json
+import shutil
 
 import pandas as pd
 import pytest
@@ -44,14 +45,16 @@ def test_only_the_individual_level_folder_names_donors(inputs):
         assert named == (path.name == "fit-0.npz" and path.parent.name == "individual_level")
 
 
-def test_the_same_run_is_not_redone_unless_a_table_is_gone(inputs):
+def test_the_same_run_is_not_redone_unless_that_is_asked(inputs):
     eqtlnet.run(**inputs)
     (inputs["out"] / "notes.txt").write_text("mine")
     before = contents(inputs["out"])
     assert "had this scan already" in eqtlnet.run(**inputs, threads=1).summary()
     assert contents(inputs["out"]) == before
     next((inputs["out"] / "cis.parquet").iterdir()).unlink()
-    results = eqtlnet.map(**inputs)
+    with pytest.raises(eqtlnet.InputError, match=r"not whole.*--overwrite"):
+        eqtlnet.map(**inputs)
+    results = eqtlnet.map(**inputs, overwrite=True)
     assert (inputs["out"] / "notes.txt").read_text() == "mine"
     with pytest.raises(eqtlnet.InputError, match="eqtlnet network"):
         _ = results.edges
@@ -88,15 +91,15 @@ def test_two_runs_cannot_write_one_folder(inputs):
 def test_a_run_stopped_while_moving_results_looks_unfinished_and_can_be_repeated(
     inputs, monkeypatch
 ):
-    expected, rename = eqtlnet.map(**inputs).cis, type(inputs["out"]).rename
+    expected, rename = eqtlnet.map(**inputs).cis, shutil.move
 
     def stop_at_cis(path, target):
-        if path.name == "cis.parquet":
+        if path.parent.name == "cis.parquet":
             raise KeyboardInterrupt
         return rename(path, target)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(type(inputs["out"]), "rename", stop_at_cis)
+        patch.setattr(shutil, "move", stop_at_cis)
         eqtlnet.map(**inputs, overwrite=True)
     with pytest.raises(eqtlnet.InputError, match="no finished results"):
         eqtlnet.Results(inputs["out"])
@@ -144,7 +147,11 @@ def test_a_step_that_is_run_again_removes_what_was_made_from_it(inputs, tmp_path
     assert not (results.path / "enrichment.parquet").exists()
 
 
-def test_a_later_step_that_fails_leaves_the_scan(inputs):
+def test_a_later_step_that_fails_leaves_the_scan(inputs, monkeypatch):
+    def refuse(*arguments, **options):
+        raise eqtlnet.InputError("no network")
+
+    monkeypatch.setattr("eqtlnet.pipeline.run.network", refuse)
     with pytest.raises(eqtlnet.InputError, match="steps before that are in"):
-        eqtlnet.run(**inputs, cis_only=True, method="airqtl")
+        eqtlnet.run(**inputs)
     assert len(eqtlnet.Results(inputs["out"]).cis) > 0

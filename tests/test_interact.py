@@ -5,12 +5,13 @@ import mixed_reference as dense
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import bulk, joint_tests, stateful
+from cohorts import bulk, joint_tests, loci, stateful
 from scipy import sparse, stats
 
 import eqtlnet
 from eqtlnet.cli.app import main
 from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.pipeline import views
 
 KEYS = ["group", "gene_id", "variant_id", "state"]
 
@@ -316,3 +317,40 @@ def test_the_commands_give_the_tables_of_the_functions(found, tmp_path, capsys):
     )
     with pytest.raises(eqtlnet.InputError, match="holds results of interact; for a network"):
         eqtlnet.network(out)
+
+
+@pytest.mark.parametrize("noise_of_extremes", [0.3, 1, 3])
+def test_a_few_donors_of_extreme_state_make_no_false_interactions(noise_of_extremes):
+    data, rng = loci(n_donors=150, n_genes=300, width=40, effects=()), np.random.default_rng(5)
+    data.genotypes[data.donors] = rng.binomial(2, 0.08, (12_000, 150))
+    data.expression.iloc[:, :3] *= noise_of_extremes
+    state = pd.DataFrame({"score": [15, 20, 25, *rng.exponential(1, 147)]}, data.donors)
+    results = data.interact("score", covariates=state)
+    pvalues = joint_tests(results)["pvalue"]
+    assert 0.01 < (pvalues < 0.05).mean() < 0.06 and (pvalues < 1e-3).mean() < 1.5e-3
+    assert results.record["groups"][0]["n_interacting"] <= 1
+
+
+@pytest.mark.parametrize("level", ["cell", "donor"])
+def test_sparse_genes_keep_their_whole_effects(level):
+    data, rng = loci(n_genes=200, width=1, effects=()), np.random.default_rng(1)
+    data.genotypes[data.donors] = rng.binomial(2, 0.4, (200, 300))
+    donor = np.arange(300).repeat(15)
+    state = rng.normal(size=4500) if level == "cell" else rng.normal(size=300)[donor]
+    effects = (0.5 + 0.2 * state[:, None]) * (data.dosages.T[donor] - 0.8)
+    counts = rng.poisson(np.exp(-2.5 + 0.6 * data.expression.to_numpy().T[donor] + effects))
+    obs = pd.DataFrame({"donor": data.donors[donor], "s": state}).rename(index="c{}".format)
+    cells = anndata.AnnData(counts, obs, data.expression[[]])
+    tests = joint_tests(data.interact("s", expression=cells, depth="none"))
+    assert tests["main_beta"].mean() == pytest.approx(0.5, rel=0.06)
+    assert tests["beta"].mean() == pytest.approx(0.2, rel=0.08)
+
+
+def test_the_effect_in_a_level_is_drawn_without_the_other_levels():
+    data = stateful(n_genes=30)
+    data.expression.obs["type"] = np.resize(["a", "b", "c"], 3000)
+    results = data.interact("type")
+    gene = results.genes.dropna(subset="pvalue").iloc[0]
+    curve, _ = views.along_state(results, gene, "type=c")
+    main, _, of_c = gene["effects"]
+    np.testing.assert_allclose(curve["beta"], [main, main + of_c])

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from cohorts import KEYS, assert_same_tables, bulk, loci, single_cell
 from files import write_bed, write_bgen, write_tenx_folder, write_vcf
+from scipy import stats
 
 import eqtlnet
 
@@ -159,3 +160,13 @@ def test_a_level_that_is_spelt_in_two_ways(samples):
         len(samples.map(covariates=sites, categorical="site").record["groups"][0]["covariates"])
         == 3
     )
+
+
+def test_a_count_of_trans_pairs_that_the_limit_cut_short_says_so():
+    data = loci(n_donors=100, n_genes=30, effects=())
+    data.expression.iloc[:15] += 0.6 * stats.zscore(data.dosages[-1])
+    capped, whole = (data.map(trans_p=limit, genotype_pcs=0) for limit in (1e-6, 1))
+    counts = [(results.trans["qvalue"] <= 0.05).sum() for results in (capped, whole)]
+    assert 0 < counts[0] < counts[1]
+    assert f"Trans: at least {counts[0]} pairs" in capped.summary()
+    assert f"Trans: {counts[1]} pairs" in whole.summary()

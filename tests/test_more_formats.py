@@ -89,12 +89,10 @@ def test_genes_from_gff3_and_from_a_bed_with_a_track_line(samples, tmp_path):
     (tmp_path / "g.bed").write_text(
         "track name=x y=z\n" + bed.to_csv(sep="\t", header=False, index=False)
     )
-    expected = samples.map(genes=samples.genes[["gene_id", "chrom", "start", "end"]])
-    for path in (
-        write_gff3(tmp_path / "g.gff3", bed.assign(start=bed["start"] + 1)),
-        tmp_path / "g.bed",
-    ):
-        assert_same_tables(samples.map(genes=path), expected)
+    expected = samples.map(genes=samples.genes.drop(columns="strand"))
+    assert_same_tables(samples.map(genes=tmp_path / "g.bed"), expected)
+    gff3 = write_gff3(tmp_path / "g.gff3", samples.genes)
+    assert_same_tables(samples.map(genes=gff3), samples.map())
 
 
 @pytest.mark.parametrize("layout", ["bed", "bed by id", "table with positions"])

@@ -75,7 +75,7 @@ def test_the_other_likelihood_ratio_tests_are_those_of_smaller_models():
 
 def test_without_pairs_each_gene_is_fitted_at_its_main_effect_lead():
     data = stateful(n_genes=40)
-    scan = joint_tests(data.interact())
+    scan = joint_tests(data.interact(depth="total"))
     leads = scan.groupby("gene_id")["main_pvalue"].min()
     fitted = joint_tests(data.interact(method="nathan"))[["gene_id", "variant_id"]].merge(scan)
     assert len(fitted) == len(leads)

@@ -99,14 +99,13 @@ def test_a_small_group_is_skipped_and_said_so(cells):
     }  # fmt: skip
 
 
-def test_samples_counts_get_tmm_and_need_half_of_the_samples(samples):
+def test_samples_counts_take_tmm_and_need_half_of_the_samples(samples):
     rng = np.random.default_rng(0)
     counts = pd.DataFrame(
         rng.poisson(50 * np.exp(samples.expression)), samples.expression.index, samples.donors
     )
     counts.iloc[0, :20], counts.iloc[1, :19] = 0, 0
-    results = samples.map(expression=counts, model="linear")
-    assert results.record["study"]["normalization"] == "tmm"
+    results = samples.map(expression=counts, normalize="tmm")
     assert results.genes["status"][:2].tolist() == ["detected_in_few_donors", "ok"]
     factors = tmm_factors(counts.to_numpy(float).T, counts.sum().to_numpy(float), Workers())
     logged = np.log2(1 + 1e6 * counts / (counts.sum() * factors))

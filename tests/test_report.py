@@ -129,6 +129,8 @@ def test_a_shared_folder_still_gives_a_report(study, tmp_path, capsys):
     assert "renew it" in eqtlnet.network(study[2]).summary()
     main(["report", str(tmp_path / "a")])
     assert "need the folder individual_level" in (tmp_path / "a" / "report.html").read_text("utf-8")
+    earlier = (tmp_path / "a" / "report-with-figures.html").read_bytes()
+    assert earlier == (study[2].path / "report.html").read_bytes()
 
 
 def test_an_edge_list_opens_with_its_modules_terms(browser, tmp_path):

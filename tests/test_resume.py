@@ -119,7 +119,8 @@ def test_a_stopped_run_is_not_taken_for_results_or_lost_to_other_settings(inputs
     assert_identical_folders(found, eqtlnet.map(**inputs, maf=0.2))
 
 
-def test_parts_are_not_used_once_an_input_is_touched(inputs, saved, tmp_path):
+def test_parts_are_not_used_once_a_large_input_is_touched(inputs, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr("eqtlnet.results.provenance._PIECE", 1024)
     stopped(saved, 12, **inputs, out=tmp_path)
     inputs["genotypes"].touch()
     assert eqtlnet.map(**inputs, out=tmp_path).record["n_parts_resumed"] == 0

@@ -17,9 +17,9 @@ FEWEST_GENES = 10
 _MOST_GENES = 2000  # the most abundant, which hold nearly all reads
 _ROUNDS = 6
 _LEAST_DISPERSION = 1e-3
-# A gene is dominant if it has this share of all reads, and this multiple of the mean gene's.
+# A gene is dominant if it has this share of all reads, and this multiple of the median gene's.
 _DOMINANT_SHARE = 0.02
-_DOMINANT_MULTIPLE = 10
+_DOMINANT_MULTIPLE = 4
 
 
 def corrected_depth(matrix: CellMatrix, donor: Indices, totals: Floats, workers: Workers) -> Floats:
@@ -74,8 +74,8 @@ def _without_dominant_genes(
     matrix: CellMatrix, totals: Floats, gene_reads: Floats, workers: Workers
 ) -> Floats:
     """Return the cells' totals less the genes whose interaction would pass into every slope."""
-    least_share = max(_DOMINANT_SHARE, _DOMINANT_MULTIPLE / len(gene_reads))
-    is_dominant = gene_reads > least_share * totals.sum()
+    is_dominant = gene_reads > _DOMINANT_SHARE * totals.sum()
+    is_dominant &= gene_reads > _DOMINANT_MULTIPLE * np.median(gene_reads)
     if not is_dominant.any():
         return totals
     return (totals - cell_totals(matrix.keep_genes(is_dominant), workers)[1]).clip(0.5)

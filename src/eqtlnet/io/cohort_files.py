@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Array, round_up, slices
+from eqtlnet.io.h5ad_writer import write_h5ad
 from eqtlnet.simulation.record import Cohort
 
 _BED_HEADER = bytes([0x6C, 0x1B, 0x01])
@@ -52,13 +53,6 @@ def write_plink(bed: Path, variants: pd.DataFrame, dosages: Array, *, donors: pd
 
 def _write_cells(cohort: Cohort, path: Path) -> None:
     import anndata
-    import h5py
 
     genes = pd.DataFrame(index=pd.Index(cohort.genes["gene_id"].tolist(), dtype=object))
-    anndata.AnnData(obs=cohort.cells, var=genes).write_h5ad(path)
-    counts = cohort.counts()
-    with h5py.File(path, "a") as file:
-        anndata.io.write_elem(file, "X", next(counts), dataset_kwargs={"indptr_dtype": np.int64})
-        stored = anndata.io.sparse_dataset(file["X"])
-        for rows in counts:
-            stored.append(rows)
+    write_h5ad(path, anndata.AnnData(obs=cohort.cells, var=genes), cohort.counts())

@@ -18,7 +18,7 @@ from eqtlnet.io.columns import (
     require_column,
 )
 from eqtlnet.io.gwas_columns import NUMBERS, find_gwas_columns
-from eqtlnet.io.gwas_effects import holds_ratios, log_pvalues, with_effects
+from eqtlnet.io.gwas_effects import log_pvalues, with_effects
 from eqtlnet.io.text import TextTable
 
 _FIRST_ROWS = 60
@@ -47,7 +47,6 @@ class GwasFile:
         self._places = find_gwas_columns(columns, self._start_empty(), self.source)
         self.has_ids = "variant_id" in self._places
         self.has_ratios = False
-        self._beta_is_ratio: bool | None = None
         self.has_positions = {"chrom", "pos"} <= set(self._places)
         for needed, is_there in (
             ("variant ids or positions", self.has_ids or self.has_positions),
@@ -78,7 +77,7 @@ class GwasFile:
         return [is_missing(column).all() for _, column in top.items()]
 
     def _numbers(self, raw: pd.DataFrame) -> pd.DataFrame:
-        """Return every numeric column, with odds ratios as such and the p-value as ``log_p``."""
+        """Return every numeric column, with the p-value as ``log_p``."""
         given = raw.reindex(columns=list(NUMBERS)).reset_index(drop=True)
         texts = given["pvalue"]
         given["pvalue"] = texts.mask(is_missing(texts))
@@ -91,10 +90,6 @@ class GwasFile:
         # METAL's log10 p is negative, and that of the others is not.
         of_logs = -np.log(10) * rows["mlog10p"].abs()
         rows["log_p"] = of_logs.fillna(rows["log_p"])
-        if self._beta_is_ratio is None:
-            self._beta_is_ratio = holds_ratios(rows["beta"])
-        if self._beta_is_ratio:
-            rows = rows.assign(ratio=rows["beta"], beta=np.nan)
         self.has_ratios |= bool(rows["ratio"].notna().any())
         return rows
 

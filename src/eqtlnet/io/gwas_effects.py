@@ -26,7 +26,7 @@ def log_pvalues(texts: pd.Series, numbers: Floats) -> Floats:
     return logs
 
 
-def holds_ratios(betas: pd.Series) -> bool:
+def _are_ratios(betas: pd.Series) -> bool:
     """Tell whether effects are really odds ratios: none negative, and centred on 1."""
     betas = betas.dropna()
     return len(betas) >= _FEWEST_TO_JUDGE and betas.min() > 0 and 0.8 < betas.median() < 1.25
@@ -39,6 +39,11 @@ def with_effects(rows: pd.DataFrame, source: str) -> pd.DataFrame:
     """
     if (rows["ratio"] < 0).any():
         raise InputError(f"{source}: has negative odds ratios; name a column of their logs beta")
+    if _are_ratios(rows["beta"]):
+        raise InputError(
+            f"{source}: its effects are all positive and centre on 1, as odds ratios do; name that "
+            "column OR, beside the standard error of its log"
+        )
     with np.errstate(all="ignore"):
         beta = rows["beta"].fillna(np.log(rows["ratio"]))
         z_of_p = -special.ndtri_exp(rows["log_p"] - np.log(2))

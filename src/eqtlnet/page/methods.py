@@ -58,7 +58,11 @@ def _scan(record: Record) -> list[str]:
     terms += ["the given covariates"] * ("covariates" in record["inputs"])
     terms += [f"{'up to ' * (len(pcs) > 1)}{pcs[-1]} genotype PCs"] * bool(pcs[-1])
     terms += [f"{given['factors']} expression factors"] * bool(given["factors"])
-    terms += ["sequencing depth"] * any("depth" in group["covariates"] for group in groups)
+    terms += [
+        name
+        for name in ("depth", "sex from X")
+        if any(name in group["covariates"] for group in groups)
+    ]
     terms += ["kinship"] * any(group["ancestry"]["kinship"] for group in groups)
     apart = f", in each of {len(groups)} groups" * (len(groups) > 1)
     tested = "eQTLs were mapped"

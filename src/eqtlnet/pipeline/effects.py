@@ -9,6 +9,7 @@ import pandas as pd
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.files import replacing
 from eqtlnet.execute.memory import MemoryPlan
+from eqtlnet.io.h5ad_writer import write_h5ad
 from eqtlnet.options import checked
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.outputs import new_file
@@ -76,7 +77,7 @@ def effects(
     )
     if path is not None:
         with replacing(path) as draft:
-            found.write_h5ad(draft)
+            write_h5ad(draft, found)
     return found
 
 

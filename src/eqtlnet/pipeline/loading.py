@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from eqtlnet.pipeline.job import Job
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.settings import Settings
+from eqtlnet.study.sex import donors_with_one_x
 from eqtlnet.study.study import Study, build_study
 
 
@@ -34,6 +36,7 @@ def loaded_study(
             roster = roster.keep_donors(genome.has_calls, "no_calls", inputs.genotypes.source)
             cells = cells.keep_rows(roster.group >= 0)
         with job.progress.step("Quality control"):
+            roster = replace(roster, has_one_x=donors_with_one_x(genome.genotypes, genome.columns))
             study = build_study(
                 inputs.expression, roster, cells, settings=job.settings, workers=job.workers
             )

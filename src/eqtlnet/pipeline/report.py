@@ -35,6 +35,7 @@ from eqtlnet.study.covariates import listed_names
 
 _MOST_ROWS, _MOST_MAPS = 150_000, 6
 _GENE_COLUMNS = "group gene_name gene_id chrom tss variant_id af beta pvalue mlog10p qvalue"
+_EARLIER_REPORT = "report-with-figures.html"
 _LOCUS_WORDS = "Tests near the gene, with LD and credible sets"
 Picture = dict[str, str]
 Cards = dict[Any, dict[str, Any]]  # genes' rows and pictures, by the labels of those rows
@@ -79,7 +80,7 @@ def report(
             states.require("interact", "--interacting")
         chosen, (paragraph, references) = _chosen(stored, genes, top), methods(stored.record)
         is_shared = not (chosen.empty or _has_donors_data(stored))
-        _require_replaceable(stored.path, is_shared)
+        keeps_earlier = _loses_figures(stored.path, is_shared)
         with job.progress.step("Drawing the report"):
             cards = {label: row.to_dict() | {"pictures": []} for label, row in chosen.iterrows()}
             if cards and not is_shared:
@@ -96,6 +97,8 @@ def report(
             page = render(text | {"is_report": True, "has_network": bool(data["networks"])}, data)
         with replacing(stored.path / layout.REPORT) as draft:
             draft.write_text(page, "utf-8")
+            if keeps_earlier:
+                (stored.path / layout.REPORT).rename(stored.path / _EARLIER_REPORT)
     return results
 
 
@@ -105,18 +108,19 @@ def _has_donors_data(results: Results) -> bool:
     return any((results.path / file).exists() for file in files)
 
 
-def _require_replaceable(path: Path, is_shared: bool) -> None:
-    """Refuse to replace another's page, or one with figures that cannot be drawn again."""
+def _loses_figures(path: Path, is_shared: bool) -> bool:
+    """Tell whether the earlier page has figures that cannot be drawn again. Refuse another's."""
     page = path / layout.REPORT
     if not os.path.lexists(page):
-        return
+        return False
     if not folder.has_our_report(path):
         raise InputError(f"{page}: was not written by eqtlnet; move it away")
-    if is_shared and _LOCUS_WORDS in page.read_text("utf-8"):
+    loses_figures = is_shared and _LOCUS_WORDS in page.read_text("utf-8")
+    if loses_figures and os.path.lexists(path / _EARLIER_REPORT):
         raise InputError(
-            f"{page}: has figures that cannot be drawn again without {layout.INDIVIDUAL}; restore "
-            "that folder, or move the report away"
+            f"{path / _EARLIER_REPORT}: is in the way of {layout.REPORT}; move it away"
         )
+    return loses_figures
 
 
 def _picture(

@@ -19,6 +19,7 @@ from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.scale import Scale, are_whole, scale_of_matrix
 from eqtlnet.io.columns import as_ids, require_unique
 from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
+from eqtlnet.io.h5ad_writer import write_h5ad
 from eqtlnet.io.state_files import Reference
 from eqtlnet.options import checked, refuse_unused
 from eqtlnet.pipeline.job import Job, start_job
@@ -128,7 +129,7 @@ def states(
     found = model.with_cells(cells, scores, raw)
     if path is not None:
         with replacing(path) as draft:
-            found.write_h5ad(draft)
+            write_h5ad(draft, found)
     return found
 
 

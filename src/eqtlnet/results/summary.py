@@ -36,7 +36,7 @@ def summarise(record: dict[str, Any]) -> list[str]:
         *left_out(study["removed"], unit, ""),
     ]
     if study["has_x"]:
-        lines.append("On X, a single copy counts as 0 or 2. Sex should be among the covariates.")
+        lines.append("On X, a single copy counts as 0 or 2.")
     if study["alt_is_minor"]:
         lines.append(
             "Alt is always the rarer allele, as PLINK 1.9 makes it, so ref may not be the genome's."

@@ -46,6 +46,13 @@ class Design:
         """Return the columns of the matrix that come from these covariates."""
         return 1 + np.flatnonzero([column.source in sources for column in self.columns])
 
+    def unexplained_share(self, values: Floats) -> float:
+        """Return the share of a column's variance that the design leaves; 0 if it is constant."""
+        if np.ptp(values) == 0:
+            return 0
+        coefficients = np.linalg.solve(self.matrix.T @ self.matrix, values @ self.matrix)
+        return float((values - self.matrix @ coefficients).var() / values.var())
+
     def extended(self, added: list[tuple[str, str, Array]]) -> "Design":
         """Append those of some columns that are not redundant; each has a source and a name."""
         if not added:

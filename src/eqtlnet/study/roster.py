@@ -35,6 +35,8 @@ class Roster:
         A row per cell, and per donor.
     batch, states
         The names of the cell covariates that have these roles.
+    has_one_x
+        Per donor, once genotypes that tell the sexes apart have been read.
     removed
         Counts of the cells and donors left out, by reason.
     examples_removed
@@ -53,6 +55,7 @@ class Roster:
     kinship: Floats | None
     removed: dict[str, dict[str, int]]
     examples_removed: dict[str, str]
+    has_one_x: Mask | None = None
 
     @property
     def one_row_per_donor(self) -> bool:

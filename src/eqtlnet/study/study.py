@@ -25,6 +25,11 @@ from eqtlnet.study.roster import Roster
 from eqtlnet.study.values import COUNTER_SUMMARIES, Treatment, choose_treatment
 
 DEPTH = "depth"
+SEX = "sex from X"
+# The shares of their variance that the given covariates must leave, for these to be added. A given
+# sex that is wrong in one donor of twenty leaves a fifth.
+_LEAST_NEW_DEPTH = 0.02
+_LEAST_NEW_SEX = 0.25
 _MOST_SAMPLES_EACH = 10  # a table with more for each donor is one of cells
 
 
@@ -79,8 +84,12 @@ class Study:
             by_cell = by_cell.drop(columns=roster.batch)
         design = build_design(by_cell, roster.donor_covariates.iloc[donors], donor)
         design = without_ids(design, roster.donors)
+        if roster.has_one_x is not None:
+            sex = roster.has_one_x[donors][donor].astype(float)
+            if design.unexplained_share(sex) > _LEAST_NEW_SEX:
+                design = design.extended([(SEX, SEX, sex)])
         if self.treatment.depth_is_covariate:
-            design = design.extended([(DEPTH, DEPTH, self._depth_covariate(group, workers))])
+            design = self._with_depth(design, group, workers)
         covariates = design.matrix
         if roster.states:  # their effects are what is to be modelled, so they are not removed
             covariates = np.delete(covariates, design.places(roster.states), axis=1)
@@ -111,7 +120,7 @@ class Study:
                 f"of {group.name!r}; give all genes, a column of library sizes in --depth, or "
                 "--depth none for corrected counts"
             )
-        depth = corrected_depth(matrix, donor, quality.library[kept], workers)
+        depth = corrected_depth(matrix, donor, quality.reads[kept], workers)
         return depth, Library(depth, quality.detected[kept])
 
     @property
@@ -121,14 +130,18 @@ class Study:
         is_published = getattr(settings, "method", "slopes") != "slopes"
         return is_published or settings.depth == "total" or settings.normalize in ("tmm", "vst")
 
-    def _depth_covariate(self, group: Group, workers: Workers) -> Floats:
-        """Return the log of the given library sizes, or else the sum of the complete genes."""
+    def _with_depth(self, design: Design, group: Group, workers: Workers) -> Design:
+        """Add the log of the given library sizes, or else the sum of the genes with no gaps."""
         kept = group.quality.cells
         if self.roster.depth is not None:
-            return np.log(self.roster.depth[group.rows[kept]])
+            return design.extended([(DEPTH, DEPTH, np.log(self.roster.depth[group.rows[kept]]))])
         matrix = group.matrix.keep_cells(kept).keep_genes(group.quality.status == "ok")
         sums = gene_sums(matrix, np.zeros(matrix.shape[0], np.int32), workers=workers).by_donor
-        return cell_totals(matrix.keep_genes(np.isfinite(sums[:, 0])), workers)[1]
+        level = cell_totals(matrix.keep_genes(np.isfinite(sums[:, 0])), workers)[1]
+        # Where the covariates hold depth already, what is left of the sum is the genes' own.
+        if design.unexplained_share(level) < _LEAST_NEW_DEPTH:
+            return design
+        return design.extended([(DEPTH, DEPTH, level)])
 
 
 def build_study(

@@ -54,6 +54,12 @@ def with_single_copies_doubled(genotypes: Genotypes, *, must_tell: bool) -> Geno
     return DoubledGenotypes(genotypes, rows[first:last][~exceeds[first:last]], is_haploid)
 
 
+def core_of_x(genotypes: Genotypes) -> Indices:
+    """Return a sample of the variants on X that lie outside its pseudoautosomal regions."""
+    rows, positions = _variants_on_x(genotypes)
+    return rows[_core(positions)] if len(rows) else rows
+
+
 def _variants_on_x(genotypes: Genotypes) -> tuple[Indices, Indices]:
     """Return their numbers and positions, in order of position."""
     on_x = np.array([is_x(label) for label in genotypes.chromosomes], bool)
