@@ -1,13 +1,21 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install clean
+.PHONY: demo test test-oldest lint install clean
 
 demo: install
 	$(BIN)/eqtlnet demo --out demo
 
 test: .venv/.test
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+
+# The same tests, with the oldest release of each dependency that pyproject.toml allows.
+test-oldest: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip compile --quiet --python build/oldest --resolution lowest-direct pyproject.toml -o build/oldest/pins.txt
+	$(BIN)/uv pip install --quiet --python build/oldest --constraint build/oldest/pins.txt ".[test]"
+	build/oldest/bin/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: .venv/.lint
 	$(BIN)/ruff check .

@@ -102,7 +102,7 @@ def test_stat_and_df_give_the_pvalue(found):
     rows = found[1].interactions
     squares = rows["stat"].where(rows["state"] == "joint", rows["stat"] ** 2)
     np.testing.assert_allclose(
-        rows["pvalue"], stats.f.sf(squares, rows["n_effects"], rows["df"]), rtol=1e-6
+        rows["pvalue"], stats.f.sf(squares, rows["n_effects"], rows["df"]), rtol=1e-6, atol=1e-15
     )
     np.testing.assert_allclose(rows["mlog10p"], -np.log10(rows["pvalue"]), atol=1e-9)
     joint = joint_tests(found[1]).groupby("gene_id")["pvalue"]

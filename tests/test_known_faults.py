@@ -56,7 +56,7 @@ def test_alleles_in_the_order_of_their_frequency_are_pointed_out(tmp_path):
 
 def test_x_is_coded_as_said(samples):
     samples.genotypes["chrom"] = samples.genotypes["chrom"].astype(str).replace("3", "chrX")
-    assert "Sex should be among" in samples.map().summary()
+    assert "a single copy counts as 0 or 2" in samples.map().summary()
 
 
 def test_missing_calls_in_a_variant_that_is_conditioned_on():

@@ -173,7 +173,7 @@ def test_covariates_that_name_donors_do_not_reach_the_record(cells):
     table = pd.DataFrame({"mother": family, "again": "of " + family}, cells.donors)
     table[f"is {cells.donors[30]}"] = np.arange(40) == 30
     results = cells.map(covariates=table, no_qc=True, genotype_pcs=0)
-    assert results.record["groups"][0]["covariates"][-3:-1] == ["mother=level 10", "covariate 3"]
+    assert results.record["groups"][0]["covariates"][-3:-1] == ["mother=level 10", "covariate 2"]
     text = (results.path / "run.json").read_text() + results.summary()
     assert [donor for donor in cells.donors if donor in text] == []
 

@@ -175,4 +175,8 @@ def test_masked_and_untyped_calls_are_imputed(public, tmp_path):
             out=found.path,
             overwrite=True,
         )
+    panel = tmp_path / "my panel.vcf"
+    panel.write_text(panel.read_text().replace("0|1", "0/1"))
+    with pytest.raises(eqtlnet.InputError, match=r"Beagle failed.*unphased"):
+        eqtlnet.impute(typed, panel, out=found.path, overwrite=True)
     assert found.path.stat().st_size > 1000

@@ -151,7 +151,7 @@ def _earlier_work(folder: Path, record: dict[str, Any] | None, plan: Plan) -> st
         with suppress(FileNotFoundError, ValueError):
             if (stopped := json.loads((root / _PLAN).read_text())) and not plan.is_that_of(stopped):
                 return "a stopped run from other inputs or settings"
-    if record is None or (root / plan.stamp).exists():  # that attempt was given leave to replace it
+    if record is None:
         return None
     if not plan.is_that_of(record):
         return "results from other inputs or settings"

@@ -27,6 +27,7 @@ def permutation_pvalues(observed: Floats, null: Floats, df: int) -> PermutationP
     log_p, mean, variance, mean_log, mean_log_rest = _summarise(observed, null, df, tail_table(df))
     with np.errstate(all="ignore"):  # a degenerate gene ends as NaN, and is caught below
         size = mean * (1 - mean) / variance - 1
+        size[~(size > 0)] = np.nan  # some releases of SciPy never return from a negative shape
         a, b, converged = _fit_beta(mean * size, (1 - mean) * size, mean_log, mean_log_rest)
         smooth = np.log(special.betainc(a, b, np.exp(log_p)))
         leading_term = a * log_p - np.log(a) - special.betaln(a, b)

@@ -9,7 +9,7 @@ from eqtlnet.io.columns import as_ids
 # The words of demuxlet, freemuxlet, souporcell, Demuxafy, Seurat's HTODemux and scDblFinder.
 _SINGLETS = {"sng", "singlet"}
 _OTHERS = {"dbl", "amb", "doublet", "multiplet", "ambiguous", "unassigned", "negative"}
-_FIRST_ROWS = 200
+_MOST_LABELS = 100_000  # more are barcodes
 
 
 def are_not_singlets(cells: pd.DataFrame, ignored: list[str]) -> Mask:
@@ -18,18 +18,17 @@ def are_not_singlets(cells: pd.DataFrame, ignored: list[str]) -> Mask:
     for name, column in cells.items():
         if name in ignored or pd.api.types.is_numeric_dtype(column):
             continue
-        if not _droplet_types(column[:_FIRST_ROWS]).isin(["", *_SINGLETS, *_OTHERS]).any():
+        codes, labels = pd.factorize(column)
+        if len(labels) > _MOST_LABELS:
             continue
-        types = _droplet_types(column)
-        words = set(types.unique()) - {"", "na"}
+        types = _droplet_types(labels)
+        words = set(types) - {"", "na"}
         # vireo writes "doublet" among the donors' ids, beside a column with its best single guess.
         if "doublet" in words or (words & _SINGLETS and words <= _SINGLETS | _OTHERS):
-            is_excluded |= types.isin(_OTHERS)
+            is_excluded |= np.isin(codes, np.flatnonzero(types.isin(_OTHERS)))
     return is_excluded
 
 
-def _droplet_types(column: pd.Series) -> pd.Index:
+def _droplet_types(labels: pd.Index) -> pd.Index:
     """The first demuxlet joined the type to the donors, as in SNG-donor1."""
-    codes, distinct = pd.factorize(column)
-    types = as_ids(distinct).str.lower().str.replace(r"^(sng|dbl|amb)-.*", r"\1", regex=True)
-    return pd.Index(np.append(types, "")[codes], object)
+    return as_ids(labels).str.lower().str.replace(r"^(sng|dbl|amb)-.*", r"\1", regex=True)

@@ -101,7 +101,10 @@ def _normalization(
             return "none"
         if are_cells:
             return "log1p" if getattr(settings, "method", None) == "nathan" else "normalisr"
-        return "log1p" if is_corrected else "logcpm"
+        if is_corrected:
+            return "log1p"
+        # Totals, and library sizes that are given, still need TMM's correction.
+        return "logcpm" if settings.depth is None else "tmm"
     if method in ("normalisr", "logcpm", "tmm", "vst") and not are_counts:
         raise not_counts(expression, f"--normalize {method}")
     if method in ("logcpm", "tmm", "vst") and (are_cells or is_corrected):
