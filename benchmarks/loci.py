@@ -85,6 +85,8 @@ class Loci:
                 {"gene_id": ids, "chrom": 1, "start": 1 + np.arange(n_genes) * _SPACING}
             ),
             "cis_only": True,
+            # Copies of one locus would pass for relatedness, and the peers adjust for none.
+            "genotype_pcs": 0,
             "quiet": True,
         }
 

@@ -16,7 +16,7 @@ import eqtlnet
 from eqtlnet.arrays import Floats, positions_by_label
 from eqtlnet.io.cohort_files import write_cohort
 from eqtlnet.simulation.cohort import Scenario, simulate_cohort
-from eqtlnet.simulation.record import Cohort
+from eqtlnet.simulation.record import Cohort, numbered
 from validation.calibration import random_genotypes
 from validation.options import shared_parser
 
@@ -89,6 +89,32 @@ def real_cells(data: Path, work: Path, seed: int) -> None:
         )
 
 
+def extreme_states(seed: int) -> None:
+    """Test null samples, where three donors of 150 hold nearly all of the state's variance."""
+    rng, n_genes, per_gene = np.random.default_rng(seed), 2000, 50
+    donors, ids = numbered("donor", 150), numbered("gene", n_genes)
+    state = pd.DataFrame({"score": [15, 20, 25, *rng.exponential(1, 147)]}, donors)
+    genes = pd.DataFrame(
+        {"gene_id": ids, "chrom": 1, "start": 3_000_000 * (1 + np.arange(n_genes))}
+    )
+    positions = (genes["start"].to_numpy()[:, None] + np.arange(per_gene)).ravel()
+    print("\n| Their noise | Allele frequency 0.08 | 0.3 |\n|---|---|---|")
+    for noise in (0.3, 1, 3):
+        cells = []
+        for frequency in (0.08, 0.3):
+            dosages = pd.DataFrame(
+                rng.binomial(2, frequency, (len(positions), 150)), columns=donors
+            )
+            values = rng.normal(size=(n_genes, 150)) * np.where(np.arange(150) < 3, noise, 1)
+            inputs = {
+                "expression": pd.DataFrame(values, ids, donors),
+                "genotypes": dosages.assign(variant_id=positions, chrom=1, pos=positions),
+                "genes": genes,
+            }
+            cells.append(shares(joint_pvalues(inputs, covariates=state, state="score")["pvalue"]))
+        print(f"| {noise} | " + " | ".join(cells) + " |", flush=True)
+
+
 def oracle(cohort: Cohort, scenario: Scenario) -> pd.Series:
     """Regress donors' own levels and slopes on genotype, weighting by their true variances."""
     counts, (effects,) = sparse.vstack(list(cohort.counts())).tocsr(), cohort.cell_effects
@@ -152,4 +178,5 @@ if __name__ == "__main__":
     options.work.mkdir(parents=True, exist_ok=True)
     false_positives(options.work, options.seed)
     real_cells(options.data, options.work, options.seed)
+    extreme_states(options.seed)
     power(options.work, options.seed)

@@ -35,7 +35,7 @@ _PROGRAMS = {
     "allele0 allele1": {  # REGENIE and BOLT-LMM, whose GENPOS is in centimorgans but follows BP
         "effect_allele": "allele1",
         "other_allele": "allele0",
-        "pos": "bp genpos",
+        "pos": LABELS["pos"] + " genpos",
     },
     "allele1 allele2 afallele2": {  # SAIGE, whose Tstat is a score and no test statistic
         "effect_allele": "allele2",

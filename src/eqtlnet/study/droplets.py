@@ -31,4 +31,5 @@ def are_not_singlets(cells: pd.DataFrame, ignored: list[str]) -> Mask:
 
 def _droplet_types(labels: pd.Index) -> pd.Index:
     """The first demuxlet joined the type to the donors, as in SNG-donor1."""
-    return as_ids(labels).str.lower().str.replace(r"^(sng|dbl|amb)-.*", r"\1", regex=True)
+    words = as_ids(labels).str.normalize("NFKC").str.lower().str.rstrip(".")
+    return words.str.replace(r"^(sng|dbl|amb)-.*", r"\1", regex=True)
