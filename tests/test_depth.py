@@ -122,11 +122,11 @@ def with_dominant_gene(n_donors, cells_each, slope=0.0):
 def test_a_dominant_genes_eqtl_does_not_show_in_the_others(cells_each, options):
     data = with_dominant_gene(300, cells_each)
 
-    def others(**more):
-        tests = data.map(no_qc=True, cis_only=True, **options, **more).cis
+    def others(**options):
+        tests = data.map(no_qc=True, cis_only=True, **options).cis
         return tests.query("variant_id == 'snp1' and gene_id != 'gene1'")["stat"].mean()
 
-    assert abs(others()) < 0.5
+    assert abs(others(**options)) < 0.5
     assert others(depth="total") < -3
 
 
@@ -174,3 +174,12 @@ def test_size_factors_given_as_depth_are_not_taken_for_reads():
     assert_same_tables(
         data.map(depth="factor", **options), data.map(depth="reads", **options), 1e-5
     )
+
+
+def test_a_group_in_which_few_genes_pass_the_filters_takes_depth_from_all():
+    data = stateful()
+    detected = np.sort((data.expression.X > 0).toarray().sum(axis=0))
+    results = data.map(min_genes=1, min_reads=1, min_gene_cells=int(detected[-4]), cis_only=True)
+    both = results.cis.merge(data.map(no_qc=True, cis_only=True).cis, on=["gene_id", "variant_id"])
+    assert 0 < both["gene_id"].nunique() < 10
+    np.testing.assert_allclose(both["beta_x"], both["beta_y"], atol=1e-3)

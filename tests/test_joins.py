@@ -50,6 +50,9 @@ def test_row_numbers_of_a_table_are_not_taken_for_its_ids(samples, tmp_path):
     rng = np.random.default_rng(0)
     table = pd.DataFrame({"person": [*rng.permutation(ids)[2:], "98", "99"], "age": rng.random(40)})
     path = write_table(tmp_path / "c.tsv", table.set_axis(range(1, 41)), index=True)
+    with pytest.raises(eqtlnet.InputError, match="'person' could each be the ids"):
+        data.map(covariates=path)
+    write_table(path, table.rename(columns={"person": "donor"}).set_axis(range(1, 41)), index=True)
     assert_same_tables(data.map(covariates=path), data.map(covariates=table))
 
 

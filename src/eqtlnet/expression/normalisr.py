@@ -32,13 +32,13 @@ class Library:
     """What is known of each cell's sequencing.
 
     ``reads`` is None for counts that are already corrected for depth, and ``detected`` is None
-    where the depth was measured on other genes than these. ``is_total`` says that the reads are
-    the rows' plain sums, from which Normalisr makes its offset as it was published.
+    where the depth was measured on other genes than these.
+    ``correction`` turns the cells' plain sums into their corrected depth.
     """
 
     reads: Floats | None
     detected: Floats | None
-    is_total: bool = False
+    correction: Floats | float = 1
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,8 @@ def _indicators(design: Floats) -> Mask:
 def _technical_covariates(library: Library, n_cells: int, n_genes: int) -> Floats:
     if library.reads is None:
         return np.empty((n_cells, 0))
-    columns = [np.log(library.reads), np.log(library.reads) ** 2]
+    log_depth = np.log(library.reads * library.correction)
+    columns = [log_depth, log_depth**2]
     if library.detected is not None:
         columns.append(n_genes - library.detected)
     return np.column_stack([standardised(column) for column in columns])
@@ -151,11 +152,11 @@ def _offset(matrix: CellMatrix, library: Library, workers: Workers) -> Floats:
     n_cells, n_genes = matrix.shape
     if library.reads is None:
         return np.zeros(n_cells)
-    if not library.is_total:
+    if library.detected is None:
         return np.log(1e6 / library.reads)
-    totals = np.full(n_cells, float(n_genes))
+    totals = np.zeros(n_cells)
     matrix.sum_by_cell(workers, sums.cell_exponentials, totals)
-    return np.log(1e6 / totals)
+    return np.log(1e6 / (n_genes + totals * library.correction))
 
 
 def _basis(design: Floats, offset: Floats) -> tuple[Floats, Floats]:

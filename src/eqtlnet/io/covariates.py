@@ -3,7 +3,6 @@
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -48,7 +47,7 @@ def read_covariates(
     for own in ids.values():
         frame = _in_case_of(own, known, frame)
     frame = _with_header(frame, known)
-    rows, table = _split_ids(frame, known)
+    rows, table = _split_ids(frame, known, source)
     if "IID" in (name.lstrip("#").upper() for name in frame.columns[:2]):
         table = table.mask(table.isin([-9, "-9"]))  # PLINK's missing value
     columns = table.columns
@@ -80,10 +79,8 @@ def _with_header(frame: pd.DataFrame, known: set[str]) -> pd.DataFrame:
     has_decimals = first_line[place + 1 :].str.fullmatch(r"-?\d*\.\d+([eE][-+]?\d+)?").any()
     if not (is_a_donor or has_decimals):
         return frame
-    names = [
-        *["FID", "IID"][1 - place :],
-        *(f"column {k + 1}" for k in range(place + 1, len(first_line))),
-    ]
+    names = ["FID", "IID"] if place else ["IID"]
+    names += [f"column {k + 1}" for k in range(len(names), len(first_line))]
     return pd.DataFrame(np.vstack([first_line, frame.to_numpy(object)]), columns=names)
 
 
@@ -107,15 +104,11 @@ def _in_case_of(ids: pd.Index, known: set[str], frame: pd.DataFrame) -> pd.DataF
     return frame
 
 
-def _split_ids(frame: pd.DataFrame, known: set[str]) -> tuple[pd.Index, pd.DataFrame]:
+def _split_ids(frame: pd.DataFrame, known: set[str], source: str) -> tuple[pd.Index, pd.DataFrame]:
     """Return the column of ids, and the other columns indexed by it."""
     named, top = find_column(frame.columns, "sample_id"), frame.head(20_000)
     counts = [_matches(column, known) for _, column in top.items()]
     # Row numbers and ages can look like numeric ids, so names count too.
-    is_numbered = frame.columns[0] == "" and are_row_numbers(as_ids(top.iloc[:, 0]))
-    is_unique = [column.is_unique for _, column in top.items()]
-    if is_numbered and any(2 * n > counts[0] for n in compress(counts[1:], is_unique[1:])):
-        counts[0] = 0
     place = max(
         range(len(counts)),
         key=lambda i: (
@@ -126,6 +119,13 @@ def _split_ids(frame: pd.DataFrame, known: set[str]) -> tuple[pd.Index, pd.DataF
     )
     if _matches(frame.columns, known) > counts[place]:
         place = 0
+    elif frame.columns[place] == "" and are_row_numbers(as_ids(top.iloc[:, place])):
+        for name, column, count in zip(top.columns, top.T.to_numpy(), counts, strict=True):
+            if name != "" and 2 * count > counts[place] and len(set(column)) == len(column):
+                raise InputError(
+                    f"{source}: its row numbers and its column {name!r} could each be the ids; "
+                    "name the column of ids donor"
+                )
     # A column with no name is used like any other, unless it is row numbers or empty.
     others = [
         i
@@ -193,7 +193,7 @@ def _require_one_spelling(words: pd.Series, source: str) -> None:
 def read_kinship(kinship: TableLike, donors: pd.Index) -> tuple[pd.Index, Floats]:
     """Return the ``donors`` that a labelled square matrix covers, and their part of it."""
     source, frame = read_frame(kinship, "kinship")
-    rows, table = _split_ids(_in_case_of(donors, set(donors), frame), set(donors))
+    rows, table = _split_ids(_in_case_of(donors, set(donors), frame), set(donors), source)
     columns = table.columns
     require_unique(rows, "donor", source)
     require_unique(columns, "donor", source)

@@ -28,7 +28,7 @@ def with_counts(
     depth, library = cells.depth, Library(cells.depth, None)
     if not keep_depth and cells.library.detected is not None:
         detected, reads = cell_totals(matrix, ready.job.workers)
-        depth, library = reads.clip(1), Library(reads.clip(1), detected, is_total=True)
+        depth, library = reads.clip(1), Library(reads.clip(1), detected)
     return replace(
         ready, cells=Cells(matrix, matrix, cells.donor, cells.covariates, depth, library, detecting)
     )

@@ -17,6 +17,7 @@ CELL_FILTERS = {
     "few_reads": "min_reads",
     "donor_has_few_cells": "min_cells",
 }
+RARELY_DETECTED = "detected_in_few_donors", "detected_in_few_cells"
 
 
 @dataclass(frozen=True)

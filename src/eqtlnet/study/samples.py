@@ -38,8 +38,11 @@ def with_samples(
         if key in ("", donor, name)
     }
     # Row numbers match any numeric ids, so they join only if nothing else does.
-    if are_row_numbers(keys[""]) and any(count for (key, _), count in found.items() if key):
-        found = {pair: count for pair, count in found.items() if pair[0]}
+    by_column = {
+        pair: n for pair, n in found.items() if pair[0] and n and labels[pair[1]].is_unique
+    }
+    if by_column and are_row_numbers(keys[""]):
+        found = by_column
     key, name = max(
         found, key=lambda pair: (found[pair], pair[0] == pair[1], pair[1] not in (donor, ""))
     )
@@ -47,12 +50,10 @@ def with_samples(
         raise InputError(f"{source}: no column has the expression's ids ({examples(keys[''])})")
     ours, theirs = keys[key], labels[name]
     if key == "" and ours.has_duplicates:
-        # Pools draw their barcodes from one list, so a column that both have must tell them apart.
-        for shared in [
-            column for column in keys if column in labels and column not in ("", donor, name)
-        ]:
-            ours = ours + " " + keys[shared]
-            theirs = theirs + " " + labels[shared]
+        shared = [column for column in keys if column in labels and column not in ("", donor, name)]
+        ours, theirs = _told_apart(
+            ours, theirs, [(keys[column], labels[column]) for column in shared]
+        )
     listed = theirs.isin(ours) & (labels[name] != "")
     require_unique(theirs[listed], "sample", source)
     is_ambiguous = (key == "") & ours.duplicated(keep=False) & ours.isin(theirs)
@@ -68,6 +69,17 @@ def with_samples(
         cells=cells.assign(**added),
         ambiguous_rows=np.flatnonzero(is_ambiguous).tolist(),
     )
+
+
+def _told_apart(
+    ours: pd.Index, theirs: pd.Index, shared: list[tuple[pd.Index, pd.Index]]
+) -> tuple[pd.Index, pd.Index]:
+    """Extend barcodes, which pools draw from one list, by the columns on which both files agree."""
+    for our_column, their_column in shared:
+        extended = ours + " " + our_column, theirs + " " + their_column
+        if extended[1].isin(extended[0]).sum() == theirs.isin(ours).sum():
+            ours, theirs = extended
+    return ours, theirs
 
 
 def _donor_column(

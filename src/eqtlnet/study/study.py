@@ -20,7 +20,7 @@ from eqtlnet.settings import Settings
 from eqtlnet.study.anonymity import without_ids
 from eqtlnet.study.cells import LoadedCells
 from eqtlnet.study.design import Design, build_design
-from eqtlnet.study.quality import CELL_FILTERS, QualityControl, Rules
+from eqtlnet.study.quality import CELL_FILTERS, RARELY_DETECTED, QualityControl, Rules
 from eqtlnet.study.roster import Roster
 from eqtlnet.study.values import COUNTER_SUMMARIES, Treatment, choose_treatment
 
@@ -30,6 +30,7 @@ SEX = "sex from X"
 # sex that is wrong in one donor of twenty leaves a fifth.
 _LEAST_NEW_DEPTH = 0.02
 _LEAST_NEW_SEX = 0.25
+_ENOUGH_GENES = 3 * FEWEST_GENES
 _MOST_SAMPLES_EACH = 10  # a table with more for each donor is one of cells
 
 
@@ -111,17 +112,22 @@ class Study:
         if self.roster.depth is not None:
             depth = self.roster.depth[group.rows[kept]]
             return depth, Library(depth, None)
+        reads, detected = quality.reads[kept], quality.detected[kept]
         if self._takes_totals:
-            library = Library(quality.reads[kept], quality.detected[kept], is_total=True)
-            return quality.library[kept], library
+            return quality.library[kept], Library(reads, detected)
+        totals = reads
+        if matrix.shape[1] < _ENOUGH_GENES:  # in a group of few cells, the filters leave few genes
+            is_measured = np.isin(quality.status, ["ok", *RARELY_DETECTED])
+            matrix = group.matrix.keep_cells(kept).keep_genes(is_measured)
+            totals = quality.library[kept]
         if matrix.shape[1] < FEWEST_GENES:
             raise InputError(
                 f"{self.source}: depth cannot be told from expression in {matrix.shape[1]} genes "
                 f"of {group.name!r}; give all genes, a column of library sizes in --depth, or "
                 "--depth none for corrected counts"
             )
-        depth = corrected_depth(matrix, donor, quality.reads[kept], workers)
-        return depth, Library(depth, quality.detected[kept])
+        depth = corrected_depth(matrix, donor, totals, workers)
+        return depth, Library(reads, detected, correction=depth / reads)
 
     @property
     def _takes_totals(self) -> bool:
