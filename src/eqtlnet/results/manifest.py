@@ -16,7 +16,8 @@ Manifest: TypeAlias = dict[str, int | None]
 
 def listing(folder: Path) -> Manifest:
     """Return the manifest of a folder that holds nothing of anyone else's."""
-    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    # Hidden files are not ours: NFS makes them for deleted files that are still open.
+    files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
 
 
