@@ -88,7 +88,7 @@ def least_z(level: float, gene_p: Floats, lead_p: Floats, n_variants: Indices) -
 
 
 def second_signals(
-    own: ScoreSet,
+    score_set: ScoreSet,
     genes: Genes,
     wanted: Indices,
     variants: tuple[Indices, Indices, Callable[[Indices], Array]],
@@ -99,9 +99,9 @@ def second_signals(
 
     ``variants`` are ascending numbers, their loci, and what reads them for the set's donors.
     """
-    (numbers, loci, read), scores = variants, own.scores
+    (numbers, loci, read), scores = variants, score_set.scores
     covariance = scores.covariance
-    lead = centred(genes.leads[np.ix_(own.genes[wanted], own.donors)])
+    lead = centred(genes.leads[np.ix_(score_set.genes[wanted], score_set.donors)])
     rows = 0 if covariance.is_shared else scores.row[wanted]
     none = np.zeros(covariance.design.shape[1])
     along = covariance.to_donors(covariance.scores_of(lead, none, rows))  # M times the lead
@@ -109,12 +109,14 @@ def second_signals(
     along /= length[:, None]
     explained = np.vecdot(lead, scores.score[wanted]) / length
     rest = scores.score[wanted] - explained[:, None] * along
-    windows = genes.windows.take(own.genes[wanted])
+    windows = genes.windows.take(score_set.genes[wanted])
     near = np.flatnonzero(windows.counts(loci))
 
     def scan(part: slice) -> Floats:
         best, dosages = np.zeros(len(wanted)), read(numbers[near[part]])
-        block = Variants.prepare(dosages, np.arange(len(own.donors)), scores=scores, keep=keep)
+        block = Variants.prepare(
+            dosages, np.arange(len(score_set.donors)), scores=scores, keep=keep
+        )
         tested_loci = loci[near[part]][block.places]
         counts = windows.counts(tested_loci)
         for run in slices_by_weight(offsets_of(counts), _PAIRS_AT_ONCE):
@@ -127,6 +129,6 @@ def second_signals(
         return best
 
     best = np.zeros(len(wanted))
-    for found in workers.stream(scan, slices(len(near), _DOSAGES_AT_ONCE // len(own.donors))):
+    for found in workers.stream(scan, slices(len(near), _DOSAGES_AT_ONCE // len(score_set.donors))):
         np.maximum(best, found, out=best)
     return (scores.df - 1) * best / (scores.norm[wanted] - explained**2 - best).clip(1e-300)

@@ -16,10 +16,8 @@ def account(record: Record) -> dict[str, Any]:
     interacts = record["command"] == "interact"
     networks = record.get("network", {}).get("groups", {}).values()
     n_found = sum(group["n_interacting" if interacts else "n_egenes"] for group in groups)
-    totals, n_rows = (
-        [(study["n_analysed_donors"], "donors")],
-        sum(group["n_rows"] for group in groups),
-    )
+    n_rows = sum(group["n_rows"] for group in groups)
+    totals = [(study["n_analysed_donors"], "donors")]
     totals += [(n_rows, unit)] * (n_rows != study["n_analysed_donors"])
     totals += [
         (

@@ -116,16 +116,18 @@ class Analysis:
         fit, targets = IndividualData(self.out).fit(group.number), []
         sets = fit.model.score_sets(self.job.workers)
         windows = genome.windows(self.job.settings.window)
-        largest = max(sets, key=lambda each: len(each.genes))
-        for each in sets:
-            columns = genome.columns[group.donors[each.donors]]
-            genes = fit.genes[each.genes].astype(np.int32)
+        largest = max(sets, key=lambda score_set: len(score_set.genes))
+        for score_set in sets:
+            columns = genome.columns[group.donors[score_set.donors]]
+            genes = fit.genes[score_set.genes].astype(np.int32)
             scanner = Scanner(
-                each.scores,
+                score_set.scores,
                 columns,
                 windows.take(genes),
                 settings=self.job.settings,
                 tile=self.tile,
             )
-            targets.append(Target(group.name, genes, scanner, scanner.new_tally(), each is largest))
+            targets.append(
+                Target(group.name, genes, scanner, scanner.new_tally(), score_set is largest)
+            )
         return targets

@@ -77,11 +77,11 @@ def calibrate(
                 sources, settings, scratch, perturbation=Perturbation(check, seed, variant_ids)
             )
             pvalues, cluster = _null_pvalues(null, check)
-        found = Uniformity.of(pvalues, cluster)
-        title = f"{CHECKS[check].capitalize()}: {found.verdict}"
+        uniformity = Uniformity.of(pvalues, cluster)
+        title = f"{CHECKS[check].capitalize()}: {uniformity.verdict}"
         with saved(plot, (4.5, 4.5)) as ax:
             draw_qq(ax, Quantiles.of(-np.log10(pvalues.clip(1e-300))), title)
-        entry = {check: asdict(found) | {"verdict": found.verdict, "seed": seed}}
+        entry = {check: asdict(uniformity) | {"verdict": uniformity.verdict, "seed": seed}}
         return step.finish("calibration", stored.record.get("calibration", {}) | entry)
 
 

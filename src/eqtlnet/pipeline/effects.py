@@ -67,18 +67,18 @@ def effects(
         parts.append(
             anndata.AnnData(beta, obs, pd.DataFrame(index=ids), obsm=maps, layers={"se": se})
         )
-    found = anndata.concat(parts, join="outer") if len(parts) > 1 else parts[0]
-    found.var["gene_name"] = (
-        leads.groupby("gene_id")["gene_name"].first()[found.var_names].to_numpy(object)
+    cell_effects = anndata.concat(parts, join="outer") if len(parts) > 1 else parts[0]
+    cell_effects.var["gene_name"] = (
+        leads.groupby("gene_id")["gene_name"].first()[cell_effects.var_names].to_numpy(object)
     )
     labels = leads[["group", "gene_id", "variant_id"]].astype(object)
-    found.uns["leads"] = (
+    cell_effects.uns["leads"] = (
         labels.assign(main_beta=leads["effects"].str[0]).reset_index(drop=True).rename(index=str)
     )
     if path is not None:
         with replacing(path) as draft:
-            write_h5ad(draft, found)
-    return found
+            write_h5ad(draft, cell_effects)
+    return cell_effects
 
 
 def _chosen(results: Results, genes: str | list[str] | None) -> pd.DataFrame:

@@ -132,8 +132,8 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     else:
         parts, laid_out = tables.parts(layout.CIS), layouts.tensorqtl_pairs
     for part in parts:
-        for chromosome, own in part.groupby("chrom"):
-            yield f"{stem}.cis_qtl_pairs.{files.stem(chromosome)}.parquet", laid_out(own)
+        for chromosome, pairs in part.groupby("chrom"):
+            yield f"{stem}.cis_qtl_pairs.{files.stem(chromosome)}.parquet", laid_out(pairs)
     if record["command"] == "interact":
         return
     own = record["groups"][tables.number]
@@ -142,11 +142,11 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     for part in tables.parts(layout.TRANS):
         yield f"{stem}.trans_qtl_pairs.parquet", layouts.tensorqtl_trans(part)
     if "signals" in record:
-        found = tables.whole(layout.SIGNALS).rename(
+        signals = tables.whole(layout.SIGNALS).rename(
             columns={"pvalue": "pvalue_nominal", "gene_pvalue": "pvalue"}
         )
-        found = found.merge(tables.genes[["gene_id", "n_variants"]])
-        yield f"{stem}.cis_independent_qtl.txt.gz", layouts.tensorqtl_genes(found, None)
+        signals = signals.merge(tables.genes[["gene_id", "n_variants"]])
+        yield f"{stem}.cis_independent_qtl.txt.gz", layouts.tensorqtl_genes(signals, None)
     if "finemap" in record:
         yield f"{stem}.SuSiE_summary.parquet", layouts.tensorqtl_sets(tables.set_members())
 
@@ -171,10 +171,9 @@ def _smr(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
 
 def _locuszoom(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     if len(ids := tables.chosen["gene_id"]):
-        for gene, own in tables.whole(layout.CIS, pc.field("gene_id").isin(ids.tolist())).groupby(
-            "gene_id"
-        ):
-            yield f"{stem}/{files.stem(gene)}.tsv.gz", layouts.locuszoom_pairs(own)
+        cis = tables.whole(layout.CIS, pc.field("gene_id").isin(ids.tolist()))
+        for gene, pairs in cis.groupby("gene_id"):
+            yield f"{stem}/{files.stem(gene)}.tsv.gz", layouts.locuszoom_pairs(pairs)
 
 
 def _graphml(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
@@ -211,7 +210,7 @@ def _mashr(groups: list[GroupTables]) -> Iterator[Piece]:
     strong = pd.util.hash_pandas_object(best[keys], index=False)
     share = _RANDOM_PAIRS / max(leads.groupby("group")["n_variants"].sum().max(), 1)
     found: dict[str, list[pd.DataFrame]] = {"strong": [], "random": []}
-    for part in (part for each in groups for part in each.parts(layout.CIS)):
+    for part in (part for group in groups for part in group.parts(layout.CIS)):
         hashes = pd.util.hash_pandas_object(part[keys], index=False)
         found["strong"].append(part[hashes.isin(strong)])
         found["random"].append(part[hashes / 2**64 < share])

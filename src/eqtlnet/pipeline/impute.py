@@ -79,10 +79,8 @@ def impute(
         As in `eqtlnet.Settings`.
     """
     require_range("region_size", region_size, OVERLAP, 10**11)
-    settings, command = (
-        Settings(seed=seed, threads=threads, memory=memory, quiet=quiet),
-        beagle_command(beagle),
-    )
+    settings = Settings(seed=seed, threads=threads, memory=memory, quiet=quiet)
+    command = beagle_command(beagle)
     panels = [
         existing_file(each) for each in (panel if isinstance(panel, list | tuple) else [panel])
     ]

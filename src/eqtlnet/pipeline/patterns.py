@@ -50,8 +50,10 @@ def patterns(
         leads = step.stored.lead_effects("patterns")
         if leads["effects"].str.len().max() < 3:
             raise InputError(f"{step.stored.path}: has one state, and a pattern needs several")
-        found = [_cluster(own, min_states, resolution, seed) for _, own in leads.groupby("group")]
-        table = step.save(layout.PATTERNS, PATTERN_SCHEMA, list(filter(None, found)))
+        clusters = [
+            _cluster(rows, min_states, resolution, seed) for _, rows in leads.groupby("group")
+        ]
+        table = step.save(layout.PATTERNS, PATTERN_SCHEMA, list(filter(None, clusters)))
         count = len(table.group_by(["group", "pattern"]).aggregate([]))
         options = {"min_states": min_states, "resolution": resolution, "seed": seed}
         return step.finish("patterns", options | {"n_genes": len(table), "n_patterns": count})

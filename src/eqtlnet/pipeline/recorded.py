@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.execute.files import size_of
 from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
 from eqtlnet.io.genotypes.sites import SiteFilter
 from eqtlnet.io.genotypes.source import Genotypes
@@ -65,11 +64,8 @@ def recorded_input(results: Results, role: str, given: Any) -> Any:
         return getattr(results.sources, role)
     for file in files:
         path = Path(file["path"])
-        if (
-            not path.exists()
-            or fingerprint(path)["digest"] != file["digest"]
-            or size_of(path) != file["bytes"]
-        ):
+        current = fingerprint(path) if path.exists() else {}
+        if any(current.get(key) != file[key] for key in ("digest", "bytes")):
             raise InputError(
                 f"{path}: has {'changed' if path.exists() else 'gone'} since the results were "
                 f"made; say where that input is with {flag(role)}"

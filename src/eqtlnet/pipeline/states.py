@@ -126,11 +126,11 @@ def states(
                 scores = model.clusters.corrected(raw, batches)
         if roots is not None:
             cells["pseudotime"] = pseudotime(scores, roots, seed)
-    found = model.with_cells(cells, scores, raw)
+    cell_states = model.with_cells(cells, scores, raw)
     if path is not None:
         with replacing(path) as draft:
-            write_h5ad(draft, found)
-    return found
+            write_h5ad(draft, cell_states)
+    return cell_states
 
 
 def _counts(opened: Expression, job: Job) -> sparse.csr_array:

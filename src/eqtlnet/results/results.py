@@ -118,6 +118,7 @@ class Results:
             )
         manifest.require_whole(self.path, parts)
         with self._reading(name):
+            # Arrow opens the paths itself: given an open file, its threads can abort Python's exit.
             return ds.dataset([str(self.path / part) for part in parts], format="parquet")
 
     def read(
