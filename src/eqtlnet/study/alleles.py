@@ -1,8 +1,9 @@
-"""Matches another file's variants to the genotypes', and turns its effects to the allele alt."""
+"""Matches another file's variants to the genotypes, and harmonises its effects to ``alt``."""
 
 from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,51 +15,84 @@ from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.io.gwas import GwasFile, plain_alleles
 from eqtlnet.scan.windows import VariantIndex, loci_of
 
-_OTHER_STRAND = {"A": "T", "T": "A", "C": "G", "G": "C"}
-_NUMBERS = ["beta", "se", "frequency", "n"]
-_ENOUGH_BY_POSITION = 0.5
+_COMPLEMENT = {"A": "T", "T": "A", "C": "G", "G": "C"}
+_STATISTIC_COLUMNS = ["beta", "se", "frequency", "n"]
+# If positions match more than this fraction of the variants that could match, the files are taken
+# to share a genome build, which saves a second pass by id. Chosen by judgement, not tuned.
+_SUFFICIENT_MATCH_FRACTION = 0.5
 
 
-def orientation(effect: Array, other: Array, ref: Array, alt: Array) -> tuple[Floats, Mask]:
-    """Return 1 where the effect allele is alt, -1 where it is ref, and 0 where the alleles differ.
+class AlleleAlignment(NamedTuple):
+    """How each effect allele relates to the genotypes' alleles.
 
-    The other strand is tried too, so for A/T and C/G the sign is only as good as the strands.
-    Second comes whether it is sure. An allele that is "" fits any.
+    Attributes
+    ----------
+    sign
+        1 where the effect allele is ``alt``, -1 where it is ``ref``, and 0 where the two files
+        have different alleles.
+    is_unambiguous
+        False for a palindromic variant (A/T or C/G), whose sign is right only if both files use
+        the same strand. Also False where the effect allele or ``alt`` is unknown; the sign is 1.
     """
 
-    def fits(first: Array, second: Array) -> Floats:
-        same = (first == alt) & ((second == ref) | (second == ""))
-        return same * 1.0 - (~same & (first == ref) & ((second == alt) | (second == "")))
+    sign: Floats
+    is_unambiguous: Mask
 
-    def turned(alleles: Array) -> Array:
-        return pd.Series(alleles, dtype=object).map(_OTHER_STRAND).fillna("?").to_numpy(object)
 
-    sign, is_blind = fits(effect, other), (effect == "") | (alt == "")
-    sign = np.where(sign == 0, fits(turned(effect), turned(other)), sign)
-    return np.where(is_blind, 1, sign), ~is_blind & (turned(ref) != alt)
+def align_alleles(
+    effect_allele: Array, other_allele: Array, ref: Array, alt: Array
+) -> AlleleAlignment:
+    """Compare alleles as written and then on the opposite strand. An unknown allele is ""."""
+    sign = _effect_sign(effect_allele, other_allele, ref, alt)
+    flipped_sign = _effect_sign(_complement(effect_allele), _complement(other_allele), ref, alt)
+    sign = np.where(sign == 0, flipped_sign, sign)
+    is_unknown = (effect_allele == "") | (alt == "")
+    is_palindromic = _complement(ref) == alt
+    return AlleleAlignment(np.where(is_unknown, 1, sign), ~is_unknown & ~is_palindromic)
+
+
+def _effect_sign(effect_allele: Array, other_allele: Array, ref: Array, alt: Array) -> Floats:
+    """Return `AlleleAlignment.sign` for one strand. An unknown other allele matches any allele."""
+    is_other_unknown = other_allele == ""
+    is_alt = (effect_allele == alt) & ((other_allele == ref) | is_other_unknown)
+    is_ref = (effect_allele == ref) & ((other_allele == alt) | is_other_unknown)
+    return np.select([is_alt, is_ref], [1.0, -1.0], 0.0)
+
+
+def _complement(alleles: Array) -> Array:
+    """Return the base on the opposite strand, or "?" for an allele that is not a single base."""
+    return pd.Series(alleles, dtype=object).map(_COMPLEMENT).fillna("?").to_numpy(object)
 
 
 @dataclass(frozen=True)
-class Matched:
-    """``rows`` are labelled by ascending variant numbers. ``dropped`` counts the rest by cause."""
+class MatchedStatistics:
+    """The summary statistics of a GWAS at the genotyped variants."""
 
+    # Indexed by ascending variant index. The columns are beta (of alt), se, frequency, n, and
+    # is_sure, which is `AlleleAlignment.is_unambiguous`.
     rows: pd.DataFrame
-    dropped: dict[str, int]
-    by: str
+    dropped: dict[str, int]  # the number of the file's other rows, by reason
+    by: str  # what was matched: "position" or "id"
 
 
 class VariantMatcher:
+    """Finds the genotyped variants to which the rows of another file refer."""
+
     def __init__(
         self, genotypes: Genotypes, index: VariantIndex, chromosome_numbers: Indices
     ) -> None:
-        self._genotypes, self._index, self._numbers = genotypes, index, chromosome_numbers
+        self._genotypes = genotypes
+        self._index = index
+        self._chromosome_numbers = chromosome_numbers
 
-    def statistics(self, file: GwasFile) -> Matched:
-        """Match by position or, where that finds fewer, as on another genome build, by id."""
-        found = [self._match(file, "position")] if file.has_positions else []
-        if file.has_ids and not (found and self._is_enough(found[0])):
-            found.append(self._match(file, "id"))
-        best = max(found, key=lambda each: len(each.rows))
+    def statistics(self, file: GwasFile) -> MatchedStatistics:
+        """Match a GWAS by position or, where that finds fewer, as on another build, by id."""
+        attempts = []
+        if file.has_positions:
+            attempts.append(self._match_file(file, "position"))
+        if file.has_ids and not any(map(self._is_sufficient, attempts)):
+            attempts.append(self._match_file(file, "id"))
+        best = max(attempts, key=lambda attempt: len(attempt.rows))
         if best.rows.empty:
             causes = counted_causes(best.dropped)
             raise InputError(
@@ -68,74 +102,111 @@ class VariantMatcher:
         return best
 
     def pairs(self, rows: pd.DataFrame, by: str) -> pd.DataFrame:
-        """Return each ``row`` and ``variant`` whose places or ids fit, and their `orientation`.
+        """Pair each row with every variant that has its "position", or its "id".
 
-        ``rows`` has chrom and pos or variant_id, effect_allele and other_allele.
+        ``rows`` has effect_allele and other_allele, and either chrom and pos or variant_id.
+
+        Returns
+        -------
+        A line per pair: the indices ``row`` and ``variant``, and the two fields of their
+        `AlleleAlignment` as ``sign`` and ``is_sure``.
         """
         if by == "id":
-            pairs = pd.DataFrame(
-                {"row": range(len(rows)), "id": rows["variant_id"].to_numpy(object)}
-            )
-            pairs = pairs.join(self._by_id, on="id", how="inner")
-            row, variant = pairs["row"].to_numpy(), pairs["variant"].to_numpy()
+            row_index, variant_index = self._pairs_by_id(rows)
         else:
-            codes, labels = pd.factorize(rows["chrom"])
-            place = same_chromosomes(list(labels), self._genotypes.chromosomes)[codes]
-            loci = np.where(place < 0, -1, loci_of(self._numbers[place], rows["pos"].to_numpy()))
-            first, last = (self._sorted.searchsorted(loci, side) for side in ("left", "right"))
-            row = np.arange(len(rows)).repeat(last - first)
-            variant = self._index.order[
-                np.arange(len(row)) + (first - offsets_of(last - first)[:-1])[row]
-            ]
-        distinct, place = np.unique(variant, return_inverse=True)
-        labels = self._genotypes.labels(distinct)
-        ref, alt = (plain_alleles(labels[name].to_pandas())[place] for name in ("ref", "alt"))
-        effect, other = (
-            rows[name].to_numpy(object)[row] for name in ("effect_allele", "other_allele")
+            row_index, variant_index = self._pairs_by_position(rows)
+        distinct_variants, distinct_index = np.unique(variant_index, return_inverse=True)
+        labels = self._genotypes.labels(distinct_variants)
+        alignment = align_alleles(
+            effect_allele=rows["effect_allele"].to_numpy(object)[row_index],
+            other_allele=rows["other_allele"].to_numpy(object)[row_index],
+            ref=plain_alleles(labels["ref"].to_pandas())[distinct_index],
+            alt=plain_alleles(labels["alt"].to_pandas())[distinct_index],
         )
-        sign, is_sure = orientation(effect, other, ref, alt)
-        return pd.DataFrame({"row": row, "variant": variant, "sign": sign, "is_sure": is_sure})
+        return pd.DataFrame(
+            {
+                "row": row_index,
+                "variant": variant_index,
+                "sign": alignment.sign,
+                "is_sure": alignment.is_unambiguous,
+            }
+        )
+
+    def _pairs_by_id(self, rows: pd.DataFrame) -> tuple[Indices, Indices]:
+        """Return the row index and variant index of each pair that shares an id."""
+        ids = pd.DataFrame({"row": range(len(rows)), "id": rows["variant_id"].to_numpy(object)})
+        pairs = ids.join(self._variant_by_id, on="id", how="inner")
+        return pairs["row"].to_numpy(), pairs["variant"].to_numpy()
+
+    def _pairs_by_position(self, rows: pd.DataFrame) -> tuple[Indices, Indices]:
+        """Return the row index and variant index of each pair that shares a locus."""
+        codes, labels = pd.factorize(rows["chrom"])
+        chromosome_index = same_chromosomes(list(labels), self._genotypes.chromosomes)[codes]
+        loci = loci_of(self._chromosome_numbers[chromosome_index], rows["pos"].to_numpy())
+        loci = np.where(chromosome_index < 0, -1, loci)
+        # Each row matches a run of the sorted loci. The runs are laid end to end.
+        run_starts = self._sorted_loci.searchsorted(loci, "left")
+        run_lengths = self._sorted_loci.searchsorted(loci, "right") - run_starts
+        row_index = np.arange(len(rows)).repeat(run_lengths)
+        run_shifts = run_starts - offsets_of(run_lengths)[:-1]
+        sorted_index = np.arange(len(row_index)) + run_shifts[row_index]
+        return row_index, self._index.order[sorted_index]
 
     @cached_property
-    def _sorted(self) -> Indices:
+    def _sorted_loci(self) -> Indices:
         return self._index.loci[self._index.order]
 
     @cached_property
-    def _by_id(self) -> pd.Series:
-        numbers = np.arange(self._genotypes.n_variants)
-        ids = self._genotypes.labels(numbers)["variant_id"].to_numpy()
-        return pd.Series(numbers, pd.Index(ids, object), name="variant")
+    def _variant_by_id(self) -> pd.Series:
+        """Each variant's index, labelled by its id."""
+        variant_index = np.arange(self._genotypes.n_variants)
+        ids = self._genotypes.labels(variant_index)["variant_id"].to_numpy()
+        return pd.Series(variant_index, pd.Index(ids, object), name="variant")
 
-    def _is_enough(self, found: Matched) -> bool:
-        most = min(self._genotypes.n_variants, len(found.rows) + sum(found.dropped.values()))
-        return len(found.rows) > _ENOUGH_BY_POSITION * most
+    def _is_sufficient(self, matched: MatchedStatistics) -> bool:
+        """Tell whether enough of the smaller of the two sets of variants was matched."""
+        n_rows = len(matched.rows) + sum(matched.dropped.values())
+        n_possible = min(self._genotypes.n_variants, n_rows)
+        return len(matched.rows) > _SUFFICIENT_MATCH_FRACTION * n_possible
 
     def _require_no_zero_p(self, file: GwasFile, rows: pd.DataFrame, by: str) -> None:
-        """Such rows are the strongest hits, and leaving them out would hide the signal."""
-        if len(rows) and len(self.pairs(rows, by)):
+        """Refuse a genotyped variant whose p-value is 0 and that has no standard error.
+
+        Such rows are the strongest hits, and leaving them out would hide the signal.
+        """
+        zero_p_rows = rows[rows["has_zero_p"]]
+        if len(zero_p_rows) and len(self.pairs(zero_p_rows, by)):
             raise InputError(
                 f"{file.source}: has a p-value of 0 with no standard error; give the errors, "
                 "z-scores or -log10 p"
             )
 
-    def _match(self, file: GwasFile, by: str) -> Matched:
-        parts, dropped = [], Counter[str]()
+    def _match_file(self, file: GwasFile, by: str) -> MatchedStatistics:
+        """Match the whole file by one key. A variant that several rows match is dropped."""
+        chunks = []
+        n_dropped = Counter[str]()
         for rows in file.chunks():
-            self._require_no_zero_p(file, rows[rows["has_zero_p"]], by)
-            usable = np.isfinite(rows["beta"] * rows["se"]) & (rows["se"] > 0)
-            rows = rows[usable]
-            near = self.pairs(rows, by)
-            pairs = near[near["sign"] != 0]
-            dropped["no_estimate"] += int((~usable).sum())
-            dropped["not_genotyped"] += len(rows) - near["row"].nunique()
-            dropped["other_alleles"] += near["row"].nunique() - pairs["row"].nunique()
-            own = rows[_NUMBERS].iloc[pairs["row"]].set_axis(pairs["variant"].to_numpy())
-            parts.append(
-                own.assign(
-                    beta=own["beta"] * pairs["sign"].to_numpy(), is_sure=pairs["is_sure"].to_numpy()
-                )
-            )
-        found = pd.concat(parts) if parts else pd.DataFrame()
-        repeated = found.index.duplicated(keep=False)
-        dropped["repeated"] += int(repeated.sum())
-        return Matched(found[~repeated].sort_index(), dict(+dropped), by)
+            self._require_no_zero_p(file, rows, by)
+            chunks.append(self._match_chunk(rows, by, n_dropped))
+        statistics = pd.concat(chunks) if chunks else pd.DataFrame()
+        is_repeated = statistics.index.duplicated(keep=False)
+        n_dropped["repeated"] += int(is_repeated.sum())
+        nonzero_counts = {reason: count for reason, count in n_dropped.items() if count > 0}
+        return MatchedStatistics(statistics[~is_repeated].sort_index(), nonzero_counts, by)
+
+    def _match_chunk(self, rows: pd.DataFrame, by: str, n_dropped: Counter[str]) -> pd.DataFrame:
+        """Return the statistics of the rows that match, and add the others to ``n_dropped``."""
+        has_estimate = np.isfinite(rows["beta"] * rows["se"]) & (rows["se"] > 0)
+        rows = rows[has_estimate]
+        candidates = self.pairs(rows, by)
+        pairs = candidates[candidates["sign"] != 0]
+        n_genotyped = candidates["row"].nunique()
+        n_dropped["no_estimate"] += int((~has_estimate).sum())
+        n_dropped["not_genotyped"] += len(rows) - n_genotyped
+        n_dropped["other_alleles"] += n_genotyped - pairs["row"].nunique()
+        statistics = rows[_STATISTIC_COLUMNS].iloc[pairs["row"]]
+        statistics = statistics.set_axis(pairs["variant"].to_numpy())
+        return statistics.assign(
+            beta=statistics["beta"] * pairs["sign"].to_numpy(),
+            is_sure=pairs["is_sure"].to_numpy(),
+        )

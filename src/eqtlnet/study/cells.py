@@ -1,9 +1,10 @@
-"""The one pass over the expression file, which sorts its values into each group's tiles."""
+"""Reads the expression file in one pass, and sorts its values into a sparse matrix per group."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from eqtlnet.arrays import Array, Indices, Mask, positions_by_label
 from eqtlnet.execute.progress import Advance
@@ -13,68 +14,104 @@ from eqtlnet.expression.scale import are_whole
 from eqtlnet.io.expression import Expression
 from eqtlnet.study.roster import Roster
 
-_SHORT = np.iinfo(np.uint16).max
+_UINT16_MAX = np.iinfo(np.uint16).max
+
+
+@dataclass
+class ValueFlags:
+    """The kinds of value, other than counts, that the expression holds."""
+
+    has_missing: Mask  # (groups, genes): some value is NaN
+    has_infinite: Mask  # (groups, genes)
+    has_negative: bool = False  # among the finite values
+    has_only_counts: bool = True  # every finite value is whole and not negative
+
+    def update(self, group_index: int, tile: Tile) -> None:
+        """Take account of one more tile of a group."""
+        values = tile.values
+        if values.dtype == np.uint16:  # only counts are stored in this type
+            return
+        self.has_missing[group_index, tile.genes[np.isnan(values)]] = True
+        self.has_infinite[group_index, tile.genes[np.isinf(values)]] = True
+        self.has_negative |= bool((np.isfinite(values) & (values < 0)).any())
+        if self.has_only_counts:
+            self.has_only_counts = are_whole(values)
 
 
 @dataclass(frozen=True)
 class LoadedCells:
-    """Per group: its rows of the expression, their matrix, and the genes with NaN or infinity."""
+    """The expression of every group, before quality control."""
 
-    rows: list[Indices]
-    matrices: list[CellMatrix]
-    has_missing: Mask
-    has_infinite: Mask
-    are_whole: bool
-    has_negative: bool
+    rows: list[Indices]  # per group, its cells' rows in the expression file
+    matrices: list[CellMatrix]  # per group, (its cells, all genes)
+    flags: ValueFlags
 
     def keep_rows(self, is_kept: Mask) -> "LoadedCells":
-        """Keep some of the expression's rows."""
-        pairs = zip(self.rows, self.matrices, strict=True)
-        matrices = [matrix.keep_cells(is_kept[rows]) for rows, matrix in pairs]
+        """Keep the marked rows of the expression file."""
+        matrices = [
+            matrix.keep_cells(is_kept[rows])
+            for rows, matrix in zip(self.rows, self.matrices, strict=True)
+        ]
         return replace(self, rows=[rows[is_kept[rows]] for rows in self.rows], matrices=matrices)
 
 
 def load_cells(
-    expression: Expression, roster: Roster, scratch: Scratch, advance: Advance
+    expression: Expression, metadata: Roster, scratch: Scratch, advance: Advance
 ) -> LoadedCells:
-    n_groups, n_genes = len(roster.group_names), len(expression.gene_ids)
-    by_group = positions_by_label(roster.group)
-    rows = [by_group.get(group, np.empty(0, int)) for group in range(n_groups)]
-    place = np.zeros(len(roster.group), np.int32)
-    for own in rows:
-        place[own] = np.arange(len(own))
-    tiles: list[list[Callable[[], Tile]]] = [[] for _ in rows]
-    has_missing, has_infinite = np.zeros((2, n_groups, n_genes), bool)
-    is_whole, has_negative = True, False
+    """Read the cells that belong to a group. Tiles that exceed the memory spill to ``scratch``."""
+    n_groups = len(metadata.group_names)
+    n_genes = len(expression.gene_ids)
+    group_rows, index_in_group = _split_rows(metadata.group, n_groups)
+    group_tiles: list[list[Callable[[], Tile]]] = [[] for _ in range(n_groups)]
+    flags = ValueFlags(
+        has_missing=np.zeros((n_groups, n_genes), bool),
+        has_infinite=np.zeros((n_groups, n_genes), bool),
+    )
     for block in expression.blocks():
-        cells = block.first_cell + np.arange(block.values.shape[0])
-        occupied = np.diff(block.values.indptr) > 0
-        for group, own in positions_by_label(np.where(occupied, roster.group[cells], -1)).items():
-            if group < 0:
+        block_rows = block.first_cell + np.arange(block.values.shape[0])
+        has_values = np.diff(block.values.indptr) > 0
+        row_groups = np.where(has_values, metadata.group[block_rows], -1)
+        for group_index, members in positions_by_label(row_groups).items():
+            if group_index < 0:
                 continue
-            part = block.values if len(own) == len(cells) else block.values[own]
-            genes = part.indices.astype(np.uint16 if n_genes <= _SHORT else np.uint32)
-            if block.first_gene:
-                genes += block.first_gene
-            values = _narrowest(part.data)
-            if values.dtype != np.uint16:
-                has_missing[group, genes[np.isnan(values)]] = True
-                has_infinite[group, genes[np.isinf(values)]] = True
-                has_negative |= bool((np.isfinite(values) & (values < 0)).any())
-                is_whole = is_whole and are_whole(values)
-            tile = Tile(place[cells[own]], part.indptr.astype(np.int64), genes, values)
-            tiles[group].append(scratch.keep(tile, tile.nbytes))
+            is_whole_block = len(members) == len(block_rows)
+            values = block.values if is_whole_block else block.values[members]
+            cell_index = index_in_group[block_rows[members]]
+            tile = _compact_tile(values, cell_index, block.first_gene, n_genes)
+            flags.update(group_index, tile)
+            group_tiles[group_index].append(scratch.keep(tile, tile.nbytes))
         advance(block.values.nnz)
     matrices = [
-        CellMatrix.of(each, len(own), n_genes) for each, own in zip(tiles, rows, strict=True)
+        CellMatrix.of(tiles, len(rows), n_genes)
+        for tiles, rows in zip(group_tiles, group_rows, strict=True)
     ]
-    return LoadedCells(rows, matrices, has_missing, has_infinite, is_whole, has_negative)
+    return LoadedCells(group_rows, matrices, flags)
 
 
-def _narrowest(values: Array) -> Array:
+def _split_rows(group_index: Indices, n_groups: int) -> tuple[list[Indices], Indices]:
+    """Return the rows of each group, and each row's index within its group."""
+    rows_by_group = positions_by_label(group_index)
+    group_rows = [rows_by_group.get(group, np.empty(0, int)) for group in range(n_groups)]
+    index_in_group = np.zeros(len(group_index), np.int32)
+    for rows in group_rows:
+        index_in_group[rows] = np.arange(len(rows))
+    return group_rows, index_in_group
+
+
+def _compact_tile(
+    values: sparse.csr_array, cell_index: Indices, first_gene: int, n_genes: int
+) -> Tile:
+    """Store rows whose columns start at ``first_gene``, in the smallest types that are exact."""
+    gene_index = values.indices.astype(np.uint16 if n_genes <= _UINT16_MAX else np.uint32)
+    if first_gene:
+        gene_index += first_gene
+    return Tile(cell_index, values.indptr.astype(np.int64), gene_index, _downcast(values.data))
+
+
+def _downcast(values: Array) -> Array:
     """Return 16-bit counts where they are exact, and otherwise floats that lose nothing."""
     with np.errstate(invalid="ignore"):
-        short = values.astype(np.uint16)
-    if (short == values).all():
-        return short
+        counts = values.astype(np.uint16)
+    if (counts == values).all():
+        return counts
     return values.astype(np.float32 if values.dtype == np.float32 else np.float64)

@@ -5,77 +5,114 @@ import re
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Indices
+from eqtlnet.arrays import Indices, Mask
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.chromosomes import in_one_spelling
 from eqtlnet.io.genes import NO_STRAND
 from eqtlnet.scan.windows import loci_of
 
-_PLACE = ["chrom", "start", "end", "strand", "tss"]
+_POSITION_COLUMNS = ["chrom", "start", "end", "strand", "tss"]
+_HUMAN_CHROMOSOME = re.compile(r"1?\d|2[0-2]|X|Y|MT")
 
 
-def place_genes(gene_ids: pd.Index, positions: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Return a row per gene, found by id, by id without its version, or else by name.
+def place_genes(gene_ids: pd.Index, annotation: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Look up the measured genes in an annotation.
 
-    ``status`` is "ok", or why the gene cannot be tested.
+    Returns
+    -------
+    A row for each of ``gene_ids``, with the annotation's columns and ``status``, which is "ok" or
+    the reason why the gene cannot be tested.
     """
-    row = np.full(len(gene_ids), -1)
-    ambiguous = np.zeros(len(gene_ids), bool)
-    for theirs, ours in (
-        (positions["gene_id"], gene_ids),
-        (unversioned(positions["gene_id"]), unversioned(gene_ids)),
-        (positions["gene_name"], gene_ids),
-    ):
-        wanted = (row < 0) & ~ambiguous
-        if not wanted.any():
-            break
-        keys = positions[_PLACE].assign(key=theirs).drop_duplicates()["key"]
-        repeated = keys.duplicated(keep=False)
-        found = pd.Series(keys.index[~repeated], keys[~repeated].to_numpy()).reindex(ours)
-        row[wanted] = found.fillna(-1).to_numpy(int)[wanted]
-        ambiguous |= wanted & ours.isin(keys[repeated])
-    if (row < 0).all():
+    annotation_row, is_ambiguous = _find_annotation_rows(gene_ids, annotation)
+    if (annotation_row < 0).all():
         raise InputError(
-            f"{source}: none of its genes ({examples(positions['gene_id'])}) is in the expression "
+            f"{source}: none of its genes ({examples(annotation['gene_id'])}) is in the expression "
             f"({examples(gene_ids)})"
         )
-    genes = positions.astype(dict.fromkeys(["start", "end", "tss"], "Int64")).reindex(row)
-    reasons = {
+    nullable_types = dict.fromkeys(["start", "end", "tss"], "Int64")
+    genes = annotation.astype(nullable_types).reindex(annotation_row)
+    failures = {  # the first that applies becomes the status
         "duplicate_id": gene_ids.duplicated(keep=False),
-        "ambiguous_position": ambiguous,
-        "no_position": row < 0,
+        "ambiguous_position": is_ambiguous,
+        "no_position": annotation_row < 0,
     }
-    status = np.select(list(reasons.values()), list(reasons), "ok").astype(object)
+    status = np.select(list(failures.values()), list(failures), "ok").astype(object)
     return genes.reset_index(drop=True).assign(gene_id=gene_ids, status=status)
 
 
+def _find_annotation_rows(gene_ids: pd.Index, annotation: pd.DataFrame) -> tuple[Indices, Mask]:
+    """Find each gene by its id, then by its id without the version, and then by its name.
+
+    Returns
+    -------
+    annotation_row
+        (genes,) the gene's row, or -1 if it has none or is ambiguous.
+    is_ambiguous
+        (genes,) whether the first key that matches has several different positions.
+    """
+    annotation_row = np.full(len(gene_ids), -1)
+    is_ambiguous = np.zeros(len(gene_ids), bool)
+    for annotation_keys, gene_keys in (
+        (annotation["gene_id"], gene_ids),
+        (unversioned(annotation["gene_id"]), unversioned(gene_ids)),
+        (annotation["gene_name"], gene_ids),
+    ):
+        is_unresolved = (annotation_row < 0) & ~is_ambiguous
+        if not is_unresolved.any():
+            break
+        keys = annotation[_POSITION_COLUMNS].assign(key=annotation_keys).drop_duplicates()["key"]
+        is_repeated = keys.duplicated(keep=False)
+        row_by_key = pd.Series(keys.index[~is_repeated], keys[~is_repeated].to_numpy())
+        matched_row = row_by_key.reindex(gene_keys).fillna(-1).to_numpy(int)
+        annotation_row[is_unresolved] = matched_row[is_unresolved]
+        is_ambiguous |= is_unresolved & gene_keys.isin(keys[is_repeated])
+    return annotation_row, is_ambiguous
+
+
 def tss_loci(genes: pd.DataFrame, chromosome_numbers: Indices) -> tuple[Indices, Indices]:
-    """Return the first and last locus of each gene's TSS: its two ends, if it has no strand."""
-    first = genes["tss"].fillna(0).to_numpy(np.int64)
-    ends = genes["end"].fillna(0).to_numpy(np.int64)
-    last = np.where(genes["strand"].isin([NO_STRAND]), ends, first)
-    return loci_of(chromosome_numbers, first), loci_of(chromosome_numbers, last)
+    """Return the first and the last locus at which each gene's transcription can start.
+
+    Both are its TSS, unless the gene has no strand: then they are its two ends.
+    """
+    first_position = genes["tss"].fillna(0).to_numpy(np.int64)
+    end_position = genes["end"].fillna(0).to_numpy(np.int64)
+    last_position = np.where(genes["strand"].isin([NO_STRAND]), end_position, first_position)
+    return loci_of(chromosome_numbers, first_position), loci_of(chromosome_numbers, last_position)
 
 
 def unversioned(ids: pd.Series | pd.Index) -> pd.Index:
+    """Strip the version from Ensembl ids, such as the ".12" of ENSG00000139618.12."""
     return pd.Index(ids).str.replace(r"^(ENS[A-Z]*\d+)\.\d+$", r"\1", regex=True)
 
 
 def number_chromosomes(
-    of_variants: list[str], of_genes: pd.Series, *, source: str, need_cis: bool
+    variant_labels: list[str], gene_chromosomes: pd.Series, *, source: str, need_cis: bool
 ) -> tuple[Indices, Indices]:
-    """Number both sets of labels alike, so that 1 is chr1, M is MT and, in PLINK, 23 is X."""
-    labels = of_genes.dropna().unique()
-    variants, genes = in_one_spelling(of_variants, list(labels))
-    # Disjoint labels of one familiar style are a trans study; otherwise they are a mistake.
-    familiar = all(re.fullmatch(r"1?\d|2[0-2]|X|Y|MT", each) for each in [*variants, *genes])
-    if not set(variants) & set(genes) and (need_cis or not familiar):
+    """Give the chromosomes of variants and of genes one numbering.
+
+    Spellings are reconciled, so that 1 is chr1, M is MT and, in PLINK, 23 is X.
+
+    Returns
+    -------
+    variant_numbers
+        The number of each of the genotypes' chromosome labels, ``variant_labels``.
+    gene_numbers
+        (genes,) the number of each gene's chromosome, or 0 if it has none.
+    """
+    gene_labels = gene_chromosomes.dropna().unique()
+    variant_names, gene_names = in_one_spelling(variant_labels, list(gene_labels))
+    all_names = sorted({*variant_names, *gene_names})
+    # Disjoint sets of human chromosomes make a trans study; other disjoint labels are a mistake.
+    is_human = all(_HUMAN_CHROMOSOME.fullmatch(name) for name in all_names)
+    if set(variant_names).isdisjoint(gene_names) and (need_cis or not is_human):
         raise InputError(
-            f"{source}: none of its chromosomes ({examples(of_variants, 5)}) is one of the "
-            f"genes' ({examples(labels, 5)})"
+            f"{source}: none of its chromosomes ({examples(variant_labels, 5)}) is one of the "
+            f"genes' ({examples(gene_labels, 5)})"
         )
-    numbers = {name: number for number, name in enumerate(sorted({*variants, *genes}))}
-    by_label = {label: numbers[name] for label, name in zip(labels, genes, strict=True)}
-    return np.array([numbers[name] for name in variants]), of_genes.map(by_label).fillna(
-        0
-    ).to_numpy(int)
+    number_by_name = {name: number for number, name in enumerate(all_names)}
+    number_by_gene_label = {
+        label: number_by_name[name] for label, name in zip(gene_labels, gene_names, strict=True)
+    }
+    variant_numbers = np.array([number_by_name[name] for name in variant_names])
+    gene_numbers = gene_chromosomes.map(number_by_gene_label).fillna(0).to_numpy(int)
+    return variant_numbers, gene_numbers

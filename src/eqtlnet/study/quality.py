@@ -1,4 +1,4 @@
-"""Quality control of one group's cells, genes and donors."""
+"""Quality control of one group's cells, genes and donors. docs/inputs.md lists the filters."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -12,120 +12,152 @@ from eqtlnet.expression.totals import cell_totals, detections
 from eqtlnet.settings import Settings
 
 # Each reason for removing a cell, and the setting that controls it.
-CELL_FILTERS = {
+CELL_FILTER_SETTINGS = {
     "few_genes": "min_genes",
     "few_reads": "min_reads",
     "donor_has_few_cells": "min_cells",
 }
-RARELY_DETECTED = "detected_in_few_donors", "detected_in_few_cells"
+RARELY_DETECTED_STATUSES = ("detected_in_few_donors", "detected_in_few_cells")
+# A column of depths is taken to count the matrix's own reads if their sums agree within this
+# factor. Chosen by judgement, not tuned.
+_DEPTH_AGREEMENT_FACTOR = 2
 
 
 @dataclass(frozen=True)
-class Rules:
-    """What the filters need to know of the data.
-
-    ``needs_reads`` says that cells will be divided by their own sum, which must not be zero.
-    """
+class FilterRules:
+    """The thresholds of the filters, and the facts about the data that decide which apply."""
 
     settings: Settings
-    are_cells: bool
-    are_counts: bool
-    needs_reads: bool
+    are_cells: bool  # the rows are single cells, not bulk or pseudobulk samples
+    are_counts: bool  # the values are read counts
+    needs_reads: bool  # each row will be divided by its own sum, which must not be zero
 
 
 class QualityControl:
-    """Applies the filters until nothing changes.
+    """Filters a group's cells and genes in turn, until nothing changes.
 
-    Attributes
-    ----------
-    cells
-        Which cells are kept.
-    status
-        Per gene: "ok", or the filter that removed it.
-    removed
-        The number of cells that each filter removed.
-    detected, reads
-        Per cell, over the kept genes.
-    library
-        Per cell, the sum over all genes.
+    Removing genes lowers the cells' totals, and removing cells lowers the genes' detection rates,
+    so each can make more of the other fail. All the work is done on construction.
     """
+
+    cells: Mask  # (cells,) whether the cell passes
+    status: Array  # (genes,) "ok", or the reason why the gene was removed
+    removed: Counter[str]  # the number of cells that each filter removed
+    n_detected_genes: Floats  # (cells,) among the genes that pass
+    n_reads: Floats  # (cells,) the sum over the genes that pass
+    library_size: Floats  # (cells,) the sum over all genes that were "ok" at the start
+    n_cells_detecting: Indices  # (genes,) among the cells that pass
 
     def __init__(
         self,
         matrix: CellMatrix,
-        donor: Indices,
-        status: Array,
+        donor_index: Indices,
+        gene_status: Array,
         *,
         depth: Floats | None,
-        rules: Rules,
+        rules: FilterRules,
         workers: Workers,
     ) -> None:
-        self._matrix, self._donor, self._rules, self._workers = matrix, donor, rules, workers
-        self._n_donors = int(donor.max(initial=-1)) + 1
-        self._summed = status == "ok"
-        self.status, self.cells = status.copy(), np.ones(len(donor), bool)
-        self.removed: Counter[str] = Counter()
-        self.detected, self.reads = cell_totals(matrix.keep_genes(self._summed), workers)
-        self.library = self.reads.copy()
-        # A column far under the rows' own sums holds size factors, and says nothing of reads.
-        is_reads = depth is not None and 2 * depth.sum() >= self.library.sum()
-        self._given_reads = depth if is_reads else None
-        # The genes that a cell detects are not known from a matrix that lacks most of its reads.
-        self._is_panel = depth is not None and depth.sum() > 2 * self.library.sum()
+        self._matrix = matrix
+        self._donor_index = donor_index
+        self._n_donors = int(donor_index.max(initial=-1)) + 1
+        self._rules = rules
+        self._workers = workers
+        self.cells = np.ones(len(donor_index), bool)
+        self.status = gene_status.copy()
+        self.removed = Counter()
+        self._update_cell_totals()
+        self.library_size = self.n_reads.copy()
+        self._supplied_reads: Floats | None = None
+        self._is_gene_panel = False
+        if depth is not None:
+            # A column far below the rows' own sums holds size factors, and says nothing of reads.
+            if _DEPTH_AGREEMENT_FACTOR * depth.sum() >= self.library_size.sum():
+                self._supplied_reads = depth
+            # A matrix that lacks most of the reads cannot tell how many genes a cell detects.
+            self._is_gene_panel = depth.sum() > _DEPTH_AGREEMENT_FACTOR * self.library_size.sum()
+        detection_counts = self._filter_until_stable()
+        self.n_cells_detecting = detection_counts.sum(axis=0)
+
+    def _filter_until_stable(self) -> Indices:
+        """Alternate the filters, and return the detection counts of the cells that pass."""
         self._filter_cells()
-        self._detections = self._count(self.cells)
-        while self._filter_genes():
-            before = self.cells.copy()
+        detection_counts = self._count_detections(self.cells)
+        while self._filter_genes(detection_counts):
+            was_kept = self.cells.copy()
             if not self._filter_cells():
                 break
-            self._detections -= self._count(before & ~self.cells)
-        self.cells_detecting = self._detections.sum(axis=0)
-        del self._detections
+            detection_counts -= self._count_detections(was_kept & ~self.cells)
+        return detection_counts
 
-    def _count(self, cells: Mask) -> Indices:
-        matrix = self._matrix.keep_cells(cells)
-        return detections(matrix, self._donor[cells], self._n_donors, self._workers)
+    def _update_cell_totals(self) -> None:
+        """Sum each cell over the genes that pass so far."""
+        matrix = self._matrix.keep_genes(self.status == "ok")
+        self.n_detected_genes, self.n_reads = cell_totals(matrix, self._workers)
+
+    def _count_detections(self, is_counted: Mask) -> Indices:
+        """Return how many of each donor's marked cells detect each gene, (donors, genes)."""
+        matrix = self._matrix.keep_cells(is_counted)
+        return detections(matrix, self._donor_index[is_counted], self._n_donors, self._workers)
 
     def _filter_cells(self) -> bool:
-        rules, settings, before = self._rules, self._rules.settings, self.cells.sum()
-        if rules.are_cells and not settings.no_qc:
-            if not (self._is_panel and rules.are_counts):
-                self._drop_cells(self.detected < settings.min_genes, "few_genes")
-            if self._given_reads is not None:
-                self._drop_cells(self._given_reads < settings.min_reads, "few_reads")
+        """Apply the filters of cells and donors once, and tell whether they removed any cell."""
+        rules = self._rules
+        settings = rules.settings
+        has_cell_qc = rules.are_cells and not settings.no_qc
+        n_cells_before = self.cells.sum()
+        if has_cell_qc:
+            if not (self._is_gene_panel and rules.are_counts):
+                self._remove_cells(self.n_detected_genes < settings.min_genes, "few_genes")
+            if self._supplied_reads is not None:
+                self._remove_cells(self._supplied_reads < settings.min_reads, "few_reads")
             elif rules.are_counts:
-                self._drop_cells(self.reads < settings.min_reads, "few_reads")
+                self._remove_cells(self.n_reads < settings.min_reads, "few_reads")
         if rules.needs_reads:
-            self._drop_cells(self.reads <= 0, "no_reads")
-        if rules.are_cells and not settings.no_qc:
-            per_donor = np.bincount(self._donor[self.cells], minlength=self._n_donors)
-            self._drop_cells((per_donor < settings.min_cells)[self._donor], "donor_has_few_cells")
-        return bool(self.cells.sum() < before)
+            self._remove_cells(self.n_reads <= 0, "no_reads")
+        if has_cell_qc:
+            cells_per_donor = np.bincount(self._donor_index[self.cells], minlength=self._n_donors)
+            has_few_cells = cells_per_donor < settings.min_cells
+            self._remove_cells(has_few_cells[self._donor_index], "donor_has_few_cells")
+        return bool(self.cells.sum() < n_cells_before)
 
-    def _drop_cells(self, failing: Mask, reason: str) -> None:
-        if count := int((self.cells & failing).sum()):
-            self.removed[reason] += count
-            self.cells &= ~failing
+    def _remove_cells(self, is_failing: Mask, reason: str) -> None:
+        """Remove the marked cells, and count those that had passed so far."""
+        n_failing = int((self.cells & is_failing).sum())
+        if n_failing:
+            self.removed[reason] += n_failing
+            self.cells &= ~is_failing
 
-    def _filter_genes(self) -> bool:
-        rules, settings = self._rules, self._rules.settings
-        n_cells, n_donors = self.cells.sum(), len(np.unique(self._donor[self.cells]))
-        if n_cells == 0:
+    def _filter_genes(self, detection_counts: Indices) -> bool:
+        """Apply the filters of genes once, and tell whether that changed the cells' totals."""
+        if not self.cells.any():
             return False
-        in_cells, in_donors = self._detections.sum(axis=0), (self._detections > 0).sum(axis=0)
-        failing = {"not_expressed": in_cells == 0}
-        if rules.are_cells and not settings.no_qc:
-            failing["detected_in_few_donors"] = in_donors < settings.min_gene_donor_share * n_donors
-            fewest = max(settings.min_gene_cells, settings.min_gene_cell_share * n_cells)
-            failing["detected_in_few_cells"] = in_cells < fewest
-        elif rules.are_counts and not settings.no_qc:
-            failing["detected_in_few_donors"] = 2 * in_donors <= n_donors
-        for reason, genes in failing.items():
-            self.status[genes & (self.status == "ok")] = reason
-        lost, self._summed = self._summed & (self.status != "ok"), self.status == "ok"
-        if not (lost & (in_cells > 0)).any():
+        was_ok = self.status == "ok"
+        failures = self._gene_failures(detection_counts)
+        for reason, is_failing in failures.items():
+            self.status[is_failing & (self.status == "ok")] = reason
+        is_removed = was_ok & (self.status != "ok")
+        if not (is_removed & ~failures["not_expressed"]).any():
             return False
-        self.detected, self.reads = cell_totals(
-            self._matrix.keep_genes(self._summed), self._workers
-        )
+        self._update_cell_totals()
         return True
+
+    def _gene_failures(self, detection_counts: Indices) -> dict[str, Mask]:
+        """Mark the genes that fail each filter, in the order in which the filters apply."""
+        settings = self._rules.settings
+        n_cells_detecting = detection_counts.sum(axis=0)
+        failures = {"not_expressed": n_cells_detecting == 0}
+        if settings.no_qc:
+            return failures
+        n_donors = len(np.unique(self._donor_index[self.cells]))
+        n_donors_detecting = (detection_counts > 0).sum(axis=0)
+        if self._rules.are_cells:
+            n_cells = self.cells.sum()
+            min_donors = settings.min_gene_donor_share * n_donors
+            min_cells = max(settings.min_gene_cells, settings.min_gene_cell_share * n_cells)
+            failures["detected_in_few_donors"] = n_donors_detecting < min_donors
+            failures["detected_in_few_cells"] = n_cells_detecting < min_cells
+        elif self._rules.are_counts:
+            # In samples, a gene must be non-zero in strictly more than half of the donors.
+            failures["detected_in_few_donors"] = 2 * n_donors_detecting <= n_donors
+        return failures

@@ -1,6 +1,10 @@
-"""SIGNET's recipes for bulk expression, from GTEx's and TCGA's tables."""
+"""Filters and normalises GTEx's and TCGA's bulk expression, as SIGNET (Jiang 2023) does.
+
+Every table is (genes, samples). docs/preparing.md describes the two recipes.
+"""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,54 +14,70 @@ from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.tmm import tmm_factors
 from eqtlnet.expression.vst import Stabiliser
 
-_GTEX_SHARE, _LEAST_TPM, _LEAST_READS = 0.2, 0.1, 6
-_TCGA_LEAST_READS = 2_500_000
-Removed = dict[str, int]
+# The thresholds are those of SIGNET's released program.
+_GTEX_MIN_TPM = 0.1
+_GTEX_MIN_READS = 6
+_GTEX_MIN_SAMPLE_FRACTION = 0.2  # must reach each of the two minima
+_TCGA_MIN_LIBRARY_SIZE = 2_500_000
+_TCGA_SAMPLES_PER_READ = 5  # a gene needs more than one read for every so many samples
 
 
-def donor_of(sample: str) -> str:
+class FilteredTable(NamedTuple):
+    """A table of expression, and the number of genes or samples removed from it, by reason."""
+
+    values: pd.DataFrame
+    n_removed: dict[str, int]
+
+
+def donor_of(sample_id: str) -> str:
     """Cut a GTEx sample id or a TCGA barcode down to its donor. Other ids stay as they are."""
-    match = re.match(r"(GTEX-\w+|TCGA-\w\w-\w{4})(?=-|$)", sample)
-    return match[1] if match else sample
+    match = re.match(r"(GTEX-\w+|TCGA-\w\w-\w{4})(?=-|$)", sample_id)
+    return match[1] if match else sample_id
 
 
 def one_per_donor(samples: pd.Index, source: str, *, tumours: bool) -> pd.Index:
-    """With ``tumours``, keep each patient's first; TCGA codes them from 01 to 09."""
+    """Return one sample per donor: each patient's first tumour, or else the only sample."""
     if tumours:
-        samples = samples[~samples.str.match(r"TCGA-\w\w-\w{4}-[1-9]")].sort_values()
-        return samples[~samples.map(donor_of).duplicated()]
-    if len(repeated := samples[samples.map(donor_of).duplicated(keep=False)].sort_values()):
+        # The field after the patient is the sample type, which is 01 to 09 for tumours.
+        is_not_tumour = samples.str.match(r"TCGA-\w\w-\w{4}-[1-9]")
+        tumour_samples = samples[~is_not_tumour].sort_values()
+        return tumour_samples[~tumour_samples.map(donor_of).duplicated()]
+    repeated = samples[samples.map(donor_of).duplicated(keep=False)].sort_values()
+    if len(repeated):
         raise InputError(
             f"{source}: has several samples of a donor ({examples(repeated, 2)}); give one tissue"
         )
     return samples
 
 
-def gtex_recipe(
-    counts: pd.DataFrame, tpm: pd.DataFrame, workers: Workers
-) -> tuple[pd.DataFrame, Removed]:
-    """Take genes × samples. Library sizes and TMM factors come from all genes."""
-    sizes = counts.sum().to_numpy()
-    factors = tmm_factors(counts.to_numpy().T, sizes, workers)
-    kept = ((tpm >= _LEAST_TPM).mean(axis=1) >= _GTEX_SHARE) & (
-        (counts >= _LEAST_READS).mean(axis=1) >= _GTEX_SHARE
-    )
-    return np.log2(1 + 1e6 * counts[kept] / (sizes * factors)), {
-        "weakly_expressed": int((~kept).sum())
-    }
+def gtex_recipe(counts: pd.DataFrame, tpm: pd.DataFrame, workers: Workers) -> FilteredTable:
+    """Return log2(1 + counts per million) of the expressed genes.
+
+    Library sizes and TMM factors come from all genes, before the filter.
+    """
+    library_sizes = counts.sum().to_numpy()
+    factors = tmm_factors(counts.to_numpy().T, library_sizes, workers)
+    has_enough_tpm = (tpm >= _GTEX_MIN_TPM).mean(axis=1) >= _GTEX_MIN_SAMPLE_FRACTION
+    has_enough_reads = (counts >= _GTEX_MIN_READS).mean(axis=1) >= _GTEX_MIN_SAMPLE_FRACTION
+    is_expressed = has_enough_tpm & has_enough_reads
+    log_cpm = np.log2(1 + 1e6 * counts[is_expressed] / (library_sizes * factors))
+    return FilteredTable(log_cpm, {"weakly_expressed": int((~is_expressed).sum())})
 
 
-def tcga_counts(logs: pd.DataFrame) -> tuple[pd.DataFrame, Removed]:
-    """Undo Xena's log2(count + 1), and drop HTSeq's totals and the shallow samples."""
-    counts = (2 ** logs[~logs.index.str.startswith("__")] - 1).round()
-    deep = counts.sum() >= _TCGA_LEAST_READS
-    return counts.loc[:, deep], {"few_reads": int((~deep).sum())}
+def tcga_counts(log_counts: pd.DataFrame) -> FilteredTable:
+    """Undo Xena's log2(count + 1), and drop HTSeq's summary rows and the shallow samples."""
+    is_summary_row = log_counts.index.str.startswith("__")
+    counts = (2 ** log_counts[~is_summary_row] - 1).round()
+    is_deep = counts.sum() >= _TCGA_MIN_LIBRARY_SIZE
+    return FilteredTable(counts.loc[:, is_deep], {"few_reads": int((~is_deep).sum())})
 
 
-def tcga_recipe(counts: pd.DataFrame) -> tuple[pd.DataFrame, Removed]:
-    deviation = counts.sub(counts.median(axis=1), axis=0).abs().median(axis=1)
-    kept = counts[(counts.sum(axis=1) > counts.shape[1] / 5) & (deviation > 0)]
-    values = Stabiliser.fit(kept.to_numpy().T).transformed(kept.to_numpy().T).T
-    return pd.DataFrame(values, kept.index, kept.columns), {
-        "weakly_expressed": len(counts) - len(kept)
-    }
+def tcga_recipe(counts: pd.DataFrame) -> FilteredTable:
+    """Return DESeq2's variance-stabilising transform of the genes that are expressed and vary."""
+    median_absolute_deviation = counts.sub(counts.median(axis=1), axis=0).abs().median(axis=1)
+    has_enough_reads = counts.sum(axis=1) > counts.shape[1] / _TCGA_SAMPLES_PER_READ
+    expressed = counts[has_enough_reads & (median_absolute_deviation > 0)]
+    by_sample = expressed.to_numpy().T
+    stabilised = Stabiliser.fit(by_sample).transformed(by_sample)
+    values = pd.DataFrame(stabilised.T, expressed.index, expressed.columns)
+    return FilteredTable(values, {"weakly_expressed": len(counts) - len(expressed)})

@@ -1,4 +1,4 @@
-"""Cuts genotypes and a panel into overlapping regions of plain VCF, and joins their results."""
+"""Writes and reads the VCF files through which Beagle imputes one region at a time."""
 
 import gzip
 import re
@@ -15,9 +15,14 @@ from eqtlnet.errors import InputError
 from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.text import line_chunks
 
+# The bases added on either side of a region, so that variants at its edges have flanking
+# haplotypes. A wider flank costs time. Chosen by judgement, not tuned.
 OVERLAP = 250_000
-_CALLS = np.array(["0/0", "0/1", "1/1", "./."], object)
-_HEADER = """##fileformat=VCFv4.2
+
+_GENOTYPE_TEXT = np.array(["0/0", "0/1", "1/1", "./."], object)  # by call; -1 is missing
+_FIXED_COLUMNS = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
+_CHROM_AND_POS = re.compile(rb"([^\t]+)\t(\d+)\t")
+_META_LINES = """##fileformat=VCFv4.2
 ##INFO=<ID=AF,Number=A,Type=Float,Description="Estimated frequency of ALT">
 ##INFO=<ID=DR2,Number=A,Type=Float,Description="Estimated squared correlation with the true dosage">
 ##INFO=<ID=IMP,Number=0,Type=Flag,Description="Not typed">
@@ -28,77 +33,109 @@ _HEADER = """##fileformat=VCFv4.2
 
 @dataclass(frozen=True, order=True)
 class Piece:
-    """The ``number``-th stretch of the genotypes' ``chromosome``-th chromosome."""
+    """One of the consecutive regions of equal size into which a chromosome is cut."""
 
-    chromosome: int
-    number: int
+    chromosome: int  # an index into the genotypes' chromosomes
+    number: int  # the region starts at this multiple of the size
 
     @property
     def name(self) -> str:
+        """The stem of the region's file names."""
         return f"{self.chromosome}-{self.number}"
 
 
 def header(samples: pd.Index, chromosomes: list[str]) -> bytes:
-    contigs = "".join(f"##contig=<ID={name}>\n" for name in chromosomes)
-    columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
-    return (_HEADER + contigs + "\t".join([*columns, *samples]) + "\n").encode()
+    """Return the header of a VCF file with these samples and contigs."""
+    contig_lines = "".join(f"##contig=<ID={name}>\n" for name in chromosomes)
+    column_line = "\t".join([*_FIXED_COLUMNS, *samples]) + "\n"
+    return (_META_LINES + contig_lines + column_line).encode()
 
 
 def records(variants: pd.DataFrame, dosages: Array) -> list[bytes]:
-    calls = _CALLS[np.rint(dosages).astype(int).clip(-1)]
-    return [
-        "\t".join(
-            [v.chrom, str(v.pos), v.variant_id, v.ref, v.alt, ".", "PASS", ".", "GT", *own]
-        ).encode()
-        + b"\n"
-        for v, own in zip(variants.itertuples(), calls, strict=True)
-    ]
+    """Return a VCF line per variant, with the dosages (variants, samples) rounded to calls."""
+    genotype_text = _GENOTYPE_TEXT[np.rint(dosages).astype(int).clip(-1)]
+    lines = []
+    for variant, genotypes in zip(variants.itertuples(), genotype_text, strict=True):
+        labels = [variant.chrom, str(variant.pos), variant.variant_id, variant.ref, variant.alt]
+        fields = [*labels, ".", "PASS", ".", "GT", *genotypes]
+        lines.append("\t".join(fields).encode() + b"\n")
+    return lines
 
 
 def split_panel(
-    path: Path, chromosomes: list[str], wanted: set[Piece], size: int, folder: Path
+    path: Path, chromosomes: list[str], regions: set[Piece], region_size: int, folder: Path
 ) -> set[Piece]:
-    """Write each wanted piece's part of a panel, under the genotypes' chromosome names."""
-    names, place_of, written = b"", dict[bytes, int](), set[Piece]()
+    """Write a file of a reference panel's variants for each region, with its flanks.
+
+    The files use the genotypes' names of the ``chromosomes``. Returns the regions that got a file.
+    """
+    written_regions: set[Piece] = set()
+    for column_line, lines_by_region in _read_panel(path, chromosomes, regions, region_size):
+        for region, lines in lines_by_region.items():
+            region_path = folder / f"{region.name}.panel.vcf.gz"
+            if region not in written_regions:
+                if region_path.exists():
+                    raise InputError(
+                        f"{path}: covers a region that another file of --panel does too"
+                    )
+                lines.insert(0, _META_LINES.encode() + column_line)
+                written_regions.add(region)
+            with gzip.open(region_path, "ab", compresslevel=1) as file:
+                file.write(b"\n".join(lines) + b"\n")
+    return written_regions
+
+
+def _read_panel(
+    path: Path, chromosomes: list[str], regions: set[Piece], region_size: int
+) -> Iterator[tuple[bytes, dict[Piece, list[bytes]]]]:
+    """For each chunk of a panel, yield the line of column names and each region's data lines."""
+    column_line = b""
+    index_by_label: dict[bytes, int] = {}
     for chunk in line_chunks(path):
-        parts = defaultdict(list)
+        lines_by_region = defaultdict(list)
         for line in chunk.splitlines():
             if not line or line.startswith(b"#"):
-                names = _renamed(line) if line.startswith(b"#CHROM") else names
+                if line.startswith(b"#CHROM"):
+                    column_line = _rename_panel_samples(line)
                 continue
-            if not names or not (match := re.match(rb"([^\t]+)\t(\d+)\t", line)):
+            match = _CHROM_AND_POS.match(line)
+            if not column_line or not match:
                 raise InputError(f"{path}: is not a VCF file with samples")
-            if match[1] not in place_of:
-                place_of[match[1]] = same_chromosomes([match[1].decode()], chromosomes)[0]
-            place, pos = place_of[match[1]], int(match[2])
-            for number in range((pos - OVERLAP) // size, (pos + OVERLAP) // size + 1):
-                if Piece(place, number) in wanted:
-                    parts[Piece(place, number)].append(
-                        chromosomes[place].encode() + line[match.end(1) :]
-                    )
-        for piece, lines in parts.items():
-            target = folder / f"{piece.name}.panel.vcf.gz"
-            if piece not in written and target.exists():
-                raise InputError(f"{path}: covers a region that another file of --panel does too")
-            with gzip.open(target, "ab", compresslevel=1) as file:
-                file.write(
-                    b"\n".join([_HEADER.encode() + names] * (piece not in written) + lines) + b"\n"
-                )
-            written.add(piece)
-    return written
+            label = match[1]
+            if label not in index_by_label:
+                index_by_label[label] = same_chromosomes([label.decode()], chromosomes)[0]
+            chromosome_index = index_by_label[label]
+            position = int(match[2])
+            first_number = (position - OVERLAP) // region_size
+            last_number = (position + OVERLAP) // region_size
+            for number in range(first_number, last_number + 1):
+                region = Piece(chromosome_index, number)
+                if region in regions:
+                    relabelled = chromosomes[chromosome_index].encode() + line[match.end(1) :]
+                    lines_by_region[region].append(relabelled)
+        yield column_line, lines_by_region
 
 
-def _renamed(names: bytes) -> bytes:
-    """Beagle fails on a sample that is in the panel too, as some of 1000 Genomes often are."""
-    columns = names.split(b"\t")
-    return b"\t".join(columns[:9] + [b"eqtlnet-panel-%d" % k for k in range(len(columns) - 9)])
+def _rename_panel_samples(column_line: bytes) -> bytes:
+    """Give the panel's samples new ids.
+
+    Beagle fails on a sample that is in the study too, as some of 1000 Genomes often are.
+    """
+    columns = column_line.split(b"\t")
+    n_fixed = len(_FIXED_COLUMNS)
+    sample_ids = [b"eqtlnet-panel-%d" % k for k in range(len(columns) - n_fixed)]
+    return b"\t".join(columns[:n_fixed] + sample_ids)
 
 
 def data_lines(path: Path) -> Iterator[bytes]:
+    """Yield the lines of a VCF file below its header, with their line endings."""
     for chunk in line_chunks(path):
-        yield from (line for line in chunk.splitlines(keepends=True) if not line.startswith(b"#"))
+        for line in chunk.splitlines(keepends=True):
+            if not line.startswith(b"#"):
+                yield line
 
 
 def site(line: bytes) -> tuple[int, bytes, bytes]:
+    """Return the POS, REF and ALT of a VCF line, which identify a variant on its chromosome."""
     fields = line.split(b"\t", 5)
     return int(fields[1]), fields[3], fields[4]

@@ -14,72 +14,68 @@ from eqtlnet.io.genotypes.source import GenotypeFile
 from eqtlnet.settings import Settings
 from eqtlnet.study.covariates import StateRequest, cell_columns, join_covariates
 from eqtlnet.study.design import require_few_levels
-from eqtlnet.study.droplets import are_not_singlets
-from eqtlnet.study.sieve import Sieve
+from eqtlnet.study.droplets import find_non_singlets
+from eqtlnet.study.exclusions import ExclusionLog
 
+# A scan needs this many donors. airqtl asks for 40; this lower limit admits small studies and rare
+# cell types. Chosen by judgement, not tuned.
 FEWEST_DONORS = 20
-WHOLE_STUDY = "all"
+_SINGLE_GROUP_NAME = "all"  # without --by
 
 
 @dataclass(frozen=True)
 class Roster:
-    """Which donor and group each row of the expression belongs to.
+    """The donor, group and covariates of each row of the expression.
 
-    Attributes
-    ----------
-    donors
-        Sorted ids of those who are in every input.
-    donor, group
-        Per cell: its place in ``donors`` and ``group_names``. A cell left out has group -1.
-    cell_covariates, donor_covariates
-        A row per cell, and per donor.
-    batch, states
-        The names of the cell covariates that have these roles.
-    has_one_x
-        Per donor, once genotypes that tell the sexes apart have been read.
-    removed
-        Counts of the cells and donors left out, by reason.
-    examples_removed
-        Some of those donors' ids. They are for the screen, and are never stored.
+    A row is called a cell even where it is a bulk sample. Arrays by cell cover every row of the
+    file, the excluded ones too. Arrays by donor cover only the donors who are in every input.
     """
 
-    donors: pd.Index
-    donor: Indices
-    group: Indices
+    donors: pd.Index  # (donors,) their ids, sorted
+    donor: Indices  # (cells,) an index into the donors; meaningless for an excluded cell
+    group: Indices  # (cells,) an index into the group names, or -1 for an excluded cell
     group_names: list[str]
-    cell_covariates: pd.DataFrame
-    donor_covariates: pd.DataFrame
-    batch: str | None
-    states: list[str]
-    depth: Floats | None
-    kinship: Floats | None
-    removed: dict[str, dict[str, int]]
-    examples_removed: dict[str, str]
-    has_one_x: Mask | None = None
+    cell_covariates: pd.DataFrame  # a row per cell
+    donor_covariates: pd.DataFrame  # a row per donor
+    batch_name: str | None  # the cell covariate that is the batch
+    states: list[str]  # the cell covariates that are cell states
+    depth: Floats | None  # (cells,) the column that --depth names
+    kinship: Floats | None  # (donors, donors), if the user supplied it
+    removed: dict[str, dict[str, int]]  # the number of excluded "cells" and "donors", by reason
+    examples_removed: dict[str, str]  # a few excluded donors' ids by reason; shown, never stored
+    has_one_x: Mask | None = None  # (donors,) once genotypes that show the sexes have been read
 
     @property
-    def one_row_per_donor(self) -> bool:
-        kept = self.group >= 0
-        units = self.group[kept].astype(np.int64) * len(self.donors) + self.donor[kept]
-        return len(units) <= len(self.donors) * len(self.group_names) and pd.Index(units).is_unique
+    def has_one_row_per_donor(self) -> bool:
+        """Whether no donor has two rows in the same group."""
+        is_kept = self.group >= 0
+        n_donors = len(self.donors)
+        if is_kept.sum() > n_donors * len(self.group_names):
+            return False
+        pair_codes = self.group[is_kept].astype(np.int64) * n_donors + self.donor[is_kept]
+        return pd.Index(pair_codes).is_unique
 
     def keep_donors(self, is_kept: Mask, reason: str, source: str) -> "Roster":
-        """Leave out the other donors and their cells, and count them under ``reason``."""
+        """Exclude the unmarked donors and their cells, and count them under ``reason``."""
+        n_donors_removed = int((~is_kept).sum())
         if is_kept.sum() < FEWEST_DONORS:
             raise InputError(
-                f"{source}: {(~is_kept).sum()} of {len(is_kept)} donors have "
+                f"{source}: {n_donors_removed} of {len(is_kept)} donors have "
                 f"{reason.replace('_', ' ')}, and a scan needs {FEWEST_DONORS}"
             )
-        is_lost = (self.group >= 0) & ~is_kept[self.donor]
-        counts = {"cells": int(is_lost.sum()), "donors": int((~is_kept).sum())}
+        is_cell_removed = (self.group >= 0) & ~is_kept[self.donor]
+        n_removed = {
+            "cells": self.removed["cells"] | {reason: int(is_cell_removed.sum())},
+            "donors": self.removed["donors"] | {reason: n_donors_removed},
+        }
         return replace(
             self,
             donors=self.donors[is_kept],
-            donor=(np.cumsum(is_kept) - 1)[self.donor].astype(np.int32),
-            group=np.where(is_lost, -1, self.group),
+            donor=_renumber_donors(self.donor, is_kept),
+            group=np.where(is_cell_removed, -1, self.group),
             donor_covariates=self.donor_covariates[is_kept],
             kinship=None if self.kinship is None else self.kinship[np.ix_(is_kept, is_kept)],
-            removed={kind: self.removed[kind] | {reason: n} for kind, n in counts.items()},
+            removed=n_removed,
         )
 
 
@@ -92,63 +88,46 @@ def build_roster(
     states: StateRequest | None,
     settings: Settings,
 ) -> Roster:
-    cells = expression.cells
-    if len(cells) == 0 or len(expression.gene_ids) == 0:
+    """Join the inputs by id, and exclude the cells and donors that any of them lacks."""
+    if len(expression.cells) == 0 or len(expression.gene_ids) == 0:
         raise InputError(f"{expression.source}: has no cells, samples or genes")
-    donor, ids = pd.factorize(donor_ids(expression, genotypes.samples, settings), sort=True)
-    if not ids.isin(genotypes.samples).any():
-        ids = respelt(ids, genotypes.samples)
-        ids, donor = ids.sort_values(), np.argsort(ids.argsort())[donor]
-    _require_overlap(ids, genotypes, expression.source)
-    sieve = Sieve(ids, donor, np.ones(len(cells), bool))
-    sieve.drop(np.isin(np.arange(len(cells)), expression.ambiguous_rows), "ambiguous_barcode")
-    roles = [settings.donor, *cell_columns(expression, "by", settings.by)]
-    sieve.drop(are_not_singlets(cells, ignored=roles), "not_a_singlet")
-    sieve.drop((ids == "")[donor], "no_donor")
-    sieve.drop(~ids.isin(genotypes.samples)[donor], "no_genotypes")
-    group, group_names = _groups(expression, settings)
-    sieve.drop(group < 0, "no_group")
-    joined = join_covariates(expression, sieve, covariates, states=states, settings=settings)
-    depth = _depth(expression, sieve, settings)
-    matrix = None
-    if kinship is not None:
-        covered, matrix = read_kinship(kinship, ids[sieve.present()])
-        sieve.drop(~ids.isin(covered)[donor], "no_kinship")
-    present = sieve.present()
-    if present.sum() < FEWEST_DONORS:
-        losses = "".join(
-            f"; {n} had {why.replace('_', ' ')}" for why, n in sieve.removed["donors"].items()
-        )
-        raise InputError(
-            f"{expression.source}: only {present.sum()} donors are in all inputs, and a scan needs "
-            f"{FEWEST_DONORS}{losses}"
-        )
-    by_cell, by_donor = joined.by_cell, joined.by_donor[present]
-    require_few_levels(by_cell[sieve.keep], by_donor)
+    exclusions = _assign_donors(expression, genotypes, settings)
+    group_index, group_names = _assign_groups(expression, settings)
+    exclusions.exclude_cells(group_index < 0, "no_group")
+    joined = join_covariates(expression, exclusions, covariates, states=states, settings=settings)
+    depth = _read_depth(expression, exclusions, settings)
+    kinship_matrix = None if kinship is None else _join_kinship(kinship, exclusions)
+    _require_enough_donors(exclusions, expression.source)
+
+    is_donor_kept = exclusions.donor_has_cells()
+    donor_covariates = joined.by_donor[is_donor_kept]
+    require_few_levels(joined.by_cell[exclusions.is_cell_kept], donor_covariates)
     return Roster(
-        donors=ids[present],
-        donor=(np.cumsum(present) - 1)[donor].astype(np.int32),
-        group=np.where(sieve.keep, group, -1),
+        donors=exclusions.donor_ids[is_donor_kept],
+        donor=_renumber_donors(exclusions.donor_index, is_donor_kept),
+        group=np.where(exclusions.is_cell_kept, group_index, -1),
         group_names=group_names,
-        cell_covariates=by_cell,
-        donor_covariates=by_donor,
-        batch=joined.batch,
-        states=joined.states,
+        cell_covariates=joined.by_cell,
+        donor_covariates=donor_covariates,
+        batch_name=joined.batch_name,
+        states=joined.state_names,
         depth=depth,
-        kinship=matrix,
-        removed=sieve.removed,
-        examples_removed=sieve.examples,
+        kinship=kinship_matrix,
+        removed=exclusions.n_removed,
+        examples_removed=exclusions.donor_examples,
     )
 
 
-def donor_ids(expression: Expression, genotyped: pd.Index, settings: Settings) -> pd.Index:
+def donor_ids(expression: Expression, genotyped_ids: pd.Index, settings: Settings) -> pd.Index:
+    """Return the donor id of each row: the column ``--donor``, or else the row's own name."""
     cells = expression.cells
-    if settings.donor == Settings.donor and settings.donor not in cells.columns:
+    is_default_column = settings.donor == Settings.donor
+    if is_default_column and settings.donor not in cells.columns:
         row_ids = as_ids(cells.index)
         if expression.is_table:
             return row_ids
-        if row_ids.is_unique and row_ids.isin(genotyped).mean() > 0.5:
-            return _row_ids_or_column(expression, row_ids, genotyped)
+        if row_ids.is_unique and row_ids.isin(genotyped_ids).mean() > 0.5:
+            return _row_ids_or_column(expression, row_ids, genotyped_ids)
         if cells.columns.empty:
             raise InputError(f"{expression.source}: names no donors; give them in --samples")
     names = cell_columns(expression, "donor", settings.donor)
@@ -157,66 +136,129 @@ def donor_ids(expression: Expression, genotyped: pd.Index, settings: Settings) -
     return as_ids(cells[names[0]])
 
 
-def _row_ids_or_column(expression: Expression, row_ids: pd.Index, genotyped: pd.Index) -> pd.Index:
-    """Return the donors of rows whose own names are genotyped, as row numbers can be by chance."""
+def _row_ids_or_column(
+    expression: Expression, row_ids: pd.Index, genotyped_ids: pd.Index
+) -> pd.Index:
+    """Return the donor ids of rows whose own names are mostly genotyped ids.
+
+    Mere row numbers can match numeric ids by chance, so they give way to a column of donors.
+    """
     columns = {name: as_ids(column) for name, column in expression.cells.items()}
-    rivals = {
-        name: ids
-        for name, ids in columns.items()
-        if not ids.equals(row_ids) and ids.unique().isin(genotyped).sum() > len(ids) / 2
-    }
     if not are_row_numbers(row_ids) or any(ids.equals(row_ids) for ids in columns.values()):
         return row_ids
-    named = [name for name in rivals if find_column([name], "sample_id") is not None]
-    if len(named) == 1:
-        return rivals[named[0]]
-    if rivals or not row_ids.isin(genotyped).all():
+    candidates = {
+        name: ids
+        for name, ids in columns.items()
+        if ids.unique().isin(genotyped_ids).sum() > len(ids) / 2
+    }
+    named_as_ids = [name for name in candidates if find_column([name], "sample_id") is not None]
+    if len(named_as_ids) == 1:
+        return candidates[named_as_ids[0]]
+    if candidates or not row_ids.isin(genotyped_ids).all():
         raise InputError(
             f"{expression.source}: its rows are numbered and not named; say which cell column has "
-            f"the donors with --donor (it has {examples(rivals or columns, 12)})"
+            f"the donors with --donor (it has {examples(candidates or columns, 12)})"
         )
     return row_ids
 
 
-def _require_overlap(ids: pd.Index, genotypes: GenotypeFile, source: str) -> None:
+def _assign_donors(
+    expression: Expression, genotypes: GenotypeFile, settings: Settings
+) -> ExclusionLog:
+    """Number the donors, and start a log that excludes cells without one genotyped donor."""
+    donor_index, ids = pd.factorize(donor_ids(expression, genotypes.samples, settings), sort=True)
+    if not ids.isin(genotypes.samples).any():
+        # Letter case is ignored only if nothing matches with it. Respelling can change the order.
+        ids = respelt(ids, genotypes.samples)
+        donor_index = np.argsort(ids.argsort())[donor_index]
+        ids = ids.sort_values()
+    _require_shared_donors(ids, genotypes, expression.source)
+
+    exclusions = ExclusionLog(ids, donor_index)
+    is_ambiguous = np.isin(np.arange(len(expression.cells)), expression.ambiguous_rows)
+    exclusions.exclude_cells(is_ambiguous, "ambiguous_barcode")
+    label_columns = [settings.donor, *cell_columns(expression, "by", settings.by)]
+    is_non_singlet = find_non_singlets(expression.cells, ignored_columns=label_columns)
+    exclusions.exclude_cells(is_non_singlet, "not_a_singlet")
+    exclusions.exclude_donors(ids == "", "no_donor")
+    exclusions.exclude_donors(~ids.isin(genotypes.samples), "no_genotypes")
+    return exclusions
+
+
+def _require_shared_donors(ids: pd.Index, genotypes: GenotypeFile, source: str) -> None:
+    """Refuse an expression file none of whose donor ids is genotyped."""
     if ids.isin(genotypes.samples).any():
         return
-    joined = any(sample.partition("_")[2] in ids for sample in genotypes.samples if "_" in sample)
+    has_family_prefix = any(
+        sample.partition("_")[2] in ids for sample in genotypes.samples if "_" in sample
+    )
+    hint = "; those look like FID_IID" if has_family_prefix else ""
     raise InputError(
         f"no donor id in {source} ({examples(ids)}) is in {genotypes.source} "
-        f"({examples(genotypes.samples)})"
-        + ("; those look like FID_IID" if joined else "")
-        + "; a table that pairs the ids can be given as --samples"
+        f"({examples(genotypes.samples)}){hint}; a table that pairs the ids can be given as "
+        "--samples"
     )
 
 
-def _groups(expression: Expression, settings: Settings) -> tuple[Indices, list[str]]:
-    labels = [
-        as_ids(expression.cells[name]) for name in cell_columns(expression, "by", settings.by)
-    ]
-    if not labels:
-        return np.zeros(len(expression.cells), np.int32), [WHOLE_STUDY]
-    joined = labels[0]
-    for more in labels[1:]:
-        joined = joined + " | " + more
-    known = np.all([each != "" for each in labels], axis=0)
-    group, names = pd.factorize(joined.where(known), sort=True)
-    if len(names) * FEWEST_DONORS > len(joined):
+def _assign_groups(expression: Expression, settings: Settings) -> tuple[Indices, list[str]]:
+    """Return each cell's group index, -1 if a column of ``--by`` is empty, and the group names."""
+    column_names = cell_columns(expression, "by", settings.by)
+    if not column_names:
+        return np.zeros(len(expression.cells), np.int32), [_SINGLE_GROUP_NAME]
+    columns = [as_ids(expression.cells[name]) for name in column_names]
+    labels = columns[0]
+    for column in columns[1:]:
+        labels = labels + " | " + column
+    is_labelled = np.all([column != "" for column in columns], axis=0)
+    group_index, group_names = pd.factorize(labels.where(is_labelled), sort=True)
+    if len(group_names) * FEWEST_DONORS > len(labels):
         raise InputError(
-            f"{expression.source}: --by {settings.by} makes {len(names):,} groups of "
-            f"{len(joined):,} rows, and a group needs {FEWEST_DONORS} donors"
+            f"{expression.source}: --by {settings.by} makes {len(group_names):,} groups of "
+            f"{len(labels):,} rows, and a group needs {FEWEST_DONORS} donors"
         )
-    return group.astype(np.int32), list(names)
+    return group_index.astype(np.int32), list(group_names)
 
 
-def _depth(expression: Expression, sieve: Sieve, settings: Settings) -> Floats | None:
-    is_total = settings.depth == "total" and "total" not in expression.cells
-    if settings.depth in (None, "none") or is_total:
+def _read_depth(
+    expression: Expression, exclusions: ExclusionLog, settings: Settings
+) -> Floats | None:
+    """Return the column that ``--depth`` names, if any, and exclude the cells without a depth."""
+    uses_row_totals = settings.depth == "total" and "total" not in expression.cells
+    if settings.depth in (None, "none") or uses_row_totals:
         return None
     name = cell_columns(expression, "depth", settings.depth)[0]
     depth = pd.to_numeric(expression.cells[name].astype(object), errors="coerce").to_numpy(float)
-    usable = np.isfinite(depth) & (depth > 0)
-    if 2 * usable.sum() < len(depth) or (depth < 0).any():
+    is_usable = np.isfinite(depth) & (depth > 0)
+    if 2 * is_usable.sum() < len(depth) or (depth < 0).any():
         raise InputError(f"{expression.source}: --depth column {name!r} must hold positive numbers")
-    sieve.drop(~usable, "no_depth")
+    exclusions.exclude_cells(~is_usable, "no_depth")
     return depth
+
+
+def _join_kinship(table: TableLike, exclusions: ExclusionLog) -> Floats:
+    """Exclude the donors that a kinship table lacks, and return the matrix of those who remain."""
+    ids = exclusions.donor_ids
+    covered_ids, matrix = read_kinship(table, ids[exclusions.donor_has_cells()])
+    exclusions.exclude_donors(~ids.isin(covered_ids), "no_kinship")
+    return matrix
+
+
+def _require_enough_donors(exclusions: ExclusionLog, source: str) -> None:
+    """Refuse a study that has too few donors left, and say why the others were excluded."""
+    n_donors = exclusions.donor_has_cells().sum()
+    if n_donors >= FEWEST_DONORS:
+        return
+    losses = "".join(
+        f"; {count} had {reason.replace('_', ' ')}"
+        for reason, count in exclusions.n_removed["donors"].items()
+    )
+    raise InputError(
+        f"{source}: only {n_donors} donors are in all inputs, and a scan needs "
+        f"{FEWEST_DONORS}{losses}"
+    )
+
+
+def _renumber_donors(donor_index: Indices, is_donor_kept: Mask) -> Indices:
+    """Return each cell's index among the kept donors."""
+    new_index = np.cumsum(is_donor_kept) - 1
+    return new_index[donor_index].astype(np.int32)

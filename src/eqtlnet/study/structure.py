@@ -1,6 +1,6 @@
-"""Decides which genotype PCs and which kinship matrix go into a group's model."""
+"""Decides which genotype PCs and which kinship matrix adjust a group for population structure."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
@@ -12,44 +12,84 @@ from eqtlnet.study.relatedness import Relatedness
 
 @dataclass(frozen=True)
 class Adjustment:
-    """PCs (donors, k), a kinship matrix or None, and what ``run.json`` says of them."""
+    """What a group's model gains to account for ancestry and relatives."""
 
-    pcs: Floats
-    kinship: Floats | None
-    record: dict[str, Any]
+    pcs: Floats  # (donors, PCs), possibly with no columns
+    kinship: Floats | None  # (donors, donors)
+    record: dict[str, Any]  # the group's "ancestry" in run.json
+
+
+@dataclass(frozen=True)
+class _PcChoice:
+    """The genotype PCs of a group, and how they were chosen."""
+
+    pcs: Floats  # (donors, PCs)
+    decision: str  # in words, for the user
+    pvalues: dict[str, float] = field(default_factory=dict)  # of the ancestry test, if it was run
+    needs_kinship: bool = False  # structure remains, and is left to a kinship matrix
 
 
 @dataclass(frozen=True)
 class StructureRule:
+    """Applies ``--genotype-pcs`` and ``--kinship`` to each group of a study."""
+
     relatedness: Relatedness
-    genotype_pcs: int | Literal["auto"]
-    kinship_rule: str
-    given_kinship: Floats | None
+    genotype_pcs: int | Literal["auto"]  # the number of PCs
+    kinship_rule: str  # "auto", "estimate", "none", or "given" for a matrix from the user
+    given_kinship: Floats | None  # that matrix, over all of the study's donors
 
     def adjustment(self, donors: Indices, covariates: Floats) -> Adjustment:
-        """Adjust for what the donors' own ``covariates`` leave."""
-        among, estimate = np.ix_(donors, donors), self.kinship_rule == "estimate"
-        pcs, record = covariates[:, :0], {}
-        if self.genotype_pcs != "auto":
-            decision = f"{self.genotype_pcs} genotype PCs, as asked"
-            if self.genotype_pcs:
-                pcs = genotype_pcs(self.relatedness.sampled[among], covariates, self.genotype_pcs)
-        elif (unlinked := self.relatedness.unlinked) is None:
-            decision = "not judged, as that needs common variants too far apart for LD"
+        """Adjust for the structure that the donor-level covariates leave unexplained.
+
+        ``donors`` are the group's indices among the study's donors. ``covariates`` has a row for
+        each of them, and includes the intercept.
+        """
+        if self.genotype_pcs == "auto":
+            choice = self._automatic_pcs(donors, covariates)
         else:
-            found = find_ancestry(unlinked.among(donors), covariates)
-            record = {"pvalue": found.pvalue, "pvalue_after_pcs": found.pvalue_after}
-            pcs, count = found.pcs, found.pcs.shape[1]
-            decision = (
-                f"found, and removed by {count} genotype PCs" if count else "no structure found"
-            )
-            if found.remains:
-                decision = f"structure that {count} genotype PCs do not remove, as with relatives"
-            if found.remains and self.kinship_rule != "none":
-                # Relatives would take a PC per family. Kinship fits them, beside the strong PCs.
-                pcs, estimate = pcs[:, : found.n_strong], self.kinship_rule != "given"
-        kinship = self.relatedness.kinship if estimate else self.given_kinship
+            choice = self._fixed_pcs(donors, covariates, self.genotype_pcs)
+        is_estimated = self.kinship_rule == "estimate" or (
+            choice.needs_kinship and self.kinship_rule != "given"
+        )
+        kinship = self.relatedness.kinship if is_estimated else self.given_kinship
+        decision = choice.decision
         if kinship is not None:
-            decision += f"; {'estimated' if estimate else 'the given'} kinship is in the model"
-        used = {"decision": decision, "genotype_pcs": pcs.shape[1], "kinship": kinship is not None}
-        return Adjustment(pcs, None if kinship is None else kinship[among], used | record)
+            kinship = kinship[np.ix_(donors, donors)]
+            origin = "estimated" if is_estimated else "the given"
+            decision += f"; {origin} kinship is in the model"
+        record = {
+            "decision": decision,
+            "genotype_pcs": choice.pcs.shape[1],
+            "kinship": kinship is not None,
+            **choice.pvalues,
+        }
+        return Adjustment(choice.pcs, kinship, record)
+
+    def _fixed_pcs(self, donors: Indices, covariates: Floats, n_pcs: int) -> _PcChoice:
+        """Take the number of PCs that the user asked for."""
+        decision = f"{n_pcs} genotype PCs, as asked"
+        if n_pcs == 0:
+            return _PcChoice(covariates[:, :0], decision)
+        grm = self.relatedness.sampled[np.ix_(donors, donors)]
+        return _PcChoice(genotype_pcs(grm, covariates, n_pcs), decision)
+
+    def _automatic_pcs(self, donors: Indices, covariates: Floats) -> _PcChoice:
+        """Take as many PCs as are needed to leave unlinked variants uncorrelated."""
+        unlinked_sets = self.relatedness.unlinked_sets
+        if unlinked_sets is None:
+            decision = "not judged, as that needs common variants too far apart for LD"
+            return _PcChoice(covariates[:, :0], decision)
+        ancestry = find_ancestry(unlinked_sets.among(donors), covariates)
+        pvalues = {"pvalue": ancestry.pvalue, "pvalue_after_pcs": ancestry.pvalue_after}
+        n_pcs = ancestry.pcs.shape[1]
+        if ancestry.remains:
+            decision = f"structure that {n_pcs} genotype PCs do not remove, as with relatives"
+        elif n_pcs:
+            decision = f"found, and removed by {n_pcs} genotype PCs"
+        else:
+            decision = "no structure found"
+        if ancestry.remains and self.kinship_rule != "none":
+            # Relatives would take a PC per family. Kinship fits them, beside the strong PCs.
+            strong_pcs = ancestry.pcs[:, : ancestry.n_strong]
+            return _PcChoice(strong_pcs, decision, pvalues, needs_kinship=True)
+        return _PcChoice(ancestry.pcs, decision, pvalues)

@@ -1,4 +1,4 @@
-"""The study: everything that is known once the inputs are joined and filtered."""
+"""Assembles the `Study`: everything that is known once the inputs are joined and filtered."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,42 +17,57 @@ from eqtlnet.expression.totals import cell_totals, gene_sums
 from eqtlnet.io.expression import Expression
 from eqtlnet.options import flag
 from eqtlnet.settings import Settings
-from eqtlnet.study.anonymity import without_ids
+from eqtlnet.study.anonymity import anonymise_design
 from eqtlnet.study.cells import LoadedCells
 from eqtlnet.study.design import Design, build_design
-from eqtlnet.study.quality import CELL_FILTERS, RARELY_DETECTED, QualityControl, Rules
+from eqtlnet.study.quality import (
+    CELL_FILTER_SETTINGS,
+    RARELY_DETECTED_STATUSES,
+    FilterRules,
+    QualityControl,
+)
 from eqtlnet.study.roster import Roster
-from eqtlnet.study.values import COUNTER_SUMMARIES, Treatment, choose_treatment
+from eqtlnet.study.values import COUNTER_SUMMARY_ROWS, ModelChoice, choose_model
 
-DEPTH = "depth"
-SEX = "sex from X"
-# The shares of their variance that the given covariates must leave, for these to be added. A given
-# sex that is wrong in one donor of twenty leaves a fifth.
-_LEAST_NEW_DEPTH = 0.02
-_LEAST_NEW_SEX = 0.25
-_ENOUGH_GENES = 3 * FEWEST_GENES
-_MOST_SAMPLES_EACH = 10  # a table with more for each donor is one of cells
+# The names of the two covariates that a study may add to the user's.
+_DEPTH_COVARIATE = "depth"
+_SEX_COVARIATE = "sex from X"
+# Each is added only if the user's covariates leave this fraction of its variance unexplained. A
+# recorded sex that is wrong in one donor of twenty leaves a fifth, and so still counts as sex. The
+# limit for depth was chosen by judgement, not tuned.
+_MIN_UNEXPLAINED_DEPTH = 0.02
+_MIN_UNEXPLAINED_SEX = 0.25
+# If fewer genes pass the filters, as in a group of few cells, size factors also use the rarely
+# detected genes. The margin over the bare minimum was chosen by judgement, not tuned.
+_MIN_FILTERED_GENES_FOR_DEPTH = 3 * FEWEST_GENES
+# A table with more rows per donor and group holds cells, not replicates. Chosen by judgement.
+_MAX_SAMPLES_PER_DONOR = 10
 
 
 @dataclass(frozen=True)
 class Group:
-    """Cells that are analysed together. ``rows`` are its rows of the expression, before filters."""
+    """Cells that are analysed together, such as those of one cell type."""
 
     name: str
-    rows: Indices
-    matrix: CellMatrix
-    quality: QualityControl
+    rows: Indices  # its rows in the expression file, before quality control
+    matrix: CellMatrix  # (those rows, all genes)
+    quality: QualityControl  # which of those rows and genes pass
+
+    @property
+    def filtered_rows(self) -> Indices:
+        """The rows in the expression file of the cells that pass quality control."""
+        return self.rows[self.quality.cells]
 
 
 @dataclass(frozen=True)
 class Study:
-    """Donors, groups and their cells. A model takes a group's ``cells``, and never sees an id."""
+    """The donors, groups and cells to analyse. A model gets a group's arrays, and sees no id."""
 
     roster: Roster
     groups: list[Group]
-    rules: Rules
-    treatment: Treatment
-    source: str
+    rules: FilterRules
+    treatment: ModelChoice
+    source: str  # names the expression in messages
 
     @property
     def model(self) -> str:
@@ -63,148 +78,194 @@ class Study:
         return self.treatment.normalization
 
     def donors(self, group: Group) -> Indices:
-        """Return the places in the roster of the donors that the filters left."""
-        return np.unique(self.roster.donor[group.rows[group.quality.cells]])
+        """Return the ascending indices of the study's donors who have cells left in the group."""
+        return np.unique(self.roster.donor[group.filtered_rows])
 
     def batches(self, group: Group) -> Indices | None:
-        """Number the kept cells' batches, if there are several."""
-        if self.roster.batch is None:
+        """Return each filtered cell's batch, numbered from 0, or None unless there are several."""
+        if self.roster.batch_name is None:
             return None
-        codes = self.roster.cell_covariates[self.roster.batch].cat.codes.to_numpy()
-        batch = np.unique(codes[group.rows[group.quality.cells]], return_inverse=True)[1]
-        return batch if batch.any() else None
+        codes = self.roster.cell_covariates[self.roster.batch_name].cat.codes.to_numpy()
+        _, batch_index = np.unique(codes[group.filtered_rows], return_inverse=True)
+        return batch_index if batch_index.any() else None
 
     def cells(self, group: Group, *, random_batch: bool, workers: Workers) -> tuple[Cells, Design]:
-        """Return the group's kept cells as a model takes them, and their design."""
-        roster, quality = self.roster, group.quality
-        kept, genes = quality.cells, quality.status == "ok"
-        rows, donors = group.rows[kept], self.donors(group)
-        donor = np.searchsorted(donors, roster.donor[rows]).astype(np.int32)
-        by_cell = roster.cell_covariates.iloc[rows]
-        if random_batch and roster.batch:
-            by_cell = by_cell.drop(columns=roster.batch)
-        design = build_design(by_cell, roster.donor_covariates.iloc[donors], donor)
-        design = without_ids(design, roster.donors)
-        if roster.has_one_x is not None:
-            sex = roster.has_one_x[donors][donor].astype(float)
-            if design.unexplained_share(sex) > _LEAST_NEW_SEX:
-                design = design.extended([(SEX, SEX, sex)])
-        if self.treatment.depth_is_covariate:
-            design = self._with_depth(design, group, workers)
-        covariates = design.matrix
-        if roster.states:  # their effects are what is to be modelled, so they are not removed
-            covariates = np.delete(covariates, design.places(roster.states), axis=1)
-        unfiltered = group.matrix.keep_cells(kept)
-        matrix = unfiltered.keep_genes(genes)
-        unfiltered = unfiltered.keep_genes(quality.status != "counter_summary")
-        depth, library = self._depth(group, matrix, donor, workers)
-        detecting = quality.cells_detecting[genes]
-        return Cells(matrix, unfiltered, donor, covariates, depth, library, detecting), design
+        """Return the group's filtered cells as a model takes them, and their design.
 
-    def _depth(
-        self, group: Group, matrix: CellMatrix, donor: Indices, workers: Workers
-    ) -> tuple[Floats | None, Library]:
-        """Return the kept cells' depth, and what Normalisr takes for it."""
+        A batch that will get a random intercept is left out of the design.
+        """
         quality = group.quality
-        kept = quality.cells
+        donors = self.donors(group)
+        donor_index = np.searchsorted(donors, self.roster.donor[group.filtered_rows])
+        donor_index = donor_index.astype(np.int32)
+        design = self._covariate_design(group, donors, donor_index, random_batch)
+        if self.treatment.has_depth_covariate:
+            design = self._add_depth_covariate(design, group, workers)
+        covariates = design.matrix
+        if self.roster.states:
+            # The states' effects are what is to be modelled, so normalisation must not remove them.
+            covariates = np.delete(covariates, design.places(self.roster.states), axis=1)
+
+        is_gene_kept = quality.status == "ok"
+        cell_matrix = group.matrix.keep_cells(quality.cells)
+        matrix = cell_matrix.keep_genes(is_gene_kept)
+        all_genes = cell_matrix.keep_genes(quality.status != "counter_summary")
+        depth, library = self._sequencing_depth(group, matrix, donor_index, workers)
+        n_cells_detecting = quality.n_cells_detecting[is_gene_kept]
+        cells = Cells(matrix, all_genes, donor_index, covariates, depth, library, n_cells_detecting)
+        return cells, design
+
+    def _covariate_design(
+        self, group: Group, donors: Indices, donor_index: Indices, is_batch_random: bool
+    ) -> Design:
+        """Return the design of the user's covariates, and of inferred sex unless they hold it."""
+        metadata = self.roster
+        by_cell = metadata.cell_covariates.iloc[group.filtered_rows]
+        if is_batch_random and metadata.batch_name:
+            by_cell = by_cell.drop(columns=metadata.batch_name)
+        design = build_design(by_cell, metadata.donor_covariates.iloc[donors], donor_index)
+        design = anonymise_design(design, metadata.donors)
+        if metadata.has_one_x is not None:
+            sex = metadata.has_one_x[donors][donor_index].astype(float)
+            if design.unexplained_fraction(sex) > _MIN_UNEXPLAINED_SEX:
+                design = design.extended([(_SEX_COVARIATE, _SEX_COVARIATE, sex)])
+        return design
+
+    def _add_depth_covariate(self, design: Design, group: Group, workers: Workers) -> Design:
+        """Add the log of the supplied library sizes, or else each row's sum over complete genes."""
+        if self.roster.depth is not None:
+            log_depth = np.log(self.roster.depth[group.filtered_rows])
+            return design.extended([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, log_depth)])
+        quality = group.quality
+        matrix = group.matrix.keep_cells(quality.cells).keep_genes(quality.status == "ok")
+        # With all rows under one donor, a gene's only sum is NaN if any of its values is missing.
+        single_donor = np.zeros(matrix.shape[0], np.int32)
+        gene_totals = gene_sums(matrix, single_donor, workers=workers).by_donor[:, 0]
+        _, row_sums = cell_totals(matrix.keep_genes(np.isfinite(gene_totals)), workers)
+        # Where the covariates hold depth already, what is left of the sum is true expression.
+        if design.unexplained_fraction(row_sums) < _MIN_UNEXPLAINED_DEPTH:
+            return design
+        return design.extended([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, row_sums)])
+
+    def _sequencing_depth(
+        self, group: Group, matrix: CellMatrix, donor_index: Indices, workers: Workers
+    ) -> tuple[Floats | None, Library]:
+        """Return the filtered cells' depth, if values are divided by it, and Normalisr's measures.
+
+        ``matrix`` holds the cells and genes that pass quality control.
+        """
         if not self.treatment.divides_by_depth or self.rules.settings.depth == "none":
             return None, Library(None, None)
         if self.roster.depth is not None:
-            depth = self.roster.depth[group.rows[kept]]
+            depth = self.roster.depth[group.filtered_rows]
             return depth, Library(depth, None)
-        reads, detected = quality.reads[kept], quality.detected[kept]
-        if self._takes_totals:
-            return quality.library[kept], Library(reads, detected)
-        totals = reads
-        if matrix.shape[1] < _ENOUGH_GENES:  # in a group of few cells, the filters leave few genes
-            is_measured = np.isin(quality.status, ["ok", *RARELY_DETECTED])
-            matrix = group.matrix.keep_cells(kept).keep_genes(is_measured)
-            totals = quality.library[kept]
+        quality = group.quality
+        n_reads = quality.n_reads[quality.cells]
+        n_detected_genes = quality.n_detected_genes[quality.cells]
+        if self._uses_row_totals:
+            return quality.library_size[quality.cells], Library(n_reads, n_detected_genes)
+        row_totals = n_reads
+        if matrix.shape[1] < _MIN_FILTERED_GENES_FOR_DEPTH:
+            is_expressed = np.isin(quality.status, ["ok", *RARELY_DETECTED_STATUSES])
+            matrix = group.matrix.keep_cells(quality.cells).keep_genes(is_expressed)
+            row_totals = quality.library_size[quality.cells]
         if matrix.shape[1] < FEWEST_GENES:
             raise InputError(
                 f"{self.source}: depth cannot be told from expression in {matrix.shape[1]} genes "
                 f"of {group.name!r}; give all genes, a column of library sizes in --depth, or "
                 "--depth none for corrected counts"
             )
-        depth = corrected_depth(matrix, donor, totals, workers)
-        return depth, Library(reads, detected, correction=depth / reads)
+        depth = corrected_depth(matrix, donor_index, row_totals, workers)
+        return depth, Library(n_reads, n_detected_genes, correction=depth / n_reads)
 
     @property
-    def _takes_totals(self) -> bool:
-        """Published methods start from the rows' totals; TMM and VST then correct them."""
+    def _uses_row_totals(self) -> bool:
+        """Whether depth is each row's total, rather than the default size factors.
+
+        Published methods start from the totals, and TMM and VST apply their own correction.
+        """
         settings = self.rules.settings
         is_published = getattr(settings, "method", "slopes") != "slopes"
         return is_published or settings.depth == "total" or settings.normalize in ("tmm", "vst")
 
-    def _with_depth(self, design: Design, group: Group, workers: Workers) -> Design:
-        """Add the log of the given library sizes, or else the sum of the genes with no gaps."""
-        kept = group.quality.cells
-        if self.roster.depth is not None:
-            return design.extended([(DEPTH, DEPTH, np.log(self.roster.depth[group.rows[kept]]))])
-        matrix = group.matrix.keep_cells(kept).keep_genes(group.quality.status == "ok")
-        sums = gene_sums(matrix, np.zeros(matrix.shape[0], np.int32), workers=workers).by_donor
-        level = cell_totals(matrix.keep_genes(np.isfinite(sums[:, 0])), workers)[1]
-        # Where the covariates hold depth already, what is left of the sum is the genes' own.
-        if design.unexplained_share(level) < _LEAST_NEW_DEPTH:
-            return design
-        return design.extended([(DEPTH, DEPTH, level)])
-
 
 def build_study(
     expression: Expression,
-    roster: Roster,
+    metadata: Roster,
     loaded: LoadedCells,
     *,
     settings: Settings,
     workers: Workers,
 ) -> Study:
     """Choose the model and normalisation, and run quality control in every group."""
-    is_repeated = not roster.one_row_per_donor
-    rows_each = (roster.group >= 0).sum() / len(roster.donors) / len(roster.group_names)
-    are_cells = is_repeated and not (expression.is_table and rows_each <= _MOST_SAMPLES_EACH)
-    treatment = choose_treatment(
+    has_repeated_donors = not metadata.has_one_row_per_donor
+    is_single_cell = has_repeated_donors and not _is_table_of_samples(expression, metadata)
+    has_library_sizes = metadata.depth is not None
+    choice = choose_model(
         expression,
         loaded,
-        are_cells=are_cells,
-        has_library_sizes=roster.depth is not None,
+        is_single_cell=is_single_cell,
+        has_library_sizes=has_library_sizes,
         settings=settings,
         workers=workers,
     )
-    needs_reads = treatment.divides_by_depth and roster.depth is None and settings.depth != "none"
-    rules = Rules(settings, are_cells, treatment.scale is Scale.COUNTS, needs_reads)
-    is_normalisr = treatment.normalization == "normalisr"
+    needs_reads = choice.divides_by_depth and not has_library_sizes and settings.depth != "none"
+    has_counts = choice.scale is Scale.COUNTS
+    rules = FilterRules(settings, is_single_cell, has_counts, needs_reads)
+    # A sample can be left out of one gene's test. A cell cannot: genes share covariate sums.
+    needs_complete_genes = (
+        has_repeated_donors
+        or choice.normalization == "normalisr"
+        or choice.model != "linear"
+        or bool(metadata.states)
+    )
     groups = []
-    for number, (name, rows) in enumerate(zip(roster.group_names, loaded.rows, strict=True)):
-        status: Array = np.full(len(expression.gene_ids), "ok", object)
-        # A sample can be left out of one gene's test. A cell cannot: genes share covariate sums.
-        if is_repeated or is_normalisr or treatment.model != "linear" or roster.states:
-            status[loaded.has_missing[number]] = "missing_values"
-        status[loaded.has_infinite[number]] = "infinite_values"
-        status[expression.gene_ids.isin(COUNTER_SUMMARIES)] = "counter_summary"
-        matrix = loaded.matrices[number]
-        depth = None if roster.depth is None else roster.depth[rows]
+    for index, (name, rows) in enumerate(zip(metadata.group_names, loaded.rows, strict=True)):
+        gene_status = _initial_gene_status(expression, loaded, index, needs_complete_genes)
+        matrix = loaded.matrices[index]
+        depth = None if metadata.depth is None else metadata.depth[rows]
         quality = QualityControl(
-            matrix, roster.donor[rows], status, depth=depth, rules=rules, workers=workers
+            matrix, metadata.donor[rows], gene_status, depth=depth, rules=rules, workers=workers
         )
         groups.append(Group(name, rows, matrix, quality))
-    _require_most_cells(groups, expression.source, settings)
-    return Study(roster, groups, rules, treatment, expression.source)
+    _require_most_cells_pass(groups, expression.source, settings)
+    return Study(metadata, groups, rules, choice, expression.source)
 
 
-def _require_most_cells(groups: list[Group], source: str, settings: Settings) -> None:
-    removed: Counter[str] = sum((group.quality.removed for group in groups), Counter())
-    total = sum(len(group.rows) for group in groups)
-    if 2 * removed.total() <= total:
+def _is_table_of_samples(expression: Expression, metadata: Roster) -> bool:
+    """Tell whether the expression is a table with few enough rows per donor to be replicates."""
+    n_rows = (metadata.group >= 0).sum()
+    rows_per_donor = n_rows / len(metadata.donors) / len(metadata.group_names)
+    return expression.is_table and bool(rows_per_donor <= _MAX_SAMPLES_PER_DONOR)
+
+
+def _initial_gene_status(
+    expression: Expression, loaded: LoadedCells, group_index: int, needs_complete_genes: bool
+) -> Array:
+    """Return "ok" for each gene, or the reason why a group cannot use it whatever the filters."""
+    status = np.full(len(expression.gene_ids), "ok", object)
+    if needs_complete_genes:
+        status[loaded.flags.has_missing[group_index]] = "missing_values"
+    status[loaded.flags.has_infinite[group_index]] = "infinite_values"
+    status[expression.gene_ids.isin(COUNTER_SUMMARY_ROWS)] = "counter_summary"
+    return status
+
+
+def _require_most_cells_pass(groups: list[Group], source: str, settings: Settings) -> None:
+    """Stop if quality control removes over half of the cells, and name the filter most to blame."""
+    n_removed: Counter[str] = sum((group.quality.removed for group in groups), Counter())
+    n_cells = sum(len(group.rows) for group in groups)
+    if 2 * n_removed.total() <= n_cells:
         return
-    reason, count = removed.most_common(1)[0]
-    if reason not in CELL_FILTERS:
+    reason, count = n_removed.most_common(1)[0]
+    if reason not in CELL_FILTER_SETTINGS:
         raise InputError(
-            f"{source}: {count:,} of {total:,} rows have no reads; give library sizes in --depth, "
-            "or --depth none for corrected counts"
+            f"{source}: {count:,} of {n_cells:,} rows have no reads; give library sizes in "
+            "--depth, or --depth none for corrected counts"
         )
-    setting = CELL_FILTERS[reason]
+    setting = CELL_FILTER_SETTINGS[reason]
     raise InputError(
-        f"{source}: quality control would remove {removed.total():,} of {total:,} cells, "
+        f"{source}: quality control would remove {n_removed.total():,} of {n_cells:,} cells, "
         f"{count:,} of them by {flag(setting)} {getattr(settings, setting)}; lower that, or use "
         "--no-qc"
     )

@@ -1,4 +1,4 @@
-"""Chooses the model and the normalisation, from what the expression's values are."""
+"""Chooses the model and the normalisation that suit the expression's values."""
 
 from dataclasses import dataclass
 
@@ -11,60 +11,72 @@ from eqtlnet.io.expression import Expression
 from eqtlnet.settings import Settings
 from eqtlnet.study.cells import LoadedCells
 
-# What STAR and HTSeq append to a table of counts: reads that belong to no gene.
-COUNTER_SUMMARIES = (
-    *("N_unmapped", "N_multimapping", "N_noFeature", "N_ambiguous"),
-    *("__no_feature", "__ambiguous", "__too_low_aQual", "__not_aligned", "__alignment_not_unique"),
-    *("no_feature", "ambiguous", "too_low_aQual", "not_aligned", "alignment_not_unique"),
+# The rows that read counters append to a table of counts, for reads that belong to no gene.
+COUNTER_SUMMARY_ROWS = (
+    # STAR
+    "N_unmapped",
+    "N_multimapping",
+    "N_noFeature",
+    "N_ambiguous",
+    # HTSeq, with its prefix and without
+    "__no_feature",
+    "__ambiguous",
+    "__too_low_aQual",
+    "__not_aligned",
+    "__alignment_not_unique",
+    "no_feature",
+    "ambiguous",
+    "too_low_aQual",
+    "not_aligned",
+    "alignment_not_unique",
 )
 
 
 @dataclass(frozen=True)
-class Treatment:
-    """What the values are, and what is done with them.
-
-    Attributes
-    ----------
-    normalization
-        For a count model, that of the hidden factors.
-    divides_by_depth
-        Whether the model or the normalisation takes depth into account.
-    depth_is_covariate
-        Whether values that are not divided by depth are adjusted for it instead.
-    """
+class ModelChoice:
+    """What kind of values the expression holds, and how they are modelled."""
 
     scale: Scale
     model: str
-    normalization: str
-    divides_by_depth: bool
-    depth_is_covariate: bool
+    normalization: str  # under a count model, it serves only the hidden factors
+    divides_by_depth: bool  # the model or the normalisation takes sequencing depth into account
+    has_depth_covariate: bool  # values that are not divided by depth are adjusted for it instead
 
 
-def choose_treatment(
+def choose_model(
     expression: Expression,
     loaded: LoadedCells,
     *,
-    are_cells: bool,
+    is_single_cell: bool,
     has_library_sizes: bool,
     settings: Settings,
     workers: Workers,
-) -> Treatment:
-    """Decide once, for all groups, so that their effects are on one scale."""
-    scale = _scale(expression, loaded, workers)
-    are_counts = scale is Scale.COUNTS
-    model = _model(expression, are_counts, settings)
-    method = _normalization(expression, are_counts, are_cells, settings)
-    if method == "log1p" and loaded.has_negative:
+) -> ModelChoice:
+    """Choose one model and normalisation for all groups, so that their effects are on one scale."""
+    scale = _detect_scale(expression, loaded, workers)
+    has_counts = scale is Scale.COUNTS
+    model = _model_name(expression, has_counts, settings)
+    if settings.normalize == "auto":
+        normalization = _default_normalization(has_counts, is_single_cell, settings)
+    else:
+        _require_suitable_normalization(expression, has_counts, is_single_cell, settings)
+        normalization = settings.normalize
+    if normalization == "log1p" and loaded.flags.has_negative:
         raise InputError(f"{expression.source}: has negative values, so log1p cannot apply")
-    divides = method != "none" and (are_counts or method != "rank")
-    needs_depth = has_library_sizes or (
-        scale is Scale.FOLLOWS_DEPTH and "none" not in (settings.normalize, settings.depth)
+    divides_by_depth = normalization != "none" and (has_counts or normalization != "rank")
+    is_depth_declined = "none" in (settings.normalize, settings.depth)
+    needs_depth = has_library_sizes or (scale is Scale.FOLLOWS_DEPTH and not is_depth_declined)
+    return ModelChoice(
+        scale,
+        model,
+        normalization,
+        divides_by_depth,
+        has_depth_covariate=needs_depth and not divides_by_depth,
     )
-    return Treatment(scale, model, method, divides, needs_depth and not divides)
 
 
 def not_counts(expression: Expression, option: str) -> InputError:
-    """Return the refusal of an option that needs counts, with the layers that have them."""
+    """Return the error for an option that needs raw counts. It names the layers that have them."""
     layers = expression.layers_of_counts()
     hint = f"counts are in --layer {examples(layers, 9)}" if layers else "it holds no other counts"
     return InputError(
@@ -73,42 +85,48 @@ def not_counts(expression: Expression, option: str) -> InputError:
     )
 
 
-def _scale(expression: Expression, loaded: LoadedCells, workers: Workers) -> Scale:
-    if loaded.are_whole:
+def _detect_scale(expression: Expression, loaded: LoadedCells, workers: Workers) -> Scale:
+    """Tell what the values are. Unless all are whole numbers, the largest group decides."""
+    if loaded.flags.has_only_counts:
         return Scale.COUNTS
-    largest = loaded.matrices[int(np.argmax([len(rows) for rows in loaded.rows]))]
-    genes = largest.keep_genes(~expression.gene_ids.isin(COUNTER_SUMMARIES))
-    return scale_of_matrix(genes, loaded.has_negative, workers)
+    largest_group = int(np.argmax([len(rows) for rows in loaded.rows]))
+    is_gene = ~expression.gene_ids.isin(COUNTER_SUMMARY_ROWS)
+    matrix = loaded.matrices[largest_group].keep_genes(is_gene)
+    return scale_of_matrix(matrix, loaded.flags.has_negative, workers)
 
 
-def _model(expression: Expression, are_counts: bool, settings: Settings) -> str:
+def _model_name(expression: Expression, has_counts: bool, settings: Settings) -> str:
+    """Resolve ``--model``, and refuse a count model for values that are not counts."""
     if getattr(settings, "method", None) == "airqtl":
         return "linear"
     if settings.model == "auto":
-        return "count" if are_counts and settings.normalize == "auto" else "linear"
-    if settings.model != "linear" and not are_counts:
+        return "count" if has_counts and settings.normalize == "auto" else "linear"
+    if settings.model != "linear" and not has_counts:
         raise not_counts(expression, f"--model {settings.model}")
     return settings.model
 
 
-def _normalization(
-    expression: Expression, are_counts: bool, are_cells: bool, settings: Settings
-) -> str:
+def _default_normalization(has_counts: bool, is_single_cell: bool, settings: Settings) -> str:
+    """Resolve ``--normalize auto``."""
+    if not has_counts:
+        return "none"
+    if is_single_cell:
+        return "log1p" if getattr(settings, "method", None) == "nathan" else "normalisr"
+    if settings.depth == "none":  # the counts are corrected for depth already
+        return "log1p"
+    # Unlike the default size factors, row totals and supplied library sizes need TMM's correction.
+    return "logcpm" if settings.depth is None else "tmm"
+
+
+def _require_suitable_normalization(
+    expression: Expression, has_counts: bool, is_single_cell: bool, settings: Settings
+) -> None:
+    """Refuse a ``--normalize`` that cannot apply to these data."""
     method = settings.normalize
-    is_corrected = settings.depth == "none"
-    if method == "auto":
-        if not are_counts:
-            return "none"
-        if are_cells:
-            return "log1p" if getattr(settings, "method", None) == "nathan" else "normalisr"
-        if is_corrected:
-            return "log1p"
-        # Totals, and library sizes that are given, still need TMM's correction.
-        return "logcpm" if settings.depth is None else "tmm"
-    if method in ("normalisr", "logcpm", "tmm", "vst") and not are_counts:
+    is_bulk_method = method in ("logcpm", "tmm", "vst")
+    if (is_bulk_method or method == "normalisr") and not has_counts:
         raise not_counts(expression, f"--normalize {method}")
-    if method in ("logcpm", "tmm", "vst") and (are_cells or is_corrected):
+    if is_bulk_method and (is_single_cell or settings.depth == "none"):
         raise InputError(
             f"--normalize {method} is for samples, not cells, and not with --depth none"
         )
-    return method
