@@ -1,73 +1,94 @@
-"""Finds variants that the files hold twice, as overlapping chunks of an imputation do."""
+"""Finds variants that the input holds twice, as the overlapping chunks of an imputation do."""
 
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
 
-from eqtlnet.arrays import Array, Indices
+from eqtlnet.arrays import Array, Indices, Mask
 from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.scan.windows import loci_of
 
-# Two imputations of a variant correlate better than this. Two deletions at one place need not.
-_LEAST_CORRELATION = 0.7
-_MOST_COPIES = 16
-_SITES_AT_ONCE = 512
+# Two imputations of one variant should correlate better than this, whereas two different deletions
+# that share a position and a symbolic allele need not. Chosen by judgement, not tuned.
+_MIN_CORRELATION = 0.7
+# Only this many of a site's records are compared, since the work grows with the square of their
+# number. Any further ones stay in. Chosen by judgement.
+_MAX_RECORDS_PER_SITE = 16
+_SITES_PER_BATCH = 512
 
 
-def duplicate_rows(genotypes: Genotypes) -> Indices:
-    """Return the variants to leave out, so that of each one's copies the most complete remains.
+def find_duplicates(genotypes: Genotypes) -> Indices:
+    """Return the ascending numbers of the variants that repeat another, more complete variant.
 
-    Copies have the same place, the same alleles in either order, and calls that agree. Where a
-    file names no alleles, the id stands in for them.
+    Duplicates have the same position, the same alleles in either order, and dosages that agree.
+    Where a file names no alleles, the variant's id stands in for them.
     """
-    rows, loci = _sharing_a_locus(genotypes)
+    rows, loci = _variants_sharing_a_locus(genotypes)
     if len(rows) == 0:
         return rows
     labels = genotypes.label_frame(rows)
-    ref, alt = (labels[name].str.upper().to_numpy(object) for name in ("ref", "alt"))
-    alleles = np.where(ref < alt, ref + " " + alt, alt + " " + ref)
-    alleles = np.where(alleles == ". .", labels["variant_id"].to_numpy(object), alleles)
-    sites = labels.assign(locus=loci, alleles=alleles).groupby(["locus", "alleles"], sort=False)
-    copies = [places for places in sites.indices.values() if len(places) > 1]
-    surplus: list[int] = []
-    for start in range(0, len(copies), _SITES_AT_ONCE):
-        batch = copies[start : start + _SITES_AT_ONCE]
-        places = np.sort(np.concatenate(batch))
-        dosages = genotypes.dosages(rows[places])
-        for site in batch:
-            is_swapped = alt[site] != alt[site[0]]
-            surplus += rows[site[_surplus(dosages[places.searchsorted(site)], is_swapped)]].tolist()
-    return np.unique(np.array(surplus, int))
+    ref = labels["ref"].str.upper().to_numpy(object)
+    alt = labels["alt"].str.upper().to_numpy(object)
+    sites = _repeated_sites(labels.assign(locus=loci), ref, alt)
+    duplicates: list[int] = []
+    for start in range(0, len(sites), _SITES_PER_BATCH):
+        batch = sites[start : start + _SITES_PER_BATCH]
+        batch_records = np.sort(np.concatenate(batch))
+        batch_dosages = genotypes.dosages(rows[batch_records])
+        for records in batch:
+            dosages = batch_dosages[batch_records.searchsorted(records)]
+            is_swapped = alt[records] != alt[records[0]]
+            is_duplicate = _mark_duplicates(dosages, is_swapped)
+            duplicates += rows[records[is_duplicate]].tolist()
+    return np.unique(np.array(duplicates, int))
 
 
-def _sharing_a_locus(genotypes: Genotypes) -> tuple[Indices, Indices]:
-    """Return the ascending numbers of the variants that are not alone at their place, and those."""
-    numbers = same_chromosomes(genotypes.chromosomes, genotypes.chromosomes)
-    loci = np.concatenate([loci_of(numbers[chrom], pos) for chrom, pos in genotypes.loci()])
-    ordered = loci if (loci[1:] >= loci[:-1]).all() else np.sort(loci)
-    # Arrays give all their unplaced variants the position 0.
-    shared = np.setdiff1d(ordered[1:][ordered[1:] == ordered[:-1]], loci_of(numbers, numbers * 0))
-    rows = np.flatnonzero(np.isin(loci, shared))
+def _variants_sharing_a_locus(genotypes: Genotypes) -> tuple[Indices, Indices]:
+    """Return the ascending numbers and the loci of the variants that share a locus with another."""
+    # Different spellings of one chromosome, such as 1 and chr1, get one index.
+    canonical = same_chromosomes(genotypes.chromosomes, genotypes.chromosomes)
+    loci = np.concatenate([loci_of(canonical[chrom], pos) for chrom, pos in genotypes.loci()])
+    is_sorted = (loci[1:] >= loci[:-1]).all()
+    sorted_loci = loci if is_sorted else np.sort(loci)
+    repeated_loci = sorted_loci[1:][sorted_loci[1:] == sorted_loci[:-1]]
+    # Genotyping arrays give all their unplaced variants the position 0.
+    unplaced_loci = loci_of(canonical, np.zeros_like(canonical))
+    rows = np.flatnonzero(np.isin(loci, np.setdiff1d(repeated_loci, unplaced_loci)))
     return rows, loci[rows]
 
 
-def _surplus(dosages: Array, is_swapped: Array) -> Array:
-    """Mark the records of one site that repeat a more complete one, or an earlier."""
+def _repeated_sites(labels: pd.DataFrame, ref: Array, alt: Array) -> list[Indices]:
+    """Return the indices into ``labels`` of each set of records with the same locus and alleles."""
+    allele_pair = np.where(ref < alt, ref + " " + alt, alt + " " + ref)
+    site_key = np.where(allele_pair == ". .", labels["variant_id"].to_numpy(object), allele_pair)
+    sites = labels.assign(site_key=site_key).groupby(["locus", "site_key"], sort=False)
+    return [records for records in sites.indices.values() if len(records) > 1]
+
+
+def _mark_duplicates(dosages: Array, is_swapped: Mask) -> Mask:
+    """Mark the records of one site that repeat a more complete record or, in a tie, an earlier one.
+
+    ``dosages`` is (records, samples). ``is_swapped`` marks the records that count the other allele.
+    """
     is_called = dosages >= 0
     aligned = np.where(is_swapped[:, None], 2 - dosages, dosages).astype(float)
-    is_surplus = np.zeros(len(dosages), bool)
+    is_duplicate = np.zeros(len(dosages), bool)
     by_completeness = np.argsort(-is_called.sum(axis=1), kind="stable")
-    for kept, other in combinations(by_completeness[:_MOST_COPIES], 2):
-        in_both = is_called[kept] & is_called[other]
-        if not is_surplus[kept] and _agree(aligned[kept, in_both], aligned[other, in_both]):
-            is_surplus[other] = True
-    return is_surplus
+    for better, worse in combinations(by_completeness[:_MAX_RECORDS_PER_SITE], 2):
+        if is_duplicate[better]:
+            continue
+        is_called_in_both = is_called[better] & is_called[worse]
+        if _dosages_agree(aligned[better, is_called_in_both], aligned[worse, is_called_in_both]):
+            is_duplicate[worse] = True
+    return is_duplicate
 
 
-def _agree(first: Array, second: Array) -> bool:
+def _dosages_agree(first: Array, second: Array) -> bool:
+    """Tell whether two records' dosages are equal or highly correlated."""
     if np.array_equal(first, second):
         return len(first) > 0
     if np.ptp(first) == 0 or np.ptp(second) == 0:
         return False
-    return bool(np.corrcoef(first, second)[0, 1] > _LEAST_CORRELATION)
+    return bool(np.corrcoef(first, second)[0, 1] > _MIN_CORRELATION)

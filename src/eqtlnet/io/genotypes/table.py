@@ -1,4 +1,4 @@
-"""A table of ``variant_id chrom pos``, optionally ``ref alt``, then a column per donor."""
+"""Reads a table of ``variant_id chrom pos``, optionally ``ref alt``, and a column per donor."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -21,98 +21,127 @@ from eqtlnet.io.columns import (
     read_frame,
     require_column,
 )
-from eqtlnet.io.genotypes.ploidy import with_single_copies_doubled
-from eqtlnet.io.genotypes.source import DOSAGES_PER_CHUNK, Genotypes, StoredGenotypes
+from eqtlnet.io.genotypes.parsed import DOSAGES_PER_CHUNK, ParsedGenotypes
+from eqtlnet.io.genotypes.ploidy import double_haploid_dosages
+from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.io.text import MISSING, TextTable, numeric_matrix
 
-_ALLELE_COLUMNS = {
+# The spellings of the columns for the allele that the dosages count, and for the other allele.
+_ALLELE_COLUMN_SPELLINGS = {
     "counted": ("counted", "countedallele", "effectallele", "codedallele", "a1", "ea"),
     "other": ("otherallele", "noneffectallele", "noncodedallele", "a2", "oa", "nea"),
 }
+_N_INSPECTED_ROWS = 50  # of a data frame, to tell a column of alleles from a donor's
+# Rounding removes the floating-point error of 2 - dosage, so that a dosage with few decimals still
+# has few, and is stored compactly.
+_FLIPPED_DOSAGE_DECIMALS = 12
 
 
 class GenotypeTable:
+    """The ``GenotypeFile`` for delimited text, Parquet or a data frame, with a row per variant."""
+
     def __init__(self, table: Path | pd.DataFrame) -> None:
         self._table: TextTable | pd.DataFrame
         self.paths = [] if isinstance(table, pd.DataFrame) else [table]
         if isinstance(table, pd.DataFrame) or is_parquet(table):
             self.source, self._table = read_frame(table, "genotypes")
         else:
-            self.source, self._table = str(table), TextTable(table)
-        columns = list(self._table.columns)
-        required = ("variant_id", "chrom", "pos")
-        self._labels = {name: require_column(columns, name, self.source) for name in required}
-        for name in ("ref", "alt"):
-            if (place := find_column(columns, name)) is not None:
-                self._labels[name] = place
-        self._find_counted_allele(columns)
-        named = [place for place, name in enumerate(columns) if name]
-        self._sample_places = np.setdiff1d(named, list(self._labels.values()))
-        self.samples = pd.Index(columns, dtype=object)[self._sample_places]
-
-    def _find_counted_allele(self, columns: list[str]) -> None:
-        """Note the columns that say which allele is counted, as a .traw's COUNTED does."""
-        for name, spellings in _ALLELE_COLUMNS.items():
-            place = find_spelt(columns, spellings)
-            # A donor can be named A1 too.
-            if place is not None and (columns[place] == "COUNTED" or self._holds_letters(place)):
-                self._labels[name] = place
-        if "(C)M" in columns:
-            self._labels["centimorgans"] = columns.index("(C)M")
-
-    def _holds_letters(self, place: int) -> bool:
-        if isinstance(self._table, TextTable):
-            cells = [row[place] for row in self._table.first_rows if place < len(row)]
-        else:
-            cells = as_ids(self._table.iloc[:50, place])
-        return any(cell.isalpha() and cell not in MISSING for cell in cells)
+            self.source = str(table)
+            self._table = TextTable(table)
+        header = list(self._table.columns)
+        self._label_columns = self._find_label_columns(header)
+        named_columns = [column for column, name in enumerate(header) if name]
+        self._sample_columns = np.setdiff1d(named_columns, list(self._label_columns.values()))
+        self.samples = pd.Index(header, dtype=object)[self._sample_columns]
 
     def load(self, samples: Indices, scratch: Scratch, advance: Advance) -> Genotypes:
-        genotypes = StoredGenotypes(self.source, scratch)
-        for labels, dosages in self._chunks(self._sample_places[samples].tolist()):
-            labels = labels.set_axis(list(self._labels), axis=1)
+        """Read the table as dosages of ``alt``, with X on the diploid scale where that is clear."""
+        genotypes = ParsedGenotypes(self.source, scratch)
+        for labels, dosages in self._chunks(self._sample_columns[samples].tolist()):
+            labels = labels.set_axis(list(self._label_columns), axis=1)
             if "counted" in labels:
-                labels, dosages = self._as_copies_of_alt(labels, dosages)
-            variant_id, chrom, ref, alt = (
-                pa.array(as_ids(labels.get(name, ["."] * len(labels))), pa.string())
-                for name in ("variant_id", "chrom", "ref", "alt")
-            )
+                labels, dosages = self._orient_to_alt(labels, dosages)
+            variant_id = _string_column(labels, "variant_id")
             genotypes.add_labels(
-                variant_id, chrom, positions(labels["pos"], self.source), [ref, alt]
+                variant_id,
+                chrom=_string_column(labels, "chrom"),
+                pos=positions(labels["pos"], self.source),
+                ref=_string_column(labels, "ref"),
+                alt=_string_column(labels, "alt"),
             )
             genotypes.add_dosages(dosages, variant_id)
             advance(len(labels))
         if genotypes.has_dosages:
-            return with_single_copies_doubled(genotypes, must_tell=False)
+            return double_haploid_dosages(genotypes, require_ploidy=False)
         return genotypes
 
-    def _as_copies_of_alt(
-        self, labels: pd.DataFrame, dosages: Floats
-    ) -> tuple[pd.DataFrame, Floats]:
-        """Fill in ref and alt from the counted allele, and turn the dosages that count ref."""
+    def _find_label_columns(self, header: list[str]) -> dict[str, int]:
+        """Return the index of each column that describes the variants, by its standard name.
+
+        These include the columns ``COUNTED`` and ``(C)M`` of PLINK's .traw format.
+        """
+        required = ("variant_id", "chrom", "pos")
+        columns = {name: require_column(header, name, self.source) for name in required}
+        for name in ("ref", "alt"):
+            column = find_column(header, name)
+            if column is not None:
+                columns[name] = column
+        for name, spellings in _ALLELE_COLUMN_SPELLINGS.items():
+            column = find_spelt(header, spellings)
+            # A donor can be named A1 too, so the column's contents decide.
+            if column is not None and (header[column] == "COUNTED" or self._has_letters(column)):
+                columns[name] = column
+        if "(C)M" in header:
+            columns["centimorgans"] = header.index("(C)M")
+        return columns
+
+    def _has_letters(self, column: int) -> bool:
+        """Tell whether a column's first rows hold letters, as alleles do and dosages do not."""
+        if isinstance(self._table, TextTable):
+            values = [row[column] for row in self._table.first_rows if column < len(row)]
+        else:
+            values = as_ids(self._table.iloc[:_N_INSPECTED_ROWS, column])
+        return any(value.isalpha() and value not in MISSING for value in values)
+
+    def _orient_to_alt(self, labels: pd.DataFrame, dosages: Floats) -> tuple[pd.DataFrame, Floats]:
+        """Fill in ``ref`` and ``alt`` from the counted allele, and flip dosages that count ref."""
         counted = labels["counted"]
         if "alt" not in labels:
-            other = labels.get("other", labels.get("ref", "."))
-            return labels.assign(ref=other, alt=counted), dosages
+            other_allele = labels.get("other", labels.get("ref", "."))
+            return labels.assign(ref=other_allele, alt=counted), dosages
         counts_alt = counted == labels["alt"]
-        ref = labels.get("ref", counted.mask(counts_alt, labels.get("other", ".")))
-        if (is_neither := ~counts_alt & (counted != ref)).any():
+        inferred_ref = counted.mask(counts_alt, labels.get("other", "."))
+        ref = labels.get("ref", inferred_ref)
+        counts_neither = ~counts_alt & (counted != ref)
+        if counts_neither.any():
+            variant = examples(labels["variant_id"][counts_neither], 1)
             raise InputError(
-                f"{self.source}: variant {examples(labels['variant_id'][is_neither], 1)} counts an "
+                f"{self.source}: variant {variant} counts an "
                 "allele that is neither its ref nor its alt"
             )
-        is_turned = ~counts_alt.to_numpy()[:, None] & (dosages >= 0) & (dosages <= 2)
-        # Rounding keeps 2 - 0.1 a number of few decimals, which is stored compactly.
-        return labels.assign(ref=ref), np.where(is_turned, (2 - dosages).round(12), dosages)
+        is_flipped = ~counts_alt.to_numpy()[:, None] & (dosages >= 0) & (dosages <= 2)
+        flipped = (2 - dosages).round(_FLIPPED_DOSAGE_DECIMALS)
+        return labels.assign(ref=ref), np.where(is_flipped, flipped, dosages)
 
-    def _chunks(self, samples: list[int]) -> Iterator[tuple[pd.DataFrame, Floats]]:
-        labels = list(self._labels.values())
+    def _chunks(self, sample_columns: list[int]) -> Iterator[tuple[pd.DataFrame, Floats]]:
+        """Yield the labels and the dosages (variants, samples) of each chunk of rows."""
+        label_columns = list(self._label_columns.values())
         if isinstance(self._table, TextTable):
-            unused = set(range(len(self._table.columns))) - {*labels, *samples}
-            for chunk in self._table.chunks(numeric=samples, unused=unused):
-                dosages = numeric_matrix(chunk.select([str(place) for place in samples]))
-                yield chunk.select([str(place) for place in labels]).to_pandas(), dosages
-            return
-        for rows in slices(len(self._table), DOSAGES_PER_CHUNK // len(samples)):
-            frame = self._table.iloc[rows]
-            yield frame.iloc[:, labels], frame_numbers(frame.iloc[:, samples], self.source)
+            unused = set(range(len(self._table.columns))) - {*label_columns, *sample_columns}
+            # The columns of a text table's chunks are named after their indices.
+            sample_keys = [str(column) for column in sample_columns]
+            label_keys = [str(column) for column in label_columns]
+            for chunk in self._table.chunks(numeric=sample_columns, unused=unused):
+                dosages = numeric_matrix(chunk.select(sample_keys))
+                yield chunk.select(label_keys).to_pandas(), dosages
+        else:
+            for rows in slices(len(self._table), DOSAGES_PER_CHUNK // len(sample_columns)):
+                frame = self._table.iloc[rows]
+                labels = frame.iloc[:, label_columns]
+                yield labels, frame_numbers(frame.iloc[:, sample_columns], self.source)
+
+
+def _string_column(labels: pd.DataFrame, name: str) -> "pa.Array":
+    """Return a column as Arrow strings, which are all "." if the table lacks the column."""
+    values = labels.get(name, ["."] * len(labels))
+    return pa.array(as_ids(values), pa.string())
