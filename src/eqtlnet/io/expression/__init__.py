@@ -1,8 +1,11 @@
-"""Expression in any format."""
+"""Readers that turn expression in any format into labels and a stream of sparse blocks.
 
-from eqtlnet.io.expression.annotated import read_annotations, read_element
+``open_expression`` is the entry point, and it returns an ``Expression``.
+"""
+
+from eqtlnet.io.expression.anndata import read_annotations, read_element
+from eqtlnet.io.expression.base import Annotations, Expression, ExpressionLike
 from eqtlnet.io.expression.formats import open_expression
-from eqtlnet.io.expression.record import Annotations, Expression, ExpressionLike
 
 __all__ = [
     "Annotations",

@@ -1,76 +1,129 @@
-"""The cells of airqtl's input folder, with its four tables of covariates as cell columns."""
+"""Reads the expression of airqtl's input folder, with its covariates as cell columns."""
 
 import csv
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
-from eqtlnet.io.airqtl import MATRICES, number_rows, read_labels, read_places, read_positions
-from eqtlnet.io.expression.blocks import Block, blocks_of
-from eqtlnet.io.expression.market import market_blocks
-from eqtlnet.io.expression.record import Expression
+from eqtlnet.io.airqtl import number_rows, read_labels, read_places, read_positions
+from eqtlnet.io.expression.base import Expression
+from eqtlnet.io.expression.blocks import Block, matrix_blocks
+from eqtlnet.io.expression.matrix_market import matrix_market_blocks
 from eqtlnet.io.genes import gene_table
 from eqtlnet.io.text import MISSING, existing_file, text_lines
 
-_COVARIATES = "dccc", "dccd", "dcdc", "dcdd"  # of cells or donors, and continuous or discrete
+
+class _CovariateFile(NamedTuple):
+    """One of airqtl's four tables of covariates."""
+
+    name: str
+    is_per_cell: bool  # as opposed to per donor
+    is_discrete: bool  # as opposed to continuous
 
 
-def from_airqtl(folder: Path) -> Expression:
-    donors, ids, genes = (read_labels(folder, f"dim{k}") for k in "dce")
-    donor, columns = read_places(folder, "dd", len(ids), len(donors)), {}
-    for name in _COVARIATES:
-        of_cells = name[2] == "c"
-        table = _covariates(folder / f"{name}.tsv.gz", len(ids if of_cells else donors))
-        for title, values in table.astype(object if name[3] == "c" else "category").items():
-            columns[title if title not in columns else f"{title} ({name})"] = (
-                values.array if of_cells else values.array[donor]
-            )
-    matrix = folder / MATRICES[0]
-    blocks = partial(market_blocks, matrix, len(ids), len(genes), rows_are_genes=False)
-    if not matrix.exists():
-        matrix = existing_file(folder / MATRICES[1])
-        blocks = partial(_dense_blocks, matrix, len(ids), len(genes))
-    others = "dimd.txt dimc.txt dime.txt dd.tsv dccc.tsv dccd.tsv dcdc.tsv dcdd.tsv dmeta_e.tsv"
-    paths = [matrix, *filter(Path.exists, (folder / f"{name}.gz" for name in others.split()))]
-    positions = None
-    if paths[-1].name.startswith("dmeta_e"):
-        positions = gene_table(
-            read_positions(folder, "dmeta_e", "gene_id"), str(paths[-1]), first_base=1
-        )
-    columns.pop("donor", None)
-    cells = pd.DataFrame(columns | {"donor": donors[donor]}, ids)
+_COVARIATE_FILES = (
+    _CovariateFile("dccc", is_per_cell=True, is_discrete=False),
+    _CovariateFile("dccd", is_per_cell=True, is_discrete=True),
+    _CovariateFile("dcdc", is_per_cell=False, is_discrete=False),
+    _CovariateFile("dcdd", is_per_cell=False, is_discrete=True),
+)
+_SPARSE_MATRIX_FILE = "de.mtx.gz"  # cells by genes
+_DENSE_MATRIX_FILE = "de.tsv.gz"  # genes by cells
+_GENE_FILE = "dmeta_e.tsv.gz"  # the genes' positions, which are optional
+_METADATA_FILES = (
+    "dimd.txt.gz",  # the donors' ids
+    "dimc.txt.gz",  # the cells' ids
+    "dime.txt.gz",  # the genes' ids
+    "dd.tsv.gz",  # each cell's donor, as an index
+    *(f"{file.name}.tsv.gz" for file in _COVARIATE_FILES),
+    _GENE_FILE,
+)
+
+
+def open_airqtl(folder: Path) -> Expression:
+    """Open the folder's expression. Its cell columns are the covariates and ``donor``."""
+    donor_ids = read_labels(folder, "dimd")
+    cell_ids = read_labels(folder, "dimc")
+    gene_ids = read_labels(folder, "dime")
+    n_cells = len(cell_ids)
+    n_genes = len(gene_ids)
+    donor_index = read_places(folder, "dd", n_cells, len(donor_ids))
+    covariates = _read_covariates(folder, donor_index, len(donor_ids))
+    matrix_path = folder / _SPARSE_MATRIX_FILE
+    if matrix_path.exists():
+        blocks = partial(matrix_market_blocks, matrix_path, n_cells, n_genes, rows_are_genes=False)
+    else:
+        matrix_path = existing_file(folder / _DENSE_MATRIX_FILE)
+        blocks = partial(_dense_blocks, matrix_path, n_cells, n_genes)
+    metadata_paths = [folder / name for name in _METADATA_FILES if (folder / name).exists()]
     return Expression(
-        str(folder), cells, genes, blocks, paths, covariates=list(columns), positions=positions
+        source=str(folder),
+        cells=pd.DataFrame(covariates | {"donor": donor_ids[donor_index]}, cell_ids),
+        gene_ids=gene_ids,
+        blocks=blocks,
+        paths=[matrix_path, *metadata_paths],
+        covariates=list(covariates),
+        positions=_read_gene_positions(folder),
     )
 
 
-def _covariates(path: Path, count: int) -> pd.DataFrame:
-    """These have no ids, and may have one column or none."""
+def _read_gene_positions(folder: Path) -> pd.DataFrame | None:
+    """Return the table of genes, or None if the folder has none."""
+    path = folder / _GENE_FILE
+    if not path.exists():
+        return None
+    return gene_table(read_positions(folder, "dmeta_e", "gene_id"), str(path), first_base=1)
+
+
+def _read_covariates(folder: Path, donor_index: Indices, n_donors: int) -> dict[str, Any]:
+    """Return every covariate's value in each cell, by the covariate's name.
+
+    A name that an earlier table has used gets its table's name appended.
+    """
+    covariates: dict[str, Any] = {}
+    for file in _COVARIATE_FILES:
+        n_rows = len(donor_index) if file.is_per_cell else n_donors
+        table = _read_covariate_table(folder / f"{file.name}.tsv.gz", n_rows)
+        for title, values in table.astype("category" if file.is_discrete else object).items():
+            name = f"{title} ({file.name})" if title in covariates else title
+            covariates[name] = values.array if file.is_per_cell else values.array[donor_index]
+    covariates.pop("donor", None)  # that name is reserved for the donors' ids
+    return covariates
+
+
+def _read_covariate_table(path: Path, n_rows: int) -> pd.DataFrame:
+    """Read a table of covariates as text. It has no ids, and may have just one column or none."""
     try:
         rows = [row for row in csv.reader(text_lines(path), delimiter="\t") if row]
     except csv.Error as error:
         raise InputError(f"{path}: is not a table ({error})") from error
     if not rows:
         return pd.DataFrame()
-    if len(rows) != 1 + count or len({*map(len, rows), len(set(rows[0]))}) > 1:
+    header = rows[0]
+    has_distinct_names = len(set(header)) == len(header)
+    is_rectangular = set(map(len, rows)) == {len(header)}
+    if len(rows) != 1 + n_rows or not has_distinct_names or not is_rectangular:
         raise InputError(
-            f"{path}: must have a header of distinct names, and {count:,} rows as wide"
+            f"{path}: must have a header of distinct names, and {n_rows:,} rows as wide"
         )
-    table = pd.DataFrame(rows[1:], columns=rows[0], dtype=object)
+    table = pd.DataFrame(rows[1:], columns=header, dtype=object)
     return table.mask(table.isin(MISSING))
 
 
 def _dense_blocks(path: Path, n_cells: int, n_genes: int) -> Iterator[Block]:
-    done = 0
-    misfit = InputError(f"{path}: must have {n_genes:,} rows of genes, by {n_cells:,} cells")
-    for rows in number_rows(path):
-        if done + len(rows) > n_genes or rows.shape[1] != n_cells:
-            raise misfit
-        for block in blocks_of(rows.T, str(path)):
-            yield Block(block.first_cell, done, block.values)
-        done += len(rows)
-    if done != n_genes:
-        raise misfit
+    """Stream a text matrix of genes by cells, which has no labels."""
+    shape_error = InputError(f"{path}: must have {n_genes:,} rows of genes, by {n_cells:,} cells")
+    first_gene = 0
+    for chunk in number_rows(path):
+        if first_gene + len(chunk) > n_genes or chunk.shape[1] != n_cells:
+            raise shape_error
+        for block in matrix_blocks(chunk.T, str(path)):
+            yield Block(block.first_cell, first_gene, block.values)
+        first_gene += len(chunk)
+    if first_gene != n_genes:
+        raise shape_error

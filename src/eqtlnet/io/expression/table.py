@@ -1,11 +1,12 @@
-"""Phenotype BEDs, and tables of genes by samples."""
+"""Reads expression from a phenotype BED, or from a table of genes by samples or its transpose."""
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from eqtlnet.arrays import Floats
 from eqtlnet.io.columns import (
     as_ids,
     find_column,
@@ -14,73 +15,145 @@ from eqtlnet.io.columns import (
     read_frame,
     require_unique,
 )
-from eqtlnet.io.expression.blocks import blocks_of
-from eqtlnet.io.expression.record import Expression
+from eqtlnet.io.expression.base import Expression
+from eqtlnet.io.expression.blocks import matrix_blocks
 from eqtlnet.io.genes import bed_genes, gene_table
 from eqtlnet.io.text import MISSING, TextTable, numeric_matrix
 
-_ABOUT_GENES = "gene_name", "chrom", "start", "end", "strand", "gene_type", "tss"
+_GENE_ANNOTATIONS = ("gene_name", "chrom", "start", "end", "strand", "gene_type", "tss")
+_N_FASTQTL_LABELS = 4  # chromosome, start, end and gene id
+_N_QTLTOOLS_LABELS = 6  # those four, a group and a strand
+_BED_ID_COLUMN = 3
+_BED_STRAND_COLUMN = 5
+_N_INSPECTED_ROWS = 50  # of a data frame, to tell columns of text from columns of numbers
+_WORD = re.compile(r"(?i)(?!inf)[^\W\d]")  # starts with a letter, but is not the number inf
 
 
-def from_table(table: Path | pd.DataFrame, known: pd.Index) -> Expression:
-    if isinstance(table, pd.DataFrame) or is_parquet(table):
-        source, frame = read_frame(table, "expression")
-        columns = frame.columns
-        places, numeric = _label_columns(columns, frame.head(50).to_numpy(), known)
-        labels, values = frame.iloc[:, places], frame_numbers(frame.iloc[:, numeric], source)
+class _SplitTable(NamedTuple):
+    """A table whose columns of labels have been separated from its columns of values."""
+
+    source: str  # the name of the input, for messages
+    is_bed: bool  # whether its first column is the chromosome
+    labels: pd.DataFrame  # (rows, label columns), with the first column named gene_id
+    values: Floats  # (rows, value columns)
+    value_names: pd.Index  # the header of the value columns
+
+
+def open_table(table: Path | pd.DataFrame, known_samples: pd.Index) -> Expression:
+    """Read a whole table into memory.
+
+    The rows are taken to be genes, unless the table has no positions and its rows match more of
+    ``known_samples`` than its columns do.
+    """
+    split = _read_and_split(table, known_samples)
+    source = split.source
+    has_bed_ids = split.is_bed and split.labels.shape[1] > _BED_ID_COLUMN
+    row_ids = as_ids(split.labels.iloc[:, _BED_ID_COLUMN if has_bed_ids else 0])
+    column_ids = split.value_names
+    positions = _gene_positions(split)
+    rows_are_samples = (
+        positions is None
+        and row_ids.isin(known_samples).sum() > column_ids.isin(known_samples).sum()
+    )
+    if rows_are_samples:
+        sample_ids = row_ids
+        gene_ids = column_ids
+        samples_by_genes = split.values
     else:
-        text = TextTable(table)
-        source, columns = str(text.path), pd.Index(text.columns, dtype=object)
-        places, numeric = _label_columns(columns, text.first_rows, known)
-        rows = text.read(numeric)
-        labels, values = rows.select(places).to_pandas(), numeric_matrix(rows.select(numeric))
-    is_bed, positions = _is_bed(columns), None
-    genes = as_ids(labels.iloc[:, 3 if is_bed and len(places) > 3 else 0])
-    samples = columns[numeric]
-    labels = labels.set_axis(["gene_id", *columns[places[1:]]], axis=1)
-    if is_bed or (".bed" in Path(source).suffixes and len(places) == 4):
-        # tensorQTL's frames have the id, which is their index, before the position.
-        positions = bed_genes(labels if is_bed else labels.iloc[:, [1, 2, 3, 0]], source)
-    elif None not in (find_column(labels.columns, name) for name in ("chrom", "start")):
-        positions = gene_table(labels, source, first_base=1)
-    elif genes.isin(known).sum() > samples.isin(known).sum():
-        genes, samples, values = samples, genes, values.T
-    require_unique(samples, "sample", source)
+        sample_ids = column_ids
+        gene_ids = row_ids
+        samples_by_genes = split.values.T
+    require_unique(sample_ids, "sample", source)
     return Expression(
-        source,
-        pd.DataFrame(index=samples),
-        genes,
-        lambda: blocks_of(values.T, source),
+        source=source,
+        cells=pd.DataFrame(index=sample_ids),
+        gene_ids=gene_ids,
+        blocks=lambda: matrix_blocks(samples_by_genes, source),
         paths=[] if isinstance(table, pd.DataFrame) else [table],
         is_table=True,
         positions=positions,
     )
 
 
-def _is_bed(columns: pd.Index) -> bool:
-    return find_column(columns[:1], "chrom") == 0 or columns[0].lower().startswith("#chr")
-
-
-def _label_columns(
-    columns: pd.Index, first_rows: Any, known: pd.Index
-) -> tuple[list[int], list[int]]:
-    """Return the places of the labels, with a plain table's gene ids first, and of the values."""
-    if _is_bed(columns):
-        # QTLtools adds a group and a strand to FastQTL's four columns.
-        has_strand = all(len(row) > 6 and row[5] in ("+", "-", ".") for row in first_rows)
-        labels = list(range(min(len(columns), 6 if has_strand else 4)))
+def _read_and_split(table: Path | pd.DataFrame, known_samples: pd.Index) -> _SplitTable:
+    """Read delimited text, Parquet or a data frame, and separate the labels from the values."""
+    if isinstance(table, pd.DataFrame) or is_parquet(table):
+        source, frame = read_frame(table, "expression")
+        header = frame.columns
+        first_rows = frame.head(_N_INSPECTED_ROWS).to_numpy()
+        label_columns = _find_label_columns(header, first_rows)
+        value_columns = _find_value_columns(header, first_rows, label_columns, known_samples)
+        labels = frame.iloc[:, label_columns]
+        values = frame_numbers(frame.iloc[:, value_columns], source)
     else:
-        labels = [find_column(columns, "gene_id") or 0]
-        labels += [0] * (columns[0] == "" and labels[0] > 0)  # row numbers
-        # Where the columns are genes, one of them can have such a name.
-        about = (find_column(columns[1:8], name) for name in _ABOUT_GENES)
-        labels += [place + 1 for place in about if place is not None and place + 1 not in labels]
-    others = (place for place in range(len(columns)) if place not in labels)
-    return labels, [k for k in others if columns[k] in known or not _is_text(first_rows, k)]
+        text = TextTable(table)
+        source = str(text.path)
+        header = pd.Index(text.columns, dtype=object)
+        label_columns = _find_label_columns(header, text.first_rows)
+        value_columns = _find_value_columns(header, text.first_rows, label_columns, known_samples)
+        rows = text.read(value_columns)
+        labels = rows.select(label_columns).to_pandas()
+        values = numeric_matrix(rows.select(value_columns))
+    labels = labels.set_axis(["gene_id", *header[label_columns[1:]]], axis=1)
+    return _SplitTable(source, _is_bed(header), labels, values, header[value_columns])
 
 
-def _is_text(first_rows: Any, place: int) -> bool:
-    """As in a column of remarks."""
-    cells = (row[place] for row in first_rows if place < len(row) and row[place] not in MISSING)
-    is_word = (isinstance(k, str) and bool(re.match(r"(?i)(?!inf)[^\W\d]", k)) for k in cells)
-    return next(is_word, False) and all(is_word)
+def _gene_positions(table: _SplitTable) -> pd.DataFrame | None:
+    """Return the table of genes that the labels give, or None if they hold no positions."""
+    labels = table.labels
+    if table.is_bed:
+        return bed_genes(labels, table.source)
+    if ".bed" in Path(table.source).suffixes and labels.shape[1] == _N_FASTQTL_LABELS:
+        # tensorQTL saves its data frames with the id, which is their index, before the position.
+        return bed_genes(labels.iloc[:, [1, 2, 3, 0]], table.source)
+    if all(find_column(labels.columns, name) is not None for name in ("chrom", "start")):
+        return gene_table(labels, table.source, first_base=1)
+    return None
+
+
+def _is_bed(header: pd.Index) -> bool:
+    return find_column(header[:1], "chrom") == 0 or header[0].lower().startswith("#chr")
+
+
+def _find_label_columns(header: pd.Index, first_rows: Any) -> list[int]:
+    """Return the indices of the columns that describe the rows. Outside a BED, ids come first."""
+    if _is_bed(header):
+        has_strand = all(
+            len(row) > _N_QTLTOOLS_LABELS and row[_BED_STRAND_COLUMN] in ("+", "-", ".")
+            for row in first_rows
+        )
+        n_labels = _N_QTLTOOLS_LABELS if has_strand else _N_FASTQTL_LABELS
+        return list(range(min(len(header), n_labels)))
+    id_column = find_column(header, "gene_id") or 0
+    id_columns = [id_column]
+    if header[0] == "" and id_column > 0:
+        id_columns.append(0)  # row numbers
+    # Only the leading columns are searched: in a transposed table, a gene can have such a name.
+    leading_names = header[1 : 1 + len(_GENE_ANNOTATIONS)]
+    matches = (find_column(leading_names, name) for name in _GENE_ANNOTATIONS)
+    annotation_columns = [match + 1 for match in matches if match is not None]
+    return id_columns + [column for column in annotation_columns if column not in id_columns]
+
+
+def _find_value_columns(
+    header: pd.Index, first_rows: Any, label_columns: list[int], known_samples: pd.Index
+) -> list[int]:
+    """Return the indices of the other columns, except any of text that no known sample names."""
+    return [
+        column
+        for column in range(len(header))
+        if column not in label_columns
+        and (header[column] in known_samples or not _is_text(first_rows, column))
+    ]
+
+
+def _is_text(first_rows: Any, column: int) -> bool:
+    """Tell whether a column's first rows hold words and nothing else, as remarks would."""
+    has_word = False
+    for row in first_rows:
+        if column >= len(row) or row[column] in MISSING:
+            continue
+        if not isinstance(row[column], str) or not _WORD.match(row[column]):
+            return False
+        has_word = True
+    return has_word

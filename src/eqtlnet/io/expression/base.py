@@ -1,0 +1,100 @@
+"""The record that every reader of expression returns: labels, and a stream of sparse blocks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from eqtlnet.arrays import Array
+from eqtlnet.expression.scale import are_whole
+from eqtlnet.io.expression.blocks import BlockReader
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+ExpressionLike: TypeAlias = "str | Path | AnnData | pd.DataFrame"
+# The keys of obsm under which scanpy stores coordinates for plotting.
+_PLOT_EMBEDDINGS = ("X_umap", "X_tsne", "X_draw_graph_fa", "spatial")
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """What an AnnData records about its cells, without the expression matrix.
+
+    Attributes
+    ----------
+    source
+        The name of the input, for messages.
+    cells
+        The table ``obs``.
+    embeddings
+        For each key of ``obsm``, a function that reads that entry.
+    """
+
+    source: str
+    cells: pd.DataFrame
+    embeddings: Mapping[str, Callable[[], Any]]
+
+
+@dataclass(frozen=True)
+class Expression:
+    """An opened cells × genes matrix. In bulk data, each "cell" is a sample.
+
+    Attributes
+    ----------
+    source
+        The name of the input, for messages.
+    cells
+        The cell columns, with a row per cell, indexed by the cell's id.
+    gene_ids
+        The id of each of the matrix's columns.
+    blocks
+        A function that streams the matrix. Every call starts again from the beginning.
+    paths
+        The files that the input consists of. The first is the one by which to open it again.
+    is_table
+        Whether the input is a plain table, which has no cell columns, so that the rows' ids are
+        the donors' ids.
+    covariates
+        The cell columns that the format itself declares to be covariates.
+    positions
+        The genes' positions, if the file has them.
+    layers
+        Functions that stream the file's other matrices, by name. They serve only to suggest a
+        better ``--layer`` in messages.
+    embeddings
+        For each key of ``obsm``, a function that reads that entry.
+    ambiguous_rows
+        The cells whose id is repeated, so that the ``--samples`` table cannot be matched to them.
+    """
+
+    source: str
+    cells: pd.DataFrame
+    gene_ids: pd.Index
+    blocks: BlockReader
+    paths: Sequence[Path] = ()
+    is_table: bool = False
+    covariates: Sequence[str] = ()
+    positions: pd.DataFrame | None = None
+    layers: Mapping[str, BlockReader] = field(default_factory=dict)
+    embeddings: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
+    ambiguous_rows: Sequence[int] = ()
+
+    @cached_property
+    def maps(self) -> dict[str, Array]:
+        """The embeddings on which cells are usually plotted, such as UMAP, by key of ``obsm``."""
+        names = [name for name in _PLOT_EMBEDDINGS if name in self.embeddings]
+        return {name: np.asarray(self.embeddings[name]()) for name in names}
+
+    def layers_of_counts(self) -> list[str]:
+        """Return the names of the other layers whose first block looks like counts."""
+        names = []
+        for name, read_blocks in self.layers.items():
+            first_block = next(read_blocks(), None)
+            if first_block is not None and are_whole(first_block.values.data):
+                names.append(name)
+        return names
