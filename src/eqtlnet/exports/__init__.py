@@ -1,1 +1,4 @@
-"""Results in the formats of other programs. These functions only rename and rearrange tables."""
+"""Writes results in the formats of other programs.
+
+This package only renames, rearranges and writes tables. It runs no analysis.
+"""

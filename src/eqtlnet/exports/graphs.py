@@ -1,4 +1,4 @@
-"""A network for Cytoscape, and for other programs that read GraphML."""
+"""Exports a network for Cytoscape, and for other programs that read GraphML."""
 
 import re
 from pathlib import Path
@@ -7,33 +7,48 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_FORBIDDEN_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def cytoscape_edges(edges: pd.DataFrame) -> pd.DataFrame:
-    """Its first three columns are a SIF file."""
-    kind = np.select(
+    """Return the edges as a table whose first three columns make a SIF file.
+
+    Those are ``source``, ``interaction`` and ``target``. The edges' other columns follow, except
+    any that is wholly missing.
+    """
+    interaction = np.select(
         [edges["effect"] > 0, edges["effect"] < 0], ["activates", "represses"], "regulates"
     )
-    first = pd.DataFrame(
-        {"source": edges["regulator"], "interaction": kind, "target": edges["target"]}
+    sif_columns = pd.DataFrame(
+        {"source": edges["regulator"], "interaction": interaction, "target": edges["target"]}
     )
-    return first.join(edges.drop(columns=["regulator", "target"]).dropna(axis=1, how="all"))
+    attributes = edges.drop(columns=["regulator", "target"]).dropna(axis=1, how="all")
+    return sif_columns.join(attributes)
 
 
 def write_graphml(path: Path, edges: pd.DataFrame, genes: pd.DataFrame) -> None:
+    """Write the edges as a directed graph, whose nodes have the columns of ``genes``."""
     import networkx
 
     graph = networkx.DiGraph()
-    for row in map(_attributes, cytoscape_edges(edges).to_dict("records")):
-        graph.add_edge(row.pop("source"), row.pop("target"), **row)
-    for row in map(_attributes, genes.to_dict("records")):
-        if (gene := row.pop("gene_id")) in graph:
-            graph.nodes[gene].update(row)
+    for row in cytoscape_edges(edges).to_dict("records"):
+        attributes = _graphml_attributes(row)
+        source = attributes.pop("source")
+        target = attributes.pop("target")
+        graph.add_edge(source, target, **attributes)
+    for row in genes.to_dict("records"):
+        attributes = _graphml_attributes(row)
+        gene_id = attributes.pop("gene_id")
+        if gene_id in graph:
+            graph.nodes[gene_id].update(attributes)
     networkx.write_graphml(graph, path)
 
 
-def _attributes(row: dict[str, Any]) -> dict[str, Any]:
-    """GraphML has neither lists nor missing values."""
-    known = {k: v for k, v in row.items() if np.ndim(v) == 0 and pd.notna(v) and v != ""}
-    return {k: _NOT_IN_XML.sub(" ", v) if isinstance(v, str) else v for k, v in known.items()}
+def _graphml_attributes(row: dict[str, Any]) -> dict[str, Any]:
+    """Return the values of a row that GraphML can hold, which excludes lists and missing values."""
+    attributes = {}
+    for name, value in row.items():
+        if np.ndim(value) > 0 or pd.isna(value) or value == "":
+            continue
+        attributes[name] = _FORBIDDEN_IN_XML.sub(" ", value) if isinstance(value, str) else value
+    return attributes
