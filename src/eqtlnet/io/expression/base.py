@@ -61,7 +61,7 @@ class Expression:
         the donors' ids.
     covariates
         The cell columns that the format itself declares to be covariates.
-    positions
+    gene_positions
         The genes' positions, if the file has them.
     layers
         Functions that stream the file's other matrices, by name. They serve only to suggest a

@@ -35,7 +35,7 @@ class Genotypes:
         The chromosomes' names as the file spells them. The labels' column ``chrom`` indexes this.
     n_variants
         The number of variants.
-    left_out
+    exclusion_counts
         The number of the file's records that were excluded while reading, by reason.
     has_dosages
         Whether some genotypes are fractional, as opposed to hard calls.
