@@ -14,60 +14,70 @@ Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+# A dataclass whose fields are all arrays with the same first axis, like the columns of a table.
 Record = TypeVar("Record", bound="DataclassInstance")
 
 
 def slices(length: int, size: int) -> list[slice]:
-    """Cut ``range(length)`` into consecutive slices of at most ``size``."""
+    """Cut ``range(length)`` into consecutive slices of at most ``size``, which is at least 1."""
     size = max(1, size)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def slices_by_weight(offsets: Indices, most: int) -> Iterator[slice]:
-    """Cut items with cumulative weights ``offsets`` (n + 1) into runs that weigh up to ``most``.
+def slices_by_weight(offsets: Indices, max_weight: int) -> Iterator[slice]:
+    """Cut a sequence of items into consecutive slices that each weigh at most ``max_weight``.
 
-    An item that is heavier than that gets a run of its own.
+    ``offsets`` (items + 1,) are the cumulative weights, such as a sparse matrix's ``indptr``. An
+    item that is heavier than ``max_weight`` gets a slice to itself.
     """
-    start, count = 0, len(offsets) - 1
-    while start < count:
-        fits = int(np.searchsorted(offsets, int(offsets[start]) + most, side="right")) - 1
-        stop = max(start + 1, fits)
+    n_items = len(offsets) - 1
+    start = 0
+    while start < n_items:
+        max_offset = int(offsets[start]) + max_weight
+        furthest_stop = int(np.searchsorted(offsets, max_offset, side="right")) - 1
+        stop = max(start + 1, furthest_stop)
         yield slice(start, stop)
         start = stop
 
 
 def offsets_of(sizes: Array) -> Indices:
-    """Return where each of consecutive runs with these sizes starts, and where the last ends."""
+    """Return the offsets of consecutive segments: segment i is ``offsets[i]:offsets[i + 1]``."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
 def positions_by_label(labels: Indices) -> dict[int, Indices]:
-    """Return the ascending positions of each distinct label."""
+    """Return the ascending indices at which each distinct label occurs, in order of label."""
     order = np.argsort(labels, kind="stable")
     distinct, starts = np.unique(labels[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
 def evenly_spread(length: int, count: int) -> Indices:
-    """Return up to ``count`` ascending places in ``range(length)``, with its first and last."""
+    """Return up to ``count`` distinct, evenly spaced indices from 0 to ``length - 1``."""
     return np.unique(np.linspace(0, length - 1, count).astype(int))
 
 
 def round_up(count: int, multiple: int) -> int:
+    """Return the smallest multiple of ``multiple`` that is at least ``count``."""
     return -(-count // multiple) * multiple
 
 
 def take_rows(record: Record, rows: Indices | Mask | slice) -> Record:
-    """Index the first axis of every field of a dataclass of arrays."""
-    return replace(record, **{f.name: getattr(record, f.name)[rows] for f in fields(record)})
+    """Return a record in which every field is indexed by ``rows``."""
+    columns = {field.name: getattr(record, field.name)[rows] for field in fields(record)}
+    return replace(record, **columns)
 
 
 def put_rows(record: Record, rows: Indices | Mask | slice, values: Record) -> None:
+    """Overwrite ``rows`` of every field of ``record``, in place, with that field of ``values``."""
     for field in fields(record):
         getattr(record, field.name)[rows] = getattr(values, field.name)
 
 
 def join_rows(records: Sequence[Record]) -> Record:
-    names = [field.name for field in fields(records[0])]
-    joined = {name: np.concatenate([getattr(each, name) for each in records]) for name in names}
-    return replace(records[0], **joined)
+    """Concatenate records of one type, field by field."""
+    columns = {
+        field.name: np.concatenate([getattr(record, field.name) for record in records])
+        for field in fields(records[0])
+    }
+    return replace(records[0], **columns)

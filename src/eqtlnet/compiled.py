@@ -1,4 +1,4 @@
-"""Numba's options, set once."""
+"""The decorators that compile functions with Numba, so that all share one set of options."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +10,8 @@ from eqtlnet.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# Sums may be reordered so that they vectorise; NaN and infinity keep their meaning.
+# Division by zero gives infinity or NaN, as in NumPy. The fastmath flags let sums be reordered and
+# fused, so that they vectorise. The flags that would assume away NaN and infinity are left off.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
