@@ -1,4 +1,9 @@
-"""Hands genes to the solver: a chunk's sums come from one pass, and its blocks go to threads."""
+"""Hands genes to the solver.
+
+Genes are read in *chunks*, as large as memory allows, so that one read of the expression matrix
+gives the sums of many. A chunk is cut into *blocks*, small enough for the cache, which go to
+threads.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -12,124 +17,166 @@ from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.normalise import Cells, Normaliser
 from eqtlnet.expression.totals import gather_genes
 from eqtlnet.models.glmm.families import Family, NegativeBinomial, Normal, Poisson, UnitSums
-from eqtlnet.models.glmm.newton import Point
-from eqtlnet.models.glmm.solver import Fit, Solver
+from eqtlnet.models.glmm.parameters import GlmmParameters
+from eqtlnet.models.glmm.solver import Fit, GlmmSolver
 from eqtlnet.models.glmm.units import Terms, Units
 
 Outcome = TypeVar("Outcome")
 
-# In standard errors. A score test corrects for what a null fit leaves, to first order.
-NULL_TOLERANCE = 0.1
+_FAMILY_OF_MODEL: dict[str, type[Family]] = {
+    "count": Poisson,
+    "nb": NegativeBinomial,
+    "linear": Normal,
+}
+
+# Tolerances are in standard errors. They trade passes against accuracy, and were chosen by
+# judgement. A null fit can be loose, since a score test corrects its error to first order.
+_NULL_TOLERANCE = 0.1
+_START_TOLERANCE = 1
+_START_DISPERSION_RANGE = (0.01, 10)  # for the moment estimate, which can be wild
+
+# Sizes, which decide only speed and memory.
 _VALUES_PER_BLOCK = 1 << 19
-_LARGEST_CHUNK = 1 << 28  # bytes, unless that would leave threads idle
+_MIN_GENES_PER_BLOCK = 16
+_MAX_GENES_PER_BLOCK = 256
+_CELLS_PER_VALUE = 12  # for a family that reads counts, these cells count as one value of a block
+_BYTES_PER_COUNT = 40  # for such a family, per non-zero count
+_MAX_CHUNK_BYTES = 1 << 28
+_MIN_BLOCKS_PER_THREAD = 3  # a chunk may pass that limit, so as not to leave threads idle
 
 
 @dataclass(frozen=True)
 class GeneBlock:
-    """Genes that are fitted together. ``rows`` are theirs in the family, and may repeat."""
+    """Genes that are fitted together. A gene may occur several times, once for each variant."""
 
-    genes: Indices
-    rows: Indices
+    genes: Indices  # their columns in the cells' matrix
+    rows: Indices  # their rows in the family's data
     family: Family
 
     @property
     def units(self) -> Units:
         return self.family.units
 
-    def take(self, places: Indices) -> "GeneBlock":
-        return replace(self, genes=self.genes[places], rows=self.rows[places])
+    def take(self, indices: Indices) -> "GeneBlock":
+        return replace(self, genes=self.genes[indices], rows=self.rows[indices])
 
     def fit(
         self,
         terms: Terms | None = None,
-        tolerance: float = NULL_TOLERANCE,
-        start: Point | None = None,
+        tolerance: float = _NULL_TOLERANCE,
+        start: GlmmParameters | None = None,
     ) -> Fit:
-        """Fit these terms, by default the design's own."""
-        family, terms = self.family, terms or self.units.terms
-        # On samples, a Poisson's donor effect is its only overdispersion. Others have their own.
-        has_donor_effect = self.units.has_donor_effect or isinstance(family, Poisson)
-        solver = Solver(family, terms, tolerance, has_donor_effect)
-        if start is None and isinstance(family, NegativeBinomial):
-            start = self._from_poisson(terms, has_donor_effect)
-        return solver.fit(self.rows, start or solver.start(self.rows))
+        """Fit the mixed model with these fixed effects, by default the design's.
 
-    def _from_poisson(self, terms: Terms, has_donor_effect: bool) -> Point:
-        """Start where cheaper passes lead."""
-        solver = Solver(Poisson(self.units, self.family.sums), terms, 1, has_donor_effect)
-        point = solver.fit(self.rows, solver.start(self.rows)).point
+        ``tolerance`` is the error that may remain, in standard errors.
+        """
+        if terms is None:
+            terms = self.units.terms
+        # With one sample per donor, a donor effect stands in for a dispersion, if there is none.
+        has_donor_effect = self.units.has_donor_effect or not self.family.has_dispersion
+        solver = GlmmSolver(self.family, terms, tolerance, has_donor_effect)
+        if start is None and self.family.starts_from_poisson:
+            start = self._poisson_start(terms, has_donor_effect)
+        elif start is None:
+            start = solver.initial_guess(self.rows)
+        return solver.fit(self.rows, start)
+
+    def _poisson_start(self, terms: Terms, has_donor_effect: bool) -> GlmmParameters:
+        """Return a rough Poisson fit, with the dispersion α that solves Σy(y - 1) = (1 + α) Σμ²."""
+        poisson = Poisson(self.units, self.family.sums)
+        solver = GlmmSolver(poisson, terms, _START_TOLERANCE, has_donor_effect)
+        parameters = solver.fit(self.rows, solver.initial_guess(self.rows)).point
         sums = self.family.sums
-        pairs = sums.squares[self.rows] - sums.totals[self.rows].sum(axis=1)
+        observed_pairs = sums.squares[self.rows] - sums.totals[self.rows].sum(axis=1)
         with np.errstate(all="ignore"):
-            squares = self.units.exponential_sums(point.theta(self.units, terms), 2).sum(axis=1)
-            return replace(point, dispersion=(pairs / squares - 1).clip(0.01, 10))
+            theta = parameters.theta(self.units, terms)
+            expected_pairs = self.units.exponential_weights(theta, power=2).sum(axis=1)
+            dispersion = (observed_pairs / expected_pairs - 1).clip(*_START_DISPERSION_RANGE)
+        return replace(parameters, dispersion=dispersion)
 
 
 @dataclass(frozen=True)
 class GeneBlocks:
-    """A group's expression under one model. For counts, the ``normaliser`` changes nothing."""
+    """Runs a function on blocks of a group's genes, under one model."""
 
     cells: Cells
     units: Units
     model: str
-    normaliser: Normaliser
-    memory: int
+    normaliser: Normaliser  # for counts, one that changes nothing
+    memory: int  # the bytes that a chunk may take
     workers: Workers
-    group: int = 0
+    group: int = 0  # the group's number, which tells its checkpoints from other groups'
+
+    @property
+    def family_class(self) -> type[Family]:
+        return _FAMILY_OF_MODEL[self.model]
 
     @property
     def size(self) -> int:
-        """The genes in a block, whose arrays should stay in cache."""
+        """The number of genes in a block, whose arrays should stay in cache."""
         units = self.units
-        columns = len(units.terms.basis) + units.batches.shape[1]
-        per_gene = len(units.donor) * (units.basis.shape[1] ** 2 + columns) + columns**2
-        per_gene = max(per_gene, len(units.of_cell) // 12 * (self.model == "nb"))
-        return int(np.clip(_VALUES_PER_BLOCK // per_gene, 16, 256))
+        n_columns = units.terms.n_terms + units.n_batches
+        values_per_gene = units.n_units * (units.n_basis_columns**2 + n_columns) + n_columns**2
+        if self.family_class.needs_counts:
+            values_per_gene = max(values_per_gene, len(units.of_cell) // _CELLS_PER_VALUE)
+        n_genes = _VALUES_PER_BLOCK // values_per_gene
+        return int(np.clip(n_genes, _MIN_GENES_PER_BLOCK, _MAX_GENES_PER_BLOCK))
 
     def stream(
         self,
         step: str | None,
         work: Callable[[GeneBlock], Outcome],
         genes: Indices,
-        most: int = 256,
+        max_genes: int = _MAX_GENES_PER_BLOCK,
     ) -> Iterator[Outcome]:
-        """Yield the outcomes for blocks of up to ``most`` of these ascending genes.
+        """Yield ``work(block)``, in order, for blocks of up to ``max_genes`` ascending genes.
 
-        With the name of a ``step``, they are its resumable parts.
+        If ``step`` has a name, the outcomes are checkpointed under it, so that a run can resume.
         """
-        blocks = [genes[part] for part in slices(len(genes), min(self.size, most))]
+        blocks = [genes[part] for part in slices(len(genes), min(self.size, max_genes))]
         if step is None or not blocks:
             return self._run(work, blocks)
-        step, least = f"{step} {self.group}", self._chunks(blocks)[0].stop
+        step = f"{step} {self.group}"
+        blocks_per_chunk = self._chunks(blocks)[0].stop
         work = self.workers.keeping(step, work, lambda block: block.genes)
-        return self.workers.resumable(step, partial(self._run, work), blocks, least)
+        return self.workers.resumable(step, partial(self._run, work), blocks, blocks_per_chunk)
 
     def _run(
         self, work: Callable[[GeneBlock], Outcome], blocks: list[Indices]
     ) -> Iterator[Outcome]:
-        def on_block(block: Indices, chunk: GeneBlock) -> Outcome:
-            return work(chunk.take(chunk.genes.searchsorted(block)))
+        """Read one chunk at a time, and divide its blocks among the threads."""
 
-        for run in self._chunks(blocks):
-            own = np.concatenate(blocks[run])
-            chunk = GeneBlock(own, np.arange(len(own)), self._family(own))
-            yield from self.workers.stream(partial(on_block, chunk=chunk), blocks[run])
+        def run_block(genes: Indices, chunk: GeneBlock) -> Outcome:
+            return work(chunk.take(chunk.genes.searchsorted(genes)))
+
+        for part in self._chunks(blocks):
+            chunk = self._read_chunk(np.concatenate(blocks[part]))
+            yield from self.workers.stream(partial(run_block, chunk=chunk), blocks[part])
 
     def _chunks(self, blocks: list[Indices]) -> list[slice]:
-        nbytes = np.array([self._nbytes(block).sum() for block in blocks], int)
-        enough = max(_LARGEST_CHUNK, 3 * self.workers.count * int(nbytes.mean() if blocks else 0))
-        return list(slices_by_weight(offsets_of(nbytes), min(self.memory, enough)))
+        """Cut the list of blocks into chunks that fit in memory."""
+        block_bytes = np.array([self._data_bytes(genes) for genes in blocks], int)
+        mean_bytes = int(block_bytes.mean()) if blocks else 0
+        bytes_for_all_threads = _MIN_BLOCKS_PER_THREAD * self.workers.count * mean_bytes
+        chunk_bytes = min(self.memory, max(_MAX_CHUNK_BYTES, bytes_for_all_threads))
+        return list(slices_by_weight(offsets_of(block_bytes), chunk_bytes))
 
-    def _nbytes(self, genes: Indices) -> Indices:
-        sums = 8 * len(self.units.donor) * self.units.basis.shape[1]
-        return sums + 40 * (self.model == "nb") * self.cells.cells_detecting[genes].astype(int)
+    def _data_bytes(self, genes: Indices) -> int:
+        """Return the memory that the family's data take for these genes."""
+        n_bytes = 8 * len(genes) * self.units.n_units * self.units.n_basis_columns
+        if self.family_class.needs_counts:
+            n_bytes += _BYTES_PER_COUNT * int(self.cells.cells_detecting[genes].astype(int).sum())
+        return n_bytes
 
-    def _family(self, genes: Indices) -> Family:
+    def _read_chunk(self, genes: Indices) -> GeneBlock:
+        """Read the genes' sums over units, and their counts if the family needs them."""
         units = self.units
-        found = self.normaliser.sums(genes, units.of_cell, units.loads[:, :0], units.loads)
-        sums = UnitSums(found.by_donor, found.loaded, found.squares)
-        if self.model != "nb":
-            return (Normal if self.model == "linear" else Poisson)(units, sums)
-        matrix = self.cells.matrix.take_genes(genes).in_order(units.order)
-        counts = gather_genes(matrix, self.cells.cells_detecting[genes], self.workers)
-        return NegativeBinomial(units, sums, counts)
+        no_covariates = units.cell_covariates[:, :0]
+        # The normaliser sums over whatever labels it is given, so its "donors" are units here.
+        gene_sums = self.normaliser.sums(genes, units.of_cell, no_covariates, units.cell_covariates)
+        sums = UnitSums(gene_sums.by_donor, gene_sums.loaded, gene_sums.squares)
+        counts = None
+        if self.family_class.needs_counts:
+            matrix = self.cells.matrix.take_genes(genes).in_order(units.order)
+            counts = gather_genes(matrix, self.cells.cells_detecting[genes], self.workers)
+        return GeneBlock(genes, np.arange(len(genes)), self.family_class(units, sums, counts))

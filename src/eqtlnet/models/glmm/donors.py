@@ -1,41 +1,46 @@
-"""A fitted model's working response, reduced from units to donors."""
+"""Reduces a fitted model from units to donors, whose working responses the score tests use."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.models.glmm.blocks import GeneBlock
-from eqtlnet.models.glmm.families import Poisson
 from eqtlnet.models.glmm.solver import Fit
-from eqtlnet.models.glmm.units import Moments, Units, unit_means
+from eqtlnet.models.glmm.units import UnitMoments, Units, unit_design
+
+_MAX_DONOR_EFFECT = 50  # keeps its exponential finite
+# These three were chosen by judgement, not tuned. The range trades bias in the sparsest genes
+# against dividing their effects by a noisy gain.
+_GAIN_RANGE = (0.3, 1.5)
+_GAIN_NEWTON_STEPS = 4
+_MIN_SCORE_PER_READ = 1e-4
 
 
 @dataclass(frozen=True)
 class DonorDesign:
-    """The fixed effects and then the batches, with cells weighted by depth, as all genes share it.
+    """The design as all genes share it, with cells weighted by depth, between and within donors.
 
-    Attributes
-    ----------
-    sizes
-        (donors,): the summed weights.
-    means, within
-        The columns' means (donors, columns), and their products within donors.
+    Its columns are the fixed effects and then the batches. The fields' names are keys of stored
+    fits.
     """
 
-    sizes: Floats
-    means: Floats
-    within: Floats
+    sizes: Floats  # (donors,): the sums of the cells' weights
+    means: Floats  # (donors, columns)
+    within: Floats  # (columns, columns): the weighted cross-products about the donors' means
     n_batches: int
 
     @classmethod
     def of(cls, units: Units) -> "DonorDesign":
-        weight, mean, covariance = units.at_rest
-        sizes, means, apart = _split(units, weight, unit_means(mean, units, units.terms))
-        within = apart[0].T @ (apart[0] * weight[0, :, None])
-        varying = np.flatnonzero(units.terms.basis)
-        within[np.ix_(varying, varying)] += np.tensordot(weight[0], covariance[0], 1)
-        return cls(sizes[0], means[0], within, units.batches.shape[1])
+        """Summarise the units' design by donor."""
+        weight, mean, covariance = units.base_moments
+        donors = _donor_means(units, weight, unit_design(mean, units, units.terms))
+        deviations = donors.unit_deviations[0]
+        within_products = deviations.T @ (deviations * weight[0, :, None])
+        cell_level = units.terms.cell_level
+        within_products[np.ix_(cell_level, cell_level)] += np.tensordot(weight[0], covariance[0], 1)
+        return cls(donors.weight[0], donors.mean[0], within_products, units.n_batches)
 
     @property
     def n_fixed(self) -> int:
@@ -43,115 +48,165 @@ class DonorDesign:
 
     @property
     def donor_level(self) -> Indices:
-        """The fixed effects that are constant within donors."""
+        """The indices of the fixed effects that are constant within donors."""
         return np.flatnonzero(np.diag(self.within)[: self.n_fixed] == 0)
 
 
 @dataclass(frozen=True)
 class DonorLevels:
-    """Each gene's level in each donor. Arrays are (genes, donors), (genes, columns) or (genes,).
+    """Each gene's level in each donor, as the response of a linear mixed model of donors.
 
-    Attributes
-    ----------
-    residuals
-        The working response less the fixed and batch effects.
-    sampling
-        Its variance given the donor's own effect.
-    effects, within_score
-        Those fixed and batch effects, and what the cells of a donor add to their score.
-    information
-        The gene's information within donors, as a multiple of the design's ``within``.
-    dispersion
-        α in Var = μ + αμ², or for normal errors their variance.
+    Columns are those of the `DonorDesign`.
     """
 
-    residuals: Floats
-    sampling: Floats
-    effects: Floats
-    within_score: Floats
-    information: Floats
-    dispersion: Floats
+    residuals: Floats  # (genes, donors): the working response less the fixed and batch effects
+    sampling: Floats  # (genes, donors): the response's variance, given the donor's effect
+    effects: Floats  # (genes, columns): the fixed and batch effects
+    within_score: Floats  # (genes, columns): the part of their score from within donors
+    information: Floats  # (genes,): the information within donors, as a multiple of the design's
+    dispersion: Floats  # (genes,): α in Var = μ + αμ², or the variance of normal errors
 
     @classmethod
-    def of(cls, block: GeneBlock, fit: Fit, squared: Floats | None = None) -> "DonorLevels":
-        """``squared`` (genes, units) is Σμ², if it is at hand."""
-        units, local, own = block.units, fit.local, fit.point.donors
-        weight, _, apart = _split(units, local.weight, unit_means(local.mean, units, units.terms))
-        score, response = (units.by_donor(each) for each in (local.score, local.response))
+    def of(cls, block: GeneBlock, fit: Fit, squared_means: Floats | None = None) -> "DonorLevels":
+        """Reduce a fit. ``squared_means`` (genes, units) is Σμ², and saves a pass if given."""
+        units = block.units
+        expansion = fit.local
+        donor_effects = fit.point.donor_effects
+        weight, _, deviations = _donor_means(
+            units, expansion.weight, unit_design(expansion.mean, units, units.terms)
+        )
         # Weights are taken where the donor's effect is 0. Otherwise high donors would count for
         # more than low ones.
-        sampling = (1 + response / weight * np.expm1(own.clip(max=50))) / weight
-        dispersion, excess = fit.point.dispersion, np.ones(len(own))
-        if isinstance(block.family, Poisson):
-            if squared is None:
-                squared = units.exponential_sums(local.theta, 2)
-            concentration = units.by_donor(squared) / weight**2
-            dispersion = _overdispersion(block, concentration)
-            sampling += dispersion[:, None] * concentration
-            excess += dispersion * squared.sum(axis=1) / weight.sum(axis=1)
-        within = (local.score[:, None] @ apart)[:, 0]
-        within[:, np.flatnonzero(units.terms.basis)] += local.slope_score.sum(axis=1)
+        sensitivity = units.sum_by_donor(expansion.weight_derivative) / weight
+        relative_excess = np.expm1(donor_effects.clip(max=_MAX_DONOR_EFFECT))
+        sampling_variance = (1 + sensitivity * relative_excess) / weight
+
+        dispersion = fit.point.dispersion
+        variance_inflation = np.ones(len(donor_effects))  # of the scores within donors
+        if not block.family.has_dispersion:
+            if squared_means is None:
+                squared_means = units.exponential_weights(expansion.theta, power=2)
+            same_cell_probability = units.sum_by_donor(squared_means) / weight**2
+            dispersion = _overdispersion(block, same_cell_probability)
+            sampling_variance += dispersion[:, None] * same_cell_probability
+            variance_inflation += dispersion * squared_means.sum(axis=1) / weight.sum(axis=1)
+
+        within_score = (expansion.score[:, None] @ deviations)[:, 0]
+        within_score[:, units.terms.cell_level] += expansion.slope_score.sum(axis=1)
         return cls(
-            own + score / weight,
-            sampling,
-            fit.point.effects,
-            within / excess[:, None],
-            weight.sum(axis=1) / excess / units.at_rest[0].sum(),
-            dispersion,
+            residuals=donor_effects + units.sum_by_donor(expansion.score) / weight,
+            sampling=sampling_variance,
+            effects=fit.point.effects,
+            within_score=within_score / variance_inflation[:, None],
+            information=weight.sum(axis=1) / variance_inflation / units.base_moments.weight.sum(),
+            dispersion=dispersion,
         )
 
 
 def response_gain(units: Units, fit: Fit, weights: Floats) -> Floats:
     """Return how far each gene's working responses move, on average, per unit of the true level.
 
-    Shrinkage makes them concave in a donor's reads, so with few reads it is under 1. For a Poisson
-    Y of any mean, d E f(Y) / d ln(mean) is E Y·(f(Y) - f(Y - 1)), which needs no model.
+    Shrinkage makes a response concave in the donor's reads, so with few reads the gain is under 1.
+    Stein's identity gives it with no model: for a Poisson Y of any mean,
+
+        d E f(Y) / d ln(mean) = E Y·(f(Y) - f(Y - 1))
+
+    The donors are averaged with ``weights`` (genes, donors).
     """
-    local, variance = fit.local, fit.point.variances[:, :1]
-    weight, score = units.by_donor(local.weight), units.by_donor(local.score)
-    per_read = (units.by_donor(local.response) / weight).clip(1e-4, 1)
-    reads = (weight + score).clip(0)
-    step = np.minimum(per_read, reads)
-    shift = np.zeros_like(weight)
-    for _ in range(4):  # Newton's method, for the donor's effect with one read fewer
-        mean = weight * np.exp(shift)
-        shift += (variance * (weight - mean - step) - shift) / (1 + variance * mean)
-    fall = reads / weight - shift - (reads - step) / (weight * np.exp(shift))
-    gain = np.vecdot(weights, reads / per_read * fall) / weights.sum(axis=1)
-    return np.nan_to_num(gain, nan=1).clip(0.3, 1.5)
+    expansion = fit.local
+    variance = fit.point.donor_variance
+    fitted = units.sum_by_donor(expansion.weight)
+    # A read adds 1 to a Poisson's score, and less to a negative binomial's.
+    sensitivity = units.sum_by_donor(expansion.weight_derivative) / fitted
+    score_per_read = sensitivity.clip(_MIN_SCORE_PER_READ, 1)
+    observed = (fitted + units.sum_by_donor(expansion.score)).clip(0)
+    removed = np.minimum(score_per_read, observed)
+
+    # Newton's method finds how the donor's effect would change with one read fewer.
+    shift = np.zeros_like(fitted)
+    for _ in range(_GAIN_NEWTON_STEPS):
+        refitted = fitted * np.exp(shift)
+        shift += (variance * (fitted - refitted - removed) - shift) / (1 + variance * refitted)
+
+    response_drop = observed / fitted - shift - (observed - removed) / (fitted * np.exp(shift))
+    gain = np.vecdot(weights, observed / score_per_read * response_drop) / weights.sum(axis=1)
+    return np.nan_to_num(gain, nan=1).clip(*_GAIN_RANGE)
 
 
-def pooled(units: Units, moments: Moments, columns: Indices) -> tuple[Floats, ...]:
-    """Return each gene's and donor's weight, and these terms' means and products about them.
+class PooledMoments(NamedTuple):
+    """The weighted moments of some terms, over all of a donor's cells."""
 
-    Last come the deviations of the units' means from their donors'.
+    weight: Floats  # (genes, donors)
+    mean: Floats  # (genes, donors, terms)
+    scatter: Floats  # (genes, donors, terms, terms): the weighted cross-products about the mean
+    unit_deviations: Floats  # (genes, units, terms): each unit's mean less its donor's
+
+
+def pool_by_donor(units: Units, moments: UnitMoments, columns: Indices) -> PooledMoments:
+    """Combine the moments of each donor's units, for the terms in ``columns``."""
+    terms = units.terms.select(columns)
+    unit_means = unit_design(moments.mean, units, terms)[..., : len(columns)]
+    donors = _donor_means(units, moments.weight, unit_means)
+    deviations = np.broadcast_to(donors.unit_deviations, (*moments.weight.shape, len(columns)))
+
+    second_moments = deviations[..., :, None] * deviations[..., None, :]
+    cell_level = terms.cell_level
+    covariates = terms.basis_columns[cell_level] - 1
+    second_moments[..., cell_level[:, None], cell_level] += moments.covariance[
+        ..., covariates[:, None], covariates
+    ]
+    scatter = units.sum_by_donor(second_moments * moments.weight[..., None, None])
+    return PooledMoments(donors.weight, donors.mean, scatter, deviations)
+
+
+def within_donor_scores(
+    units: Units, fit: Fit, columns: Indices, unit_deviations: Floats
+) -> Floats:
+    """Return Σ score · (term - the donor's mean) over each donor's cells, (genes, donors, terms).
+
+    ``unit_deviations`` are those of the terms in ``columns``, from `pool_by_donor`.
     """
-    (weight, mean, covariance), terms = moments, units.terms.select(columns)
-    total, means, apart = _split(units, weight, unit_means(mean, units, terms)[..., : len(columns)])
-    apart = np.broadcast_to(apart, (*weight.shape, len(columns)))
-    spread = apart[..., :, None] * apart[..., None, :]
-    varying = np.flatnonzero(terms.basis)
-    own = terms.basis[varying] - 1
-    spread[..., varying[:, None], varying] += covariance[..., own[:, None], own]
-    return total, means, units.by_donor(spread * weight[..., None, None]), apart
+    expansion = fit.local
+    basis_columns = units.terms.basis_columns[columns]
+    is_cell_level = basis_columns > 0
+    scores = expansion.score[..., None] * unit_deviations
+    scores[..., is_cell_level] += expansion.slope_score[..., basis_columns[is_cell_level] - 1]
+    return units.sum_by_donor(scores)
 
 
-def _split(units: Units, weight: Floats, values: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return donors' weights and means of units' ``values``, and the units' deviations."""
-    total = units.by_donor(weight)
-    if len(units.shared) == 0:
-        return total, values, np.zeros((1, *values.shape[1:]))
-    # From the donor's first unit, so that a constant has deviations of exactly 0.
-    first = values[:, np.searchsorted(units.donor, np.arange(units.n_donors))]
-    apart = values - first[:, units.donor]
-    shift = units.by_donor(apart * weight[..., None]) / total[..., None]
-    return total, first + shift, apart - shift[:, units.donor]
+class _DonorMeans(NamedTuple):
+    """Values of units, split into their donors' weighted means and what is left."""
+
+    weight: Floats  # (genes, donors)
+    mean: Floats  # (genes or 1, donors, columns)
+    unit_deviations: Floats  # (genes or 1, units, columns)
 
 
-def _overdispersion(block: GeneBlock, concentration: Floats) -> Floats:
-    """Compare the pairs of reads that share a cell with those expected from the donors' totals."""
+def _donor_means(units: Units, weight: Floats, values: Floats) -> _DonorMeans:
+    """Average ``values`` (genes or 1, units, columns) by donor, with ``weight`` (genes, units)."""
+    donor_weight = units.sum_by_donor(weight)
+    if not units.has_split_donors:
+        return _DonorMeans(donor_weight, values, np.zeros((1, *values.shape[1:])))
+    # Measure from the donor's first unit, so that a constant has deviations of exactly 0.
+    donor = units.donor_of_unit
+    origin = values[:, np.searchsorted(donor, np.arange(units.n_donors))]
+    differences = values - origin[:, donor]
+    mean_difference = units.sum_by_donor(differences * weight[..., None]) / donor_weight[..., None]
+    return _DonorMeans(
+        donor_weight, origin + mean_difference, differences - mean_difference[:, donor]
+    )
+
+
+def _overdispersion(block: GeneBlock, same_cell_probability: Floats) -> Floats:
+    """Estimate α from the pairs of reads that share a cell, which are 1 + α times a Poisson's.
+
+    ``same_cell_probability`` (genes, donors) is the Poisson's chance that two of a donor's reads
+    share a cell. With one sample per donor, the donor variance absorbs overdispersion and α is 0.
+    """
     if not block.units.has_donor_effect:
         return np.zeros(len(block.rows))
-    totals = block.units.by_donor(block.family.sums.totals[block.rows])
-    pairs = block.family.sums.squares[block.rows] - totals.sum(axis=1)
-    return (pairs / np.vecdot(totals * (totals - 1), concentration).clip(1) - 1).clip(0)
+    sums = block.family.sums
+    reads = block.units.sum_by_donor(sums.totals[block.rows])
+    observed_pairs = sums.squares[block.rows] - reads.sum(axis=1)
+    expected_pairs = np.vecdot(reads * (reads - 1), same_cell_probability)
+    return (observed_pairs / expected_pairs.clip(1) - 1).clip(0)

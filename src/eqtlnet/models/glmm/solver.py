@@ -1,64 +1,97 @@
-"""Alternates passes over the cells with solutions of the expanded problem."""
+"""Fits the mixed model, by alternating passes over the cells with fits of the surrogate.
+
+The limits on steps and iterations here trade the number of passes against safety. They shape the
+path to the optimum, not the optimum itself, and were chosen by judgement.
+"""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, Mask, put_rows, take_rows
 from eqtlnet.models.glmm.expansion import Expansion
-from eqtlnet.models.glmm.families import Family, Pass
-from eqtlnet.models.glmm.newton import NewtonSystem, Point
+from eqtlnet.models.glmm.families import Family, PassResult
+from eqtlnet.models.glmm.parameters import GlmmParameters
+from eqtlnet.models.glmm.steps import SecantCorrection
+from eqtlnet.models.glmm.surrogate import SurrogateFit, SurrogateSolver
 from eqtlnet.models.glmm.units import Terms
 
-LEAST_VARIANCE = 1e-10  # stands for 0
-_MOST_PASSES, _MOST_STEPS = 60, 60
-_FARTHEST_LEVEL, _FARTHEST_CELL = 2.0, 4.0  # in η, of a unit in a step and of a cell in a pass
+LEAST_VARIANCE = 1e-10  # stands for 0 in a random effect's variance, by which the solver divides
+
+_MAX_PASSES = 60
+_START_BATCH_RATIO = 0.3  # the first guess of the batches' variance, over that of donors' means
+_DISPERSION_RATIO_RANGE = (0.1, 100)  # what Newton's step may multiply the dispersion by
+_MAX_DISPERSION_SPEEDUP = 3  # how much the secant correction may lengthen that step
+_MAX_LOGLIK_LOSS = 1  # a pass that finds a larger loss backtracks
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The optimum, the expansion there, and per gene the deviance less a constant."""
+    """The fitted mixed models of a block of genes."""
 
-    point: Point
-    local: Expansion
-    information: Floats
-    deviance: Floats
-    converged: Mask
+    point: GlmmParameters  # the estimates
+    local: Expansion  # the log likelihood's expansion at the estimates
+    information: Floats  # (genes, columns, columns): of the fixed and batch effects
+    deviance: Floats  # (genes,): the Laplace approximation, less a constant
+    converged: Mask  # (genes,)
 
     def take(self, genes: Indices | slice) -> "Fit":
-        point, local = take_rows(self.point, genes), take_rows(self.local, genes)
+        """Return the fits of some of the genes."""
         return Fit(
-            point, local, self.information[genes], self.deviance[genes], self.converged[genes]
+            take_rows(self.point, genes),
+            take_rows(self.local, genes),
+            self.information[genes],
+            self.deviance[genes],
+            self.converged[genes],
         )
 
 
+class _DispersionStep(NamedTuple):
+    """Each gene's new dispersion, and how many standard errors it moved."""
+
+    dispersion: Floats
+    size: Floats
+
+
+class _Backtracker:
+    """Remembers each gene's last good point, to go back towards if a pass finds a worse one.
+
+    That happens where a heavy-tailed covariate makes the surrogate misleading.
+    """
+
+    def __init__(self, start: GlmmParameters) -> None:
+        n_genes = len(start.effects)
+        self._parameters = take_rows(start, np.arange(n_genes))
+        self._loglik = np.full(n_genes, -np.inf)
+
+    def review(
+        self, active: Indices, current: GlmmParameters, loglik: Floats, terms: Terms
+    ) -> tuple[Mask, GlmmParameters]:
+        """Judge the ``active`` genes' current points by their penalised log likelihood.
+
+        Returns which genes got worse, and for those genes the points half way back.
+        """
+        previous = take_rows(self._parameters, active)
+        previous_loglik = self._loglik[active]
+        variances = current.variances
+        gain = loglik - previous_loglik
+        gain -= (current.penalty(variances, terms) - previous.penalty(variances, terms)) / 2
+        rounding = 1e-9 * np.abs(previous_loglik)
+        # A gain of NaN counts as worse. The first pass has nothing to go back to.
+        is_worse = ~(gain > -_MAX_LOGLIK_LOSS - rounding) & np.isfinite(previous_loglik)
+
+        put_rows(self._parameters, active[~is_worse], take_rows(current, ~is_worse))
+        self._loglik[active[~is_worse]] = loglik[~is_worse]
+        return is_worse, take_rows(current, is_worse).halfway_back_to(take_rows(previous, is_worse))
+
+
 @dataclass(frozen=True)
-class _Outcome:
-    information: Floats
-    leverage: Floats
-    deviance: Floats
-    converged: Mask
+class GlmmSolver:
+    """Fits genes until the error that remains is about ``tolerance`` standard errors.
 
-
-class _Secant:
-    """Corrects steps whose curvature is only a guess, from how the last step turned out."""
-
-    def __init__(self, shape: tuple[int, ...], most_gain: float) -> None:
-        self._proposed, self._taken, self._least = np.zeros(shape), np.zeros(shape), 1 / most_gain
-
-    def step(self, rows: Indices, proposed: Floats) -> Floats:
-        taken = self._taken[rows]
-        stiffness = np.where(taken != 0, (self._proposed[rows] - proposed) / taken, 1)
-        self._proposed[rows] = proposed
-        self._taken[rows] = step = proposed / stiffness.clip(self._least, 8)
-        return step
-
-
-@dataclass(frozen=True)
-class Solver:
-    """Fits genes until the error left is about ``tolerance`` standard errors.
-
-    Each gene stops by itself, so its result does not depend on the others.
+    Each gene stops by itself, so its result does not depend on the others. Genes are given as
+    ``rows`` of the family's data.
     """
 
     family: Family
@@ -66,160 +99,110 @@ class Solver:
     tolerance: float
     has_donor_effect: bool
 
-    def start(self, genes: Indices) -> Point:
-        """Return a first guess from the donors' totals."""
-        units, sums = self.family.units, take_rows(self.family.sums, genes)
-        totals, sizes = units.by_donor(sums.totals), units.by_donor(units.at_rest[0])
-        level, dispersion = totals.sum(axis=1) / sizes.sum(), np.ones(len(genes))
+    def initial_guess(self, rows: Indices) -> GlmmParameters:
+        """Return starting values from the donors' totals, with no effect of any covariate."""
+        units = self.family.units
+        sums = take_rows(self.family.sums, rows)
+        donor_totals = units.sum_by_donor(sums.totals)
+        donor_sizes = units.sum_by_donor(units.base_moments.weight)
+        mean = donor_totals.sum(axis=1) / donor_sizes.sum()
         if self.family.is_quadratic:
-            donors = totals / sizes - level[:, None]
-            dispersion = (sums.squares / sizes.sum() - level**2).clip(1e-100)
+            intercept = mean
+            donor_effects = donor_totals / donor_sizes - mean[:, None]
+            dispersion = (sums.squares / donor_sizes.sum() - mean**2).clip(1e-100)
         else:
-            donors = np.log((totals + 1) / (level[:, None] * sizes + 1))
-            level = np.log(level)
-        effects = np.zeros((len(genes), len(self.terms.basis) + units.batches.shape[1]))
-        effects[:, 0] = level
-        spread = (donors**2).mean(axis=1, keepdims=True) * [self.has_donor_effect, 0.3]
-        return Point(
-            effects, donors * self.has_donor_effect, spread.clip(LEAST_VARIANCE), dispersion
-        )
+            intercept = np.log(mean)
+            donor_effects = np.log((donor_totals + 1) / (mean[:, None] * donor_sizes + 1))
+            dispersion = np.ones(len(rows))
 
-    def fit(self, genes: Indices, start: Point) -> Fit:
+        effects = np.zeros((len(rows), self.terms.n_terms + units.n_batches))
+        effects[:, 0] = intercept
+        donor_scale = 1.0 if self.has_donor_effect else 0.0
+        mean_square = (donor_effects**2).mean(axis=1, keepdims=True)
+        variances = (mean_square * np.array([donor_scale, _START_BATCH_RATIO])).clip(LEAST_VARIANCE)
+        return GlmmParameters(effects, donor_effects * donor_scale, variances, dispersion)
+
+    def fit(self, rows: Indices, start: GlmmParameters) -> Fit:
+        """Fit the genes from these starting values, which are left unchanged."""
         with np.errstate(all="ignore"):  # a gene that overflows ends as not converged
-            return self._fit(genes, start)
+            return self._make_passes(rows, start)
 
-    def _fit(self, genes: Indices, start: Point) -> Fit:
-        family, units, active = self.family, self.family.units, np.arange(len(genes))
-        point, before = take_rows(start, active), take_rows(start, active)
-        loglik, secant = np.full(len(genes), -np.inf), _Secant((len(genes),), most_gain=3)
-        final: tuple[Expansion, _Outcome] | None = None
-        for _ in range(_MOST_PASSES):
-            here, terms = take_rows(point, active), self.terms.take(active)
-            found = family.expand(genes[active], here.theta(units, terms), here.dispersion)
-            last = take_rows(before, active)
-            gain = found.expansion.loglik - loglik[active]
-            gain -= (here.penalty(here.variances, terms) - last.penalty(here.variances, terms)) / 2
-            moved, local, outcome = self._solve(found.expansion, here, terms)
-            error = self._error(found.expansion, local.theta)
-            moved, dispersion_error = self._with_dispersion(moved, found, outcome, secant, active)
-            # Where a heavy-tailed covariate misled the expansion, go half way back.
-            worse = ~(gain > -1 - 1e-9 * np.abs(loglik[active])) & np.isfinite(loglik[active])
-            put_rows(moved, worse, _between(take_rows(last, worse), take_rows(here, worse)))
-            put_rows(before, active[~worse], take_rows(here, ~worse))
-            loglik[active[~worse]] = found.expansion.loglik[~worse]
-            put_rows(point, active, moved)
-            outcome.converged[worse | ~(error + dispersion_error < self.tolerance)] = False
-            if final is None:
-                final = local, outcome
-            else:
-                put_rows(final[0], active, local)
-                put_rows(final[1], active, outcome)
-            active = active[~outcome.converged & np.isfinite(moved.effects).all(axis=1)]
+    def _make_passes(self, rows: Indices, start: GlmmParameters) -> Fit:
+        """Repeat the pass for the genes that have neither converged nor overflowed."""
+        active = np.arange(len(rows))
+        backtracker = _Backtracker(start)
+        secant = SecantCorrection((len(rows),), max_speedup=_MAX_DISPERSION_SPEEDUP)
+        # The first pass covers all genes, and later ones overwrite the rows of those still active.
+        final = latest = self._make_pass(
+            rows, active, take_rows(start, active), backtracker, secant
+        )
+        for _ in range(_MAX_PASSES - 1):
+            is_finite = np.isfinite(latest.parameters.effects).all(axis=1)
+            active = active[~latest.summary.is_converged & is_finite]
             if len(active) == 0:
                 break
-        assert final is not None
-        return Fit(point, final[0], final[1].information, final[1].deviance, final[1].converged)
+            current = take_rows(final.parameters, active)
+            latest = self._make_pass(rows, active, current, backtracker, secant)
+            put_rows(final.parameters, active, latest.parameters)
+            put_rows(final.expansion, active, latest.expansion)
+            put_rows(final.summary, active, latest.summary)
+        parameters, expansion, summary = final
+        return Fit(
+            parameters, expansion, summary.information, summary.deviance, summary.is_converged
+        )
 
-    def _error(self, expansion: Expansion, theta: Floats) -> Floats:
-        """Return what the expansion's third-order terms amount to over this distance."""
+    def _make_pass(
+        self,
+        rows: Indices,
+        active: Indices,
+        current: GlmmParameters,
+        backtracker: _Backtracker,
+        secant: SecantCorrection,
+    ) -> SurrogateFit:
+        """Expand the ``active`` genes at their current values, and fit the surrogate."""
+        terms = self.terms.take_genes(active)
+        theta = current.theta(self.family.units, terms)
+        pass_result = self.family.expand(rows[active], theta, current.dispersion)
+        surrogate = SurrogateSolver(
+            self.family, self.tolerance, self.has_donor_effect, LEAST_VARIANCE
+        )
+        parameters, expansion, summary = surrogate.fit(pass_result.expansion, current, terms)
+
+        step = self._dispersion_step(
+            parameters.dispersion, pass_result, summary.leverage, secant, active
+        )
+        parameters = replace(parameters, dispersion=step.dispersion)
+        error = self._surrogate_error(pass_result.expansion, expansion.theta) + step.size
+
+        is_worse, halfway = backtracker.review(active, current, pass_result.expansion.loglik, terms)
+        put_rows(parameters, is_worse, halfway)
+        summary.is_converged[is_worse | ~(error < self.tolerance)] = False
+        return SurrogateFit(parameters, expansion, summary)
+
+    def _surrogate_error(self, expansion: Expansion, theta: Floats) -> Floats:
+        """Return roughly what the omitted third-order terms amount to at θ, in standard errors."""
         if self.family.is_quadratic:
             return np.zeros(len(theta))
-        levels, slopes = expansion.distances(theta)
+        level_distance, slope_distance = expansion.distances_to(theta)
         if not self.family.is_exact_in_levels:
-            return (levels + slopes) / 2
-        return slopes * np.abs(theta - expansion.theta)[..., 1:].max(axis=(1, 2), initial=0)
+            return (level_distance + slope_distance) / 2
+        slope_changes = np.abs(theta - expansion.theta)[..., 1:]
+        return slope_distance * slope_changes.max(axis=(1, 2), initial=0)
 
-    def _with_dispersion(
-        self, point: Point, found: Pass, outcome: _Outcome, secant: _Secant, rows: Indices
-    ) -> tuple[Point, Floats]:
-        slope = found.slope - np.vecdot(outcome.leverage, found.response) / 2
-        # Newton's step for φ itself, which can leave a tiny value at once.
-        proposed = np.log((1 + slope / found.information).clip(0.1, 100))
-        dispersion = point.dispersion * np.exp(secant.step(rows, proposed))
-        dispersion = dispersion.clip(*self.family.dispersion_range)
-        error = np.abs(dispersion / point.dispersion - 1) * np.sqrt(found.information)
-        return replace(point, dispersion=dispersion), error
-
-    def _solve(
-        self, expansion: Expansion, start: Point, terms: Terms
-    ) -> tuple[Point, Expansion, _Outcome]:
-        """Find the effects and variances that are best for the expansion, as far as it holds."""
-        units, active = self.family.units, np.arange(len(start.effects))
-        is_quadratic, all_terms, whole = self.family.is_quadratic, terms, expansion
-        point, secant = take_rows(start, active), _Secant(start.variances.shape, most_gain=1)
-        free = np.array([self.has_donor_effect, units.batches.shape[1] > 0])
-        outcome, local = None, expansion
-        for step_number in range(_MOST_STEPS):
-            here = take_rows(point, active)
-            if step_number:
-                local = expansion.at(here.theta(units, terms), is_quadratic)
-            system = NewtonSystem(local, here, units, terms)
-            change, size = _variance_step(here.variances, *system.variance_derivatives(), free)
-            variances = np.maximum(here.variances + secant.step(active, change), LEAST_VARIANCE)
-            settled = np.sqrt(np.abs(system.decrement)) + size < self.tolerance / 2
-            share, at_limit = self._share(system, local, expansion, terms)
-            donors = system.donor_scores * here.variances[:, :1]
-            moved = Point(
-                here.effects + share * system.step,
-                here.donors + share * (donors - here.donors),
-                np.where(settled[:, None] | (share < 1), here.variances, variances),
-                here.dispersion,
-            )
-            deviance = here.penalty(here.variances, terms) - 2 * local.loglik - system.decrement
-            found = _Outcome(
-                system.information, system.leverage, deviance + system.log_determinant, settled
-            )
-            outcome = outcome or take_rows(found, active)
-            put_rows(point, active, moved)
-            put_rows(outcome, active, found)
-            going = ~settled & ~at_limit & np.isfinite(system.decrement)
-            if not going.any():
-                break
-            if not going.all():
-                active, expansion = active[going], take_rows(expansion, going)
-                terms = all_terms.take(active)
-        assert outcome is not None
-        return point, whole.at(point.theta(units, all_terms), is_quadratic), outcome
-
-    def _share(
-        self, system: NewtonSystem, local: Expansion, expansion: Expansion, terms: Terms
-    ) -> tuple[Floats, Mask]:
-        """Return how much of the step is safe, and whether the next one needs a new pass."""
-        if self.family.is_quadratic:
-            return np.ones((len(system.step), 1)), np.zeros(len(system.step), bool)
-        units = self.family.units
-        share = np.minimum(1, _FARTHEST_LEVEL / system.level_step.max(axis=1).clip(1e-9))
-        onto = (
-            system.step[:, : len(terms.basis), None] * np.eye(units.basis.shape[1])[terms.basis, 1:]
-        )
-        step, gone = terms.scalars @ onto, (local.theta - expansion.theta)[..., 1:]
-        room = (_FARTHEST_CELL / units.reach - gone * np.sign(step)) / np.abs(step)
-        room = room.min(axis=(1, 2), initial=np.inf)
-        return np.minimum(share, room)[:, None], room < share
-
-
-def _variance_step(
-    variances: Floats, gradient: Floats, curvature: Floats, free: Mask
-) -> tuple[Floats, Floats]:
-    """Return Newton's step within the bounds, and its size in standard errors."""
-    moving = free & ~((variances <= LEAST_VARIANCE) & (gradient > 0))
-    gradient = np.where(moving, gradient, 0)
-    root = np.sqrt(np.einsum("gkk->gk", curvature).clip(1e-100))
-    # The two can hardly be told apart where most batches have one donor.
-    r = np.where(moving.all(axis=1), curvature[:, 0, 1] / root.prod(axis=1), 0).clip(-0.99, 0.99)
-    pull = -gradient / root
-    step = (pull - r[:, None] * pull[:, ::-1]) / (1 - r**2)[:, None]
-    lowest = (LEAST_VARIANCE - variances) * root
-    # If one variance reaches its bound, the other is solved given that.
-    given = pull - r[:, None] * lowest[:, ::-1]
-    step = np.maximum(np.where((step < lowest)[:, ::-1], given, step), lowest) * moving
-    return step / root, np.abs(step).sum(axis=1)
-
-
-def _between(first: Point, second: Point) -> Point:
-    return Point(
-        (first.effects + second.effects) / 2,
-        (first.donors + second.donors) / 2,
-        second.variances,
-        (first.dispersion + second.dispersion) / 2,
-    )
+    def _dispersion_step(
+        self,
+        dispersion: Floats,
+        pass_result: PassResult,
+        leverage: Floats,
+        secant: SecantCorrection,
+        active: Indices,
+    ) -> _DispersionStep:
+        """Step the dispersion φ, allowing for its effect on the Laplace determinant."""
+        information = pass_result.dispersion_information
+        determinant_derivative = np.vecdot(leverage, pass_result.weight_derivative)
+        score = pass_result.dispersion_score - determinant_derivative / 2
+        # This is Newton's step for φ itself, which unlike ln φ can leave a tiny value at once.
+        log_ratio = np.log((1 + score / information).clip(*_DISPERSION_RATIO_RANGE))
+        updated = dispersion * np.exp(secant.correct(active, log_ratio))
+        updated = updated.clip(*self.family.dispersion_range)
+        return _DispersionStep(updated, np.abs(updated / dispersion - 1) * np.sqrt(information))

@@ -3,235 +3,266 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, offsets_of, slices
-from eqtlnet.compiled import kernel
 from eqtlnet.expression.moments import varies_within_donors
+from eqtlnet.models.glmm.kernels import CELLS_PER_PRODUCT, accumulate_products, predict_cells
 
-Moments = tuple[Floats, Floats, Floats]  # per gene and unit: a weight, a mean and a covariance
+_VALUES_PER_RUN = 1 << 16  # cells times genes, so that a run's predictors stay in cache
+# An indicator that splits at most this fraction of the units is used to define them. That trades
+# more units against one basis column fewer, and was chosen by judgement.
+_MAX_SPLIT_FRACTION = 0.2
+# Cells further from zero than this in a standardised covariate are outliers, and do not limit a
+# step. It trades more passes against more backtracking, and was chosen by judgement.
+_OUTLIER_DISTANCE = 4
 
-_VALUES_PER_CHUNK = 1 << 16
-_CELLS_PER_PRODUCT = 192
-_MOST_SPLIT_SHARE = 0.2
+
+class UnitMoments(NamedTuple):
+    """The weighted moments of the cell-level covariates x, for each gene and unit."""
+
+    weight: Floats  # (genes, units): the sum of the cells' weights
+    mean: Floats  # (genes, units, x)
+    covariance: Floats  # (genes, units, x, x)
 
 
 @dataclass(frozen=True)
 class Terms:
-    """Fixed effects. In unit k, term f is ``scalars[gene, k, f]`` times basis column ``basis[f]``.
+    """The fixed effects, each written as a per-unit multiple of one column of the basis.
 
-    So a genotype times a state is never built. A first axis of length 1 serves all genes.
+    In unit k, term f is ``multipliers[gene, k, f]`` times basis column ``basis_columns[f]``. A term
+    that is constant within units has column 0, the ones. In this form a product of a genotype and a
+    state never has to be built for the cells.
     """
 
-    scalars: Floats
-    basis: Indices
+    multipliers: Floats  # (genes, units, terms); a first axis of length 1 serves all genes
+    basis_columns: Indices  # (terms,)
 
-    def take(self, genes: Indices) -> "Terms":
-        return self if len(self.scalars) == 1 else Terms(self.scalars[genes], self.basis)
+    @property
+    def n_terms(self) -> int:
+        return len(self.basis_columns)
+
+    @property
+    def cell_level(self) -> Indices:
+        """The indices of the terms that vary within units."""
+        return np.flatnonzero(self.basis_columns)
+
+    def take_genes(self, genes: Indices) -> "Terms":
+        """Return the terms of some of the genes."""
+        if len(self.multipliers) == 1:
+            return self
+        return Terms(self.multipliers[genes], self.basis_columns)
 
     def select(self, columns: Indices) -> "Terms":
-        return Terms(self.scalars[:, :, columns], self.basis[columns])
+        return Terms(self.multipliers[:, :, columns], self.basis_columns[columns])
 
     def with_products(self, factors: Floats, columns: Indices) -> "Terms":
-        """Append these terms times ``factors`` (genes, units)."""
-        old = np.broadcast_to(self.scalars, (len(factors), *self.scalars.shape[1:]))
-        scalars = np.concatenate([old, factors[:, :, None] * old[:, :, columns]], axis=2)
-        return Terms(scalars, np.concatenate([self.basis, self.basis[columns]]))
+        """Append the products of ``factors`` (genes, units) with the terms in ``columns``."""
+        per_gene = np.broadcast_to(self.multipliers, (len(factors), *self.multipliers.shape[1:]))
+        products = factors[:, :, None] * per_gene[:, :, columns]
+        return Terms(
+            np.concatenate([per_gene, products], axis=2),
+            np.concatenate([self.basis_columns, self.basis_columns[columns]]),
+        )
 
 
 @dataclass(frozen=True)
 class Units:
-    """Units are numbered donor by donor. In one, η = offset + basis @ θ, with θ the unit's own.
+    """A design whose cells are sorted into units, which share a donor and a batch.
 
-    Attributes
-    ----------
-    of_cell, order, starts
-        Each cell's unit; the cells sorted by unit; and where each unit starts among those.
-    donor
-        (units,)
-    batches
-        (units, batches): indicators. There are none without a batch effect.
-    basis, offset
-        Of the sorted cells: ones and then the covariates that vary within units; and the offset.
-    terms
-        The columns of the design.
+    Within a unit, η = offset + basis @ θ. The unit's θ gathers its random intercepts and all fixed
+    effects. Units are numbered donor by donor.
     """
 
-    of_cell: Indices
-    order: Indices
-    starts: Indices
-    donor: Indices
-    batches: Floats
-    basis: Floats
-    offset: Floats
-    terms: Terms
+    of_cell: Indices  # (cells,): each cell's unit, in the cells' original order
+    order: Indices  # (cells,): the cells' indices, sorted by unit
+    starts: Indices  # (units + 1,): where each unit starts among the sorted cells
+    donor_of_unit: Indices  # (units,)
+    batch_indicators: Floats  # (units, batches), with no columns if there is no batch effect
+    basis: Floats  # (sorted cells, 1 + x): ones, then the covariates that vary within units
+    offset: Floats  # (sorted cells,)
+    terms: Terms  # the columns of the design
 
     @classmethod
     def of(
         cls, design: Floats, donor: Indices, *, batch: Indices | None, offset: Floats
     ) -> "Units":
-        """``design`` (cells, k) starts with the intercept."""
-        unit = donor if batch is None else _crossed(donor, batch)
-        for column in design.T[varies_within_donors(design, unit)]:
-            # An indicator that splits few units, such as a pool, is cheaper as their property.
-            if ((column == 0) | (column == 1)).all():
-                share = np.bincount(unit, column) / np.bincount(unit)
-                if ((share > 0) & (share < 1)).mean() <= _MOST_SPLIT_SHARE:
-                    unit = _crossed(unit, column.astype(int))
-        order, starts = np.argsort(unit, kind="stable"), offsets_of(np.bincount(unit))
-        varies, first = varies_within_donors(design, unit), order[starts[:-1]]
-        basis = np.empty((len(unit), 1 + varies.sum()))
-        for place, column in enumerate([0, *np.flatnonzero(varies)]):
-            basis[:, place] = design[order, column]
+        """Sort cells into units. ``design`` is (cells, terms), and starts with the intercept."""
+        unit_of_cell = _assign_units(design, donor, batch)
+        cell_order = np.argsort(unit_of_cell, kind="stable")
+        starts = offsets_of(np.bincount(unit_of_cell))
+        first_cell = cell_order[starts[:-1]]
+
+        is_cell_level = varies_within_donors(design, unit_of_cell)
+        basis = np.empty((len(unit_of_cell), 1 + is_cell_level.sum()))
+        for basis_column, design_column in enumerate([0, *np.flatnonzero(is_cell_level)]):
+            basis[:, basis_column] = design[cell_order, design_column]
         terms = Terms(
-            np.where(varies, 1, design[first])[None], np.where(varies, np.cumsum(varies), 0)
+            multipliers=np.where(is_cell_level, 1, design[first_cell])[None],
+            basis_columns=np.where(is_cell_level, np.cumsum(is_cell_level), 0),
         )
-        batches = (
-            np.empty((len(first), 0)) if batch is None else np.eye(batch.max() + 1)[batch[first]]
+
+        if batch is None:
+            indicators = np.empty((len(first_cell), 0))
+        else:
+            indicators = np.eye(batch.max() + 1)[batch[first_cell]]
+        return cls(
+            unit_of_cell,
+            cell_order,
+            starts,
+            donor_of_unit=donor[first_cell],
+            batch_indicators=indicators,
+            basis=basis,
+            offset=offset[cell_order],
+            terms=terms,
         )
-        return cls(unit, order, starts, donor[first], batches, basis, offset[order], terms)
+
+    @property
+    def n_units(self) -> int:
+        return len(self.donor_of_unit)
 
     @property
     def n_donors(self) -> int:
-        return int(self.donor[-1]) + 1
+        return int(self.donor_of_unit[-1]) + 1
+
+    @property
+    def n_batches(self) -> int:
+        return int(self.batch_indicators.shape[1])
+
+    @property
+    def n_basis_columns(self) -> int:
+        return int(self.basis.shape[1])
 
     @property
     def has_donor_effect(self) -> bool:
-        """Whether donors have several rows, so that their effect is more than noise."""
+        """Whether donors have several rows, so that their effect can be told from noise."""
         return len(self.of_cell) > self.n_donors
 
     @cached_property
-    def shared(self) -> Indices:
-        """The units of donors who have several."""
-        return np.flatnonzero(np.bincount(self.donor)[self.donor] > 1)
+    def split_donor_units(self) -> Indices:
+        """The units of the donors who have more than one."""
+        return np.flatnonzero(np.bincount(self.donor_of_unit)[self.donor_of_unit] > 1)
+
+    @property
+    def has_split_donors(self) -> bool:
+        return len(self.split_donor_units) > 0
 
     @cached_property
-    def loads(self) -> Floats:
-        """The varying columns of the basis, in the cells' own order."""
-        loads = np.empty_like(self.basis[:, 1:])
-        loads[self.order] = self.basis[:, 1:]
-        return loads
+    def cell_covariates(self) -> Floats:
+        """The covariates x, as (cells, x) in the cells' original order."""
+        covariates = np.empty_like(self.basis[:, 1:])
+        covariates[self.order] = self.basis[:, 1:]
+        return covariates
 
     @cached_property
-    def reach(self) -> Floats:
-        """How far all but outlying cells lie from zero, in each varying column."""
-        return np.array([min(np.abs(column).max(), 4) for column in self.basis.T[1:]])
+    def covariate_extent(self) -> Floats:
+        """How far all but outlying cells lie from zero, in each of the covariates x."""
+        columns = self.basis.T[1:]
+        return np.array([min(np.abs(column).max(), _OUTLIER_DISTANCE) for column in columns])
 
     @cached_property
-    def at_rest(self) -> Moments:
-        """The moments at θ = 0, which all genes share."""
-        return self.exponential_moments(np.zeros((1, len(self.donor), self.basis.shape[1])))
+    def base_moments(self) -> UnitMoments:
+        """The moments at θ = 0, where cells weigh exp(offset). All genes share their one row."""
+        return self.exponential_moments(np.zeros((1, self.n_units, self.n_basis_columns)))
 
-    def by_donor(self, values: Floats) -> Floats:
-        """Sum (genes, units, ...) within donors."""
-        if len(self.shared) == 0:
+    def sum_by_donor(self, values: Floats) -> Floats:
+        """Sum (genes, units, ...) over each donor's units. The result may be ``values`` itself."""
+        if not self.has_split_donors:
             return values
-        return np.add.reduceat(values, offsets_of(np.bincount(self.donor))[:-1], axis=1)
+        first_unit = offsets_of(np.bincount(self.donor_of_unit))[:-1]
+        return np.add.reduceat(values, first_unit, axis=1)
 
-    def by_unit(self, values: Floats) -> Floats:
+    def repeat_by_unit(self, values: Floats) -> Floats:
         """Give each unit its donor's entry of (genes, donors, ...)."""
-        return values[:, self.donor] if len(self.shared) else values
+        return values[:, self.donor_of_unit] if self.has_split_donors else values
 
     def predictors(self, theta: Floats, power: int = 1) -> Iterator[tuple[slice, Floats]]:
-        """Yield runs of sorted cells, and ``power`` times their η (cells, genes)."""
-        by_unit = np.ascontiguousarray(power * theta.transpose(1, 2, 0))
-        for cells in slices(
-            len(self.basis), max(_CELLS_PER_PRODUCT, _VALUES_PER_CHUNK // len(theta))
-        ):
+        """Yield runs of the sorted cells, each with ``power`` times its η (cells, genes).
+
+        ``theta`` is (genes, units, 1 + x).
+        """
+        theta_by_unit = np.ascontiguousarray(power * theta.transpose(1, 2, 0))
+        cells_per_run = max(CELLS_PER_PRODUCT, _VALUES_PER_RUN // len(theta))
+        for cells in slices(len(self.basis), cells_per_run):
             offset = power * self.offset[cells]
-            yield cells, _predict(self.basis[cells], offset, self.starts - cells.start, by_unit)
+            starts = self.starts - cells.start
+            yield cells, predict_cells(self.basis[cells], offset, starts, theta_by_unit)
 
-    def new_sums(self, n_genes: int, degree: int) -> Floats:
-        """Return room (units, products, genes) for the basis's products up to this degree."""
-        width = self.basis.shape[1]
-        count = (1, width, width * (width + 1) // 2)[degree]
-        return np.zeros((len(self.donor), count, n_genes))
+    def zero_sums(self, n_genes: int, degree: int) -> Floats:
+        """Return zeros (units, products, genes) for sums of products of x up to this degree."""
+        width = self.n_basis_columns
+        n_products = {0: 1, 1: width, 2: width * (width + 1) // 2}[degree]
+        return np.zeros((self.n_units, n_products, n_genes))
 
-    def add(self, sums: Floats, cells: slice, weights: Floats) -> None:
-        _accumulate(self.basis[cells], self.starts - cells.start, weights, sums)
+    def accumulate(self, sums: Floats, cells: slice, weights: Floats) -> None:
+        """Add a run of sorted cells, with ``weights`` (cells, genes), to their units' sums."""
+        accumulate_products(self.basis[cells], self.starts - cells.start, weights, sums)
 
-    def moments(self, sums: Floats) -> Moments:
-        """Turn sums of degree 2 into each gene's and unit's weight, mean and covariance."""
-        width = self.basis.shape[1]
+    def moments_from_sums(self, sums: Floats) -> UnitMoments:
+        """Turn sums of degree 2, which may be overwritten, into moments."""
+        width = self.n_basis_columns
         sums = np.ascontiguousarray(sums.transpose(2, 0, 1))
         weight = np.maximum(sums[:, :, 0], 1e-200)
         sums /= weight[:, :, None]
-        place = np.zeros((width, width), int)
-        place[np.triu_indices(width)] = np.arange(sums.shape[2])
+        upper_index = np.zeros((width, width), int)
+        upper_index[np.triu_indices(width)] = np.arange(sums.shape[2])
+        product_index = np.maximum(upper_index, upper_index.T)
         mean = sums[:, :, 1:width]
-        covariance = sums.take(np.maximum(place, place.T)[1:, 1:], axis=2)
+        covariance = sums.take(product_index[1:, 1:], axis=2)
         covariance -= mean[..., :, None] * mean[..., None, :]
-        return weight, mean.copy(), covariance
+        return UnitMoments(weight, mean.copy(), covariance)
 
-    def exponential_moments(self, theta: Floats, power: int = 1) -> Moments:
-        """Return ``moments`` under the weights exp(power · η)."""
-        return self.moments(self._exponential(theta, power, 2))
+    def exponential_moments(self, theta: Floats, power: int = 1) -> UnitMoments:
+        """Make a pass, and return the moments under the weights exp(power · η)."""
+        return self.moments_from_sums(self._exponential_sums(theta, power, degree=2))
 
-    def exponential_sums(self, theta: Floats, power: int) -> Floats:
-        """Return only the weights of ``exponential_moments``."""
-        return self._exponential(theta, power, 0)[:, 0].T
+    def exponential_weights(self, theta: Floats, power: int) -> Floats:
+        """Make a cheaper pass, and return only Σ exp(power · η), as (genes, units)."""
+        return self._exponential_sums(theta, power, degree=0)[:, 0].T
 
-    def _exponential(self, theta: Floats, power: int, degree: int) -> Floats:
-        sums = self.new_sums(len(theta), degree)
+    def _exponential_sums(self, theta: Floats, power: int, degree: int) -> Floats:
+        """Sum the products of x up to this degree, under the weights exp(power · η)."""
+        sums = self.zero_sums(len(theta), degree)
         for cells, eta in self.predictors(theta, power):
-            self.add(sums, cells, np.exp(eta, out=eta))
+            self.accumulate(sums, cells, np.exp(eta, out=eta))
         return sums
 
 
-def unit_means(mean: Floats, units: Units, terms: Terms) -> Floats:
-    """Return the means (genes or 1, units, columns) of the terms and batches, given the basis's."""
-    means, varying = terms.scalars, np.flatnonzero(terms.basis)
-    if len(varying) + units.batches.shape[1] == 0:
-        return means
-    count = len(terms.basis)
-    out = np.empty((*mean.shape[:2], count + units.batches.shape[1]))
-    out[..., :count], out[..., count:] = means, units.batches
-    out[..., varying] *= mean[..., terms.basis[varying] - 1]
-    return out
+def unit_design(covariate_means: Floats, units: Units, terms: Terms) -> Floats:
+    """Return each unit's mean of the terms, followed by its batch indicators.
+
+    ``covariate_means`` (genes, units, x) are the means of the covariates x. The result is
+    (genes, units, terms + batches), whose first axis may be 1 if all genes share it.
+    """
+    cell_level = terms.cell_level
+    if len(cell_level) == 0 and units.n_batches == 0:
+        return terms.multipliers
+    design = np.empty((*covariate_means.shape[:2], terms.n_terms + units.n_batches))
+    design[..., : terms.n_terms] = terms.multipliers
+    design[..., terms.n_terms :] = units.batch_indicators
+    design[..., cell_level] *= covariate_means[..., terms.basis_columns[cell_level] - 1]
+    return design
 
 
-def _crossed(first: Indices, second: Indices) -> Indices:
-    pairs = first.astype(np.int64) * (second.max() + 1) + second
+def _assign_units(design: Floats, donor: Indices, batch: Indices | None) -> Indices:
+    """Return each cell's unit.
+
+    An indicator that varies within few units, such as a pool, splits them further. It is cheaper as
+    a property of the units than as a column of the basis.
+    """
+    unit = donor if batch is None else _cross_labels(donor, batch)
+    for column in design.T[varies_within_donors(design, unit)]:
+        if ((column == 0) | (column == 1)).all():
+            fraction_of_ones = np.bincount(unit, column) / np.bincount(unit)
+            is_split = (fraction_of_ones > 0) & (fraction_of_ones < 1)
+            if is_split.mean() <= _MAX_SPLIT_FRACTION:
+                unit = _cross_labels(unit, column.astype(int))
+    return unit
+
+
+def _cross_labels(major: Indices, minor: Indices) -> Indices:
+    """Number the pairs of labels that occur, in the order of ``major`` and then of ``minor``."""
+    pairs = major.astype(np.int64) * (minor.max() + 1) + minor
     return np.unique(pairs, return_inverse=True)[1].astype(np.int32)
-
-
-@kernel
-def _predict(basis: Floats, offset: Floats, starts: Indices, theta: Floats) -> Floats:
-    eta = np.empty((len(basis), theta.shape[2]))
-    unit, start = np.searchsorted(starts, 0, side="right") - 1, 0
-    while start < len(basis):
-        stop = min(starts[unit + 1], len(basis))
-        np.dot(basis[start:stop], theta[unit], eta[start:stop])
-        unit, start = unit + 1, stop
-    for cell in range(len(eta)):
-        for gene in range(eta.shape[1]):
-            eta[cell, gene] = min(eta[cell, gene] + offset[cell], 200.0)
-    return eta
-
-
-@kernel
-def _accumulate(basis: Floats, starts: Indices, weights: Floats, sums: Floats) -> None:
-    width, (count, n_genes) = basis.shape[1], sums.shape[1:]
-    room, part = np.empty(count * _CELLS_PER_PRODUCT), np.empty((count, n_genes))
-    unit, start = np.searchsorted(starts, 0, side="right") - 1, 0
-    while start < len(basis):
-        stop = min(starts[unit + 1], len(basis), start + _CELLS_PER_PRODUCT)
-        size = stop - start
-        products = room[: count * size].reshape(count, size)
-        # The first column is 1, so the first products are the columns themselves.
-        for cell in range(size):
-            for a in range(min(width, count)):
-                products[a, cell] = basis[start + cell, a]
-        row = width
-        for a in range(1, width if count > width else 0):
-            for b in range(a, width):
-                left, right, out = products[a], products[b], products[row]
-                for cell in range(size):
-                    out[cell] = left[cell] * right[cell]
-                row += 1
-        np.dot(products, weights[start:stop], part)
-        total, addend = sums[unit].ravel(), part.ravel()
-        for i in range(len(total)):
-            total[i] += addend[i]
-        unit, start = unit + (stop == starts[unit + 1]), stop

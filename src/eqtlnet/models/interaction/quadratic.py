@@ -1,28 +1,38 @@
-"""airqtl's model: a state's interaction given every covariate's, with only a donor intercept."""
+"""The model of airqtl's interaction test, in which donors have a random intercept but no slopes.
+
+The variant is multiplied by every covariate, and a state's interaction is tested given the others.
+"""
 
 import numpy as np
 
 from eqtlnet.arrays import Indices
 from eqtlnet.models.glmm.blocks import GeneBlock
-from eqtlnet.models.glmm.donors import pooled
+from eqtlnet.models.glmm.donors import pool_by_donor, within_donor_scores
 from eqtlnet.models.glmm.solver import Fit
 from eqtlnet.models.interaction.scores import WideScores, inverse_root
 
 
 def quadratic_scores(block: GeneBlock, fit: Fit, crossed: Indices) -> WideScores:
-    """Return scores for a variant's products with the terms ``crossed``, whose states come last.
+    """Return the scores of a variant's products with the terms in ``crossed``, states last.
 
-    Units are donors here, but for an indicator that splits a few.
+    ``fit`` must have normal errors and no batches. Its units are then the donors, unless an
+    indicator splits a few of them.
     """
-    units, local, every = block.units, fit.local, np.arange(len(block.units.terms.basis))
-    sizes, means, spread, apart = (each[0] for each in pooled(units, units.at_rest, every))
-    # The errors are normal, so the genes' moments differ only by their two variances.
-    noise, between = fit.point.dispersion[:, None], fit.point.variances[:, :1]
-    shrunk = sizes / (noise + between * sizes)
-    rows = spread[:, crossed] / noise[..., None, None]
-    rows += (shrunk[..., None] * means[:, crossed])[..., None] * means[:, None]
-    scores, basis = local.score[..., None] * apart[:, crossed], units.terms.basis[crossed]
-    scores[..., basis > 0] += local.slope_score[..., basis[basis > 0] - 1]
-    scores = units.by_donor(scores) + units.by_donor(local.score)[..., None] * means[:, crossed]
-    explained = rows.reshape(len(rows), -1, len(every)) @ inverse_root(fit.information)
-    return WideScores.of(scores[:, None], rows[..., crossed], explained.reshape(rows.shape))
+    units = block.units
+    n_terms = units.terms.n_terms
+    # With normal errors, genes share their moments and differ only in their two variances.
+    moments = pool_by_donor(units, units.base_moments, np.arange(n_terms))
+    n_cells, means, scatter, unit_deviations = (moment[0] for moment in moments)
+    error_variance = fit.point.dispersion[:, None]
+    mean_precision = n_cells / (error_variance + fit.point.donor_variance * n_cells)
+
+    # (genes, donors, crossed, terms): each donor's information, from within and between donors.
+    information = scatter[:, crossed] / error_variance[..., None, None]
+    information += (mean_precision[..., None] * means[:, crossed])[..., None] * means[:, None]
+
+    scores = within_donor_scores(units, fit, crossed, unit_deviations[:, crossed])
+    scores = scores + units.sum_by_donor(fit.local.score)[..., None] * means[:, crossed]
+    explained = information.reshape(len(information), -1, n_terms) @ inverse_root(fit.information)
+    return WideScores.from_donor_arrays(
+        scores[:, None], information[..., crossed], explained.reshape(information.shape)
+    )

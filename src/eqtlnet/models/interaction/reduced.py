@@ -11,49 +11,53 @@ from eqtlnet.models.covariance import ScoreCovariance
 from eqtlnet.models.interaction.scores import WideScores
 from eqtlnet.models.scores import DonorScores, ScoreSet, VarianceFloor
 
-_NEGLIGIBLE = 0.02  # of a direction's variance, explained by the design or left by it
+# If the design explains less than this fraction of a direction's variance, the direction is not
+# stored. If it leaves less, the direction counts as fully explained. This trades the size of a
+# stored gene against the accuracy of its covariance, and was chosen by judgement.
+_NEGLIGIBLE_FRACTION = 0.02
+_MIN_RELATIVE_WEIGHT = 1e-6  # of the heaviest donor's; a lighter donor is left out
 
 
 @dataclass(frozen=True)
 class ReducedGene:
-    """M is ``√w (I - Σ fᵀf) √w`` over the rows f of ``factors``, which are orthogonal.
+    """One gene's scores for the interaction with one combination of the states.
 
-    The residual sum of squares is multiplied by ``caution``.
+    Their covariance is M = √w (I - Σ fᵀf) √w, where w are the weights and f the rows of the
+    factors.
     """
 
-    score: Floats
-    weights: Floats
-    factors: Floats
-    caution: float = 1
+    score: Floats  # (donors,)
+    weights: Floats  # (donors,): 0 for a donor who does not inform the interaction
+    factors: Floats  # (directions, donors): orthogonal rows, in float32
+    caution: float = 1  # a variance inflation, which multiplies the residual sum of squares
 
     @classmethod
     def along(cls, scores: WideScores, gene: int, direction: Floats) -> "ReducedGene":
-        """Combine the states' scores, each given a typical variant's main effect."""
+        """Combine the states' scores by ``direction``, given a typical variant's main effect."""
         explained = scores.explained[gene].astype(float)
-        a, b = np.tril_indices(len(direction) + 1)
-        with_level = scores.squares[gene, b == 0].sum(axis=1) - np.tensordot(
-            explained, explained[0], 2
-        )
-        mix = np.append(-direction @ with_level[1:] / with_level[0], direction)
-        weights = (mix[a] * mix[b] * (1 + (a != b))) @ scores.squares[gene]
-        weights *= weights > 1e-6 * weights.max()
-        per_root = np.divide(1, np.sqrt(weights), out=np.zeros(len(weights)), where=weights > 0)
-        _, lengths, axes = np.linalg.svd(np.tensordot(mix, explained, 1) * per_root, False)
-        lengths[lengths**2 > 1 - _NEGLIGIBLE] = 1
-        factors = (lengths[:, None] * axes)[lengths**2 > _NEGLIGIBLE]
-        return cls(mix @ scores.scores[gene, 0], weights, factors.astype(np.float32))
+        packed_weights = scores.squares[gene]
+        rows, columns = np.tril_indices(len(direction) + 1)
+
+        # Regress the main effect out, by each effect's covariance with it over random variants.
+        covariance_with_main = packed_weights[columns == 0].sum(axis=1)
+        covariance_with_main = covariance_with_main - np.tensordot(explained, explained[0], 2)
+        main_coefficient = -direction @ covariance_with_main[1:] / covariance_with_main[0]
+        contrast = np.append(main_coefficient, direction)
+
+        multiplicity = np.where(rows == columns, 1, 2)
+        weights = (contrast[rows] * contrast[columns] * multiplicity) @ packed_weights
+        weights *= weights > _MIN_RELATIVE_WEIGHT * weights.max()
+        factors = _orthogonal_factors(np.tensordot(contrast, explained, 1), weights)
+        return cls(contrast @ scores.scores[gene, 0], weights, factors.astype(np.float32))
 
     def score_set(self, gene: int) -> ScoreSet:
+        """Return the scores in the form that all models share, as those of gene number ``gene``."""
         donors = np.flatnonzero(self.weights)
-        weights, factors = self.weights[None, donors], self.factors[:, donors].astype(float)
-        share = 1 - np.vecdot(factors, factors)
-        share *= share > _NEGLIGIBLE / 2
-        design, mixing = (factors / np.sqrt(weights)).T, np.eye(len(share))[None]
-        mean = weights @ (1 - (factors**2).sum(axis=0))
-        covariance = ScoreCovariance(
-            weights, design, mixing, share[None], None, np.ones(len(donors)), mean
-        )
-        score = covariance.project(self.score[donors] / np.sqrt(weights), 0) * np.sqrt(weights)
+        weights = self.weights[None, donors]
+        covariance = _score_covariance(weights, self.factors[:, donors].astype(float))
+        root_weights = np.sqrt(weights)
+        score = covariance.project(self.score[donors] / root_weights, 0) * root_weights
+        # The gene is its own lower bound on the variance.
         floor = VarianceFloor(np.zeros(1, np.int32), np.zeros(1, int), np.ones(1))
         scores = DonorScores.from_rotated(
             score, covariance, floor=floor, n_cells=weights[0], workers=Workers()
@@ -63,31 +67,60 @@ class ReducedGene:
 
 @dataclass(frozen=True)
 class InteractionFit:
+    """The genes that `interact` stores for a group, with the interface of the other null fits."""
+
     genes: list[ReducedGene]
 
     def score_sets(self, workers: Workers) -> list[ScoreSet]:
-        return [gene.score_set(number) for number, gene in enumerate(self.genes)]
+        return [gene.score_set(index) for index, gene in enumerate(self.genes)]
 
     @property
     def scores_nbytes(self) -> int:
+        """Roughly the memory that the score sets take."""
         return sum(8 * len(gene.score) * (6 + len(gene.factors)) for gene in self.genes)
 
     @property
     def levels(self) -> Floats:
-        """What ranks the genes by how much is known of them."""
+        """Each gene's mean weight, which ranks the genes by how well they are measured."""
         return np.array([gene.weights.mean() for gene in self.genes])
 
     def to_arrays(self) -> dict[str, Array]:
-        names, factors = ("score", "weights", "caution"), [gene.factors for gene in self.genes]
-        return {name: np.array([getattr(gene, name) for gene in self.genes]) for name in names} | {
-            "factors": np.concatenate(factors or [np.empty(0)]),
-            "factor_starts": offsets_of(np.array([len(each) for each in factors])),
+        """Return the arrays to store. The genes' factors are stacked, as their numbers differ."""
+        factors = [gene.factors for gene in self.genes]
+        return {
+            "score": np.array([gene.score for gene in self.genes]),
+            "weights": np.array([gene.weights for gene in self.genes]),
+            "caution": np.array([gene.caution for gene in self.genes]),
+            "factors": np.concatenate(factors) if factors else np.empty(0),
+            "factor_starts": offsets_of(np.array([len(gene.factors) for gene in self.genes])),
         }
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "InteractionFit":
+        """Rebuild the fit from the result of `to_arrays`."""
         starts: Indices = arrays["factor_starts"]
         factors = np.split(arrays["factors"], starts[1:-1])
-        return cls(
-            list(map(ReducedGene, arrays["score"], arrays["weights"], factors, arrays["caution"]))
-        )
+        genes = map(ReducedGene, arrays["score"], arrays["weights"], factors, arrays["caution"])
+        return cls(list(genes))
+
+
+def _orthogonal_factors(explained: Floats, weights: Floats) -> Floats:
+    """Whiten ``explained`` (covariates, donors), and return its directions that matter."""
+    inverse_sd = np.divide(1, np.sqrt(weights), out=np.zeros(len(weights)), where=weights > 0)
+    _, singular_values, directions = np.linalg.svd(explained * inverse_sd, full_matrices=False)
+    singular_values[singular_values**2 > 1 - _NEGLIGIBLE_FRACTION] = 1
+    return (singular_values[:, None] * directions)[singular_values**2 > _NEGLIGIBLE_FRACTION]
+
+
+def _score_covariance(weights: Floats, factors: Floats) -> ScoreCovariance:
+    """Return the covariance M of one gene, from its ``weights`` (1, donors) and its factors."""
+    unexplained_fraction = 1 - np.vecdot(factors, factors)
+    # A fully explained direction has a length of 1, but for the rounding to float32.
+    unexplained_fraction *= unexplained_fraction > _NEGLIGIBLE_FRACTION / 2
+    design = (factors / np.sqrt(weights)).T
+    mixing = np.eye(len(factors))[None]
+    dosage_variance = np.ones(weights.shape[1])
+    mean_variance = weights @ (1 - (factors**2).sum(axis=0))
+    return ScoreCovariance(
+        weights, design, mixing, unexplained_fraction[None], None, dosage_variance, mean_variance
+    )

@@ -1,88 +1,130 @@
-"""What a donor's own cells say of its level and slopes."""
+"""What a donor's cells say of its level and slopes, before any pooling between donors."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Floats
+from eqtlnet.arrays import Floats, Indices
 from eqtlnet.models.glmm.blocks import GeneBlock
-from eqtlnet.models.glmm.donors import DonorLevels, pooled, response_gain
-from eqtlnet.models.glmm.families import Poisson
+from eqtlnet.models.glmm.donors import (
+    DonorLevels,
+    PooledMoments,
+    pool_by_donor,
+    response_gain,
+    within_donor_scores,
+)
 from eqtlnet.models.glmm.solver import LEAST_VARIANCE, Fit
+from eqtlnet.models.glmm.units import UnitMoments
 from eqtlnet.models.interaction.design import SlopeDesign
 from eqtlnet.stats.small import solved
+
+_RIDGE = 1e-9  # of a donor's weight; lets a state be constant within the donor
 
 
 @dataclass(frozen=True)
 class DonorResponses:
-    """Deviations from the null fit, as information and scores, since many are not estimable.
+    """How far each donor's n coordinates, its level and slopes, deviate from the null fit.
 
-    Attributes
-    ----------
-    information, score
-        (genes, donors, n, n) and (genes, donors, n).
-    within, within_score
-        The same for the design's columns on the level, from within donors and the batches' prior.
-    donor_variance, dispersion
-        (genes,), of the null fit.
+    The deviations are held as scores and information, since many of them are not estimable. The
+    design's level columns are also informed within donors, and by the batches' prior.
     """
 
-    information: Floats
-    score: Floats
-    within: Floats
-    within_score: Floats
-    donor_variance: Floats
-    dispersion: Floats
+    information: Floats  # (genes, donors, n, n)
+    score: Floats  # (genes, donors, n)
+    within_information: Floats  # (genes, level columns, level columns)
+    within_score: Floats  # (genes, level columns)
+    donor_variance: Floats  # (genes,): of the null fit's random intercepts
+    dispersion: Floats  # (genes,): of the null fit
 
     @classmethod
     def of(cls, block: GeneBlock, fit: Fit, design: SlopeDesign) -> "DonorResponses":
-        units, local, states = block.units, fit.local, design.states
-        weight, means, spread, apart = pooled(units, local.moments, states)
-        slope_score, basis = local.score[..., None] * apart, units.terms.basis[states]
-        slope_score[..., basis > 0] += local.slope_score[..., basis[basis > 0] - 1]
-        # Given the donor's total, which a main effect changes, its reads inform the slopes.
-        sensitivity = units.by_donor(local.response) / weight
-        gain = (1 + sensitivity * units.by_donor(local.score) / weight).clip(0)[..., None, None]
-        spread = spread * gain
-        variance = spread + 1e-9 * weight[..., None, None] * np.eye(len(states))
-        squared = None
-        if isinstance(block.family, Poisson):
-            squared = units.exponential_moments(local.theta, 2)
-        levels = DonorLevels.of(block, fit, None if squared is None else squared[0])
-        if squared is not None:
-            total, shifted, products, _ = pooled(units, squared, states)
-            products += total[..., None, None] * _outer(shifted - means)
-            variance += levels.dispersion[:, None, None, None] * gain**2 * products
-        sides = np.concatenate([spread, units.by_donor(slope_score)[..., None]], axis=3)
-        slopes = spread @ solved(variance, sides)
-        level_gain = _level_gain(block, fit, levels)
-        sampling = levels.sampling / level_gain**2
-        loads = np.insert(means - design.centre, 0, 1, axis=2)
-        information = _outer(loads) / sampling[..., None, None]
-        information[..., 1:, 1:] += slopes[..., :-1]
-        score = loads * (levels.residuals / level_gain / sampling)[..., None]
-        score[..., 1:] += slopes[..., -1]
-        prior = design.is_batch / fit.point.variances[:, 1:].clip(LEAST_VARIANCE)
-        effects = np.delete(levels.effects, states, axis=1)
-        within = levels.information[:, None, None] * design.within
-        within += prior[:, None] * np.eye(prior.shape[1])
-        within_score = levels.within_score @ design.onto_levels - prior * effects
+        """Reduce the null fit, which has the states but no variant."""
+        units = block.units
+        state_moments = pool_by_donor(units, fit.local.moments, design.states)
+        if block.family.has_dispersion:
+            squared_moments = None
+            levels = DonorLevels.of(block, fit)
+        else:
+            squared_moments = units.exponential_moments(fit.local.theta, power=2)
+            levels = DonorLevels.of(block, fit, squared_moments.weight)
+        slope_information, slope_score = _slope_evidence(
+            block, fit, design.states, state_moments, squared_moments, levels.dispersion
+        )
+
+        # A donor's mean response is its level, plus its slopes times its mean states.
+        gain = _level_gain(block, fit, levels)
+        sampling_variance = levels.sampling / gain**2
+        loadings = np.insert(state_moments.mean - design.centre, 0, 1, axis=2)
+        information = _outer(loadings) / sampling_variance[..., None, None]
+        information[..., 1:, 1:] += slope_information
+        score = loadings * (levels.residuals / gain / sampling_variance)[..., None]
+        score[..., 1:] += slope_score
+
+        within_information, within_score = _level_column_evidence(fit, levels, design)
         return cls(
             information,
             score,
-            within * level_gain[..., None] ** 2,
-            within_score * level_gain,
-            fit.point.variances[:, 0] / level_gain[:, 0] ** 2,
-            levels.dispersion,
+            within_information=within_information * gain[..., None] ** 2,
+            within_score=within_score * gain,
+            donor_variance=fit.point.variances[:, 0] / gain[:, 0] ** 2,
+            dispersion=levels.dispersion,
         )
 
 
+def _slope_evidence(
+    block: GeneBlock,
+    fit: Fit,
+    states: Indices,
+    moments: PooledMoments,
+    squared_moments: UnitMoments | None,
+    dispersion: Floats,
+) -> tuple[Floats, Floats]:
+    """Return the information and the score of each donor's slopes, from within the donor.
+
+    With J the model's information, U its score and V the score's true variance, they are the
+    sandwiches J V⁻¹ J (genes, donors, states, states) and J V⁻¹ U (genes, donors, states).
+    ``squared_moments``, under the weights μ², are given if V must add the overdispersion.
+    """
+    units = block.units
+    expansion = fit.local
+    weight = moments.weight
+    # A main effect changes the donor's total, so the slopes are conditioned on that total. Their
+    # information then follows the observed reads, not the fitted ones.
+    sensitivity = units.sum_by_donor(expansion.weight_derivative) / weight
+    observed_ratio = 1 + sensitivity * units.sum_by_donor(expansion.score) / weight
+    observed_ratio = observed_ratio.clip(0)[..., None, None]
+    information = moments.scatter * observed_ratio
+
+    variance = information + _RIDGE * weight[..., None, None] * np.eye(len(states))
+    if squared_moments is not None:
+        squared_weight, squared_mean, scatter, _ = pool_by_donor(units, squared_moments, states)
+        scatter += squared_weight[..., None, None] * _outer(squared_mean - moments.mean)
+        variance += dispersion[:, None, None, None] * observed_ratio**2 * scatter
+
+    score = within_donor_scores(units, fit, states, moments.unit_deviations)
+    right_sides = np.concatenate([information, score[..., None]], axis=3)
+    sandwiches = information @ solved(variance, right_sides)
+    return sandwiches[..., :-1], sandwiches[..., -1]
+
+
+def _level_column_evidence(
+    fit: Fit, levels: DonorLevels, design: SlopeDesign
+) -> tuple[Floats, Floats]:
+    """Return the level columns' information and score, from within donors and the batch prior."""
+    prior_precision = design.is_batch / fit.point.batch_variance.clip(LEAST_VARIANCE)
+    effects = np.delete(levels.effects, design.states, axis=1)
+    information = levels.information[:, None, None] * design.within_products
+    information += prior_precision[:, None] * np.eye(prior_precision.shape[1])
+    score = levels.within_score @ design.to_level_columns - prior_precision * effects
+    return information, score
+
+
 def _level_gain(block: GeneBlock, fit: Fit, levels: DonorLevels) -> Floats:
-    """Return a column of how far the working levels move per unit of the true one, as in `map`."""
+    """Return (genes, 1): how far the working levels move per unit of the true one, as in `map`."""
     if block.family.is_quadratic:
         return np.ones((len(block.rows), 1))
     with np.errstate(all="ignore"):
-        weights = 1 / (levels.sampling + fit.point.variances[:, :1])
+        weights = 1 / (levels.sampling + fit.point.donor_variance)
         return response_gain(block.units, fit, weights)[:, None]
 
 

@@ -1,4 +1,4 @@
-"""The record to which the score tests of interactions reduce their genes."""
+"""The records to which the score tests of interactions reduce their genes."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,74 +7,74 @@ import numpy as np
 
 from eqtlnet.arrays import Floats
 
+_RIDGE = 1e-9  # added to a correlation matrix, so that a singular one has a Cholesky factor
+
 
 @dataclass(frozen=True)
 class WideScores:
-    """A variant has n effects: some that are given, and then one per state, which are tested.
+    """Donors' scores for several effects of a variant, and what gives their covariance.
 
-    For centred dosages x, their scores are ``scores @ x``, and the covariance of effects a ≥ b is
-    ``squares[a(a + 1)/2 + b] @ x² - (explained[a] @ x) · (explained[b] @ x)``.
+    A variant has n effects. First come those that are conditioned on, such as its main effect, and
+    then an interaction per state, which are tested. For centred dosages x, the effects' scores are
+    ``scores @ x``, and the covariance of the scores of effects a ≥ b is
 
-    Attributes
-    ----------
-    scores
-        (genes, kinds, n, donors). The first kind gives effects, and the last significance.
-    squares, explained
-        (genes, n(n + 1)/2, donors) and (genes, n, covariates, donors).
+        squares[a(a + 1)/2 + b] @ x² - (explained[a] @ x) · (explained[b] @ x)
+
+    There are one or two *kinds* of score. The first gives the estimates, and the last, which may be
+    made from ranks, gives significance.
     """
 
-    scores: Floats
-    squares: Floats
-    explained: Floats
+    scores: Floats  # (genes, kinds, n, donors)
+    squares: Floats  # (genes, n(n + 1)/2, donors): the lower triangle of each donor's weight
+    explained: Floats  # (genes, n, covariates, donors): what fitting the covariates takes away
 
     @classmethod
-    def of(cls, scores: Floats, weights: Floats, explained: Floats) -> "WideScores":
-        """Take arrays whose second axis, or for ``scores`` the third, is the donors."""
-        lower = np.tril_indices(weights.shape[-1])
+    def from_donor_arrays(cls, scores: Floats, weights: Floats, explained: Floats) -> "WideScores":
+        """Move the donors to the last axis, where products with dosages need them.
+
+        The arguments are (genes, kinds, donors, n), (genes, donors, n, n) and
+        (genes, donors, n, covariates).
+        """
+        rows, columns = np.tril_indices(weights.shape[-1])
         return cls(
             np.ascontiguousarray(scores.swapaxes(2, 3)),
-            np.ascontiguousarray(weights[:, :, *lower].swapaxes(1, 2)),
-            # This is a small correction, and most of the arithmetic.
+            np.ascontiguousarray(weights[:, :, rows, columns].swapaxes(1, 2)),
+            # This is a small correction but most of the arithmetic, so float32 is worth it.
             np.ascontiguousarray(explained.transpose(0, 2, 3, 1), np.float32),
         )
 
     @cached_property
     def narrow(self) -> "WideScores":
-        """Only what significance needs, in float32."""
-        scores, squares = (each.astype(np.float32) for each in (self.scores[:, -1:], self.squares))
-        return WideScores(scores, squares, self.explained)
+        """A float32 copy for screening, with only the kind of score that gives significance."""
+        scores = self.scores[:, -1:].astype(np.float32)
+        return WideScores(scores, self.squares.astype(np.float32), self.explained)
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """How much more each gene's scores vary over random variants than the model says.
+    """Scales: how much more each gene's scores vary over random variants than the model says.
 
-    Attributes
-    ----------
-    effects
-        (genes, kinds, n): for each effect, given all others.
-    main, alone
-        (genes,) and (genes, states): for the main effect, and each state given only that.
-    axes, scales
-        (genes, states, axes) and (genes, axes): combinations of the states' scores that are
-        uncorrelated, both in the model and in fact, and the ascending ratio for each.
-    between
-        (genes, states): the share of a state's information that is in donors' levels, and so is
-        blurred by the variant's main effect.
+    Fields with no axis of kinds are for the kind of score that gives significance. The joint test
+    uses *axes*, combinations of the states' scores that are uncorrelated in the model and in fact.
     """
 
-    effects: Floats
-    main: Floats
-    alone: Floats
-    axes: Floats
-    scales: Floats
+    effects: Floats  # (genes, kinds, n): the scale of each effect, given all others
+    main: Floats  # (genes,): the scale of the main effect
+    alone: Floats  # (genes, states): the scale of each interaction, given only the main effect
+    axes: Floats  # (genes, states, axes)
+    scales: Floats  # (genes, axes): the scale along each axis, ascending
+    # (genes, states): the fraction of a state's information that lies in the donors' levels, and so
+    # is blurred by the variant's main effect.
     between: Floats
 
 
 def inverse_root(information: Floats) -> Floats:
-    """Return R with R Rᵀ the inverse; a direction with no information is left all but free."""
+    """Return R such that R Rᵀ is the inverse of each of a stack of information matrices.
+
+    A direction with no information gets a huge but finite variance.
+    """
     scale = np.einsum("...kk->...k", information).clip(1e-200) ** -0.5
     correlation = information * scale[..., :, None] * scale[..., None, :]
-    correlation += 1e-9 * np.eye(information.shape[-1])
-    lower = np.linalg.cholesky(correlation)
-    return scale[..., :, None] * np.linalg.inv(lower).mT
+    correlation += _RIDGE * np.eye(information.shape[-1])
+    cholesky_factor = np.linalg.cholesky(correlation)
+    return scale[..., :, None] * np.linalg.inv(cholesky_factor).mT
