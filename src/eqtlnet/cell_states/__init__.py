@@ -1,1 +1,4 @@
-"""Continuous cell states from counts. Most of this needs the extra "states"."""
+"""Continuous cell states from counts: PCs, canonical variates and pseudotime.
+
+The steps follow Nathan et al. (2022). Most of them need the optional dependencies "states".
+"""
