@@ -1,29 +1,38 @@
-"""A single-cell cohort with known cis effects and a known network."""
+"""Simulates a single-cell cohort from a few sizes, with known cis effects and a known network."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Floats, Indices
+from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.simulation.genotypes import simulate_dosages
-from eqtlnet.simulation.recipes import CAUSAL_REACH
-from eqtlnet.simulation.record import CellEffects, Cohort, interaction_table, numbered
+from eqtlnet.simulation.recipes import MAX_CAUSAL_DISTANCE
+from eqtlnet.simulation.record import (
+    CellEffects,
+    Cohort,
+    interaction_table,
+    numbered,
+    signed_uniform,
+)
 
-_STATE_MEAN_SD = 0.3
-_SPLIT_SHARE = 0.1
+_GENE_LENGTH = 20_000
+_GENE_MEAN_SD = 1  # of log expression, among genes
+_REGULATOR_CIS_EFFECTS = (0.5, 0.9)  # the range of their sizes, per allele
+_EDGE_EFFECTS = (0.3, 0.8)  # the range of their sizes
+_CELL_NUMBER_CONCENTRATION = 6  # of a Dirichlet, so that donors' numbers of cells vary by about 40%
+_STATE_MEAN_SD = 0.3  # of a state's mean, among donors
+_SPLIT_DONOR_FRACTION = 0.1  # the donors whose cells are divided between two batches
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scenario:
-    """Sizes and effects. Effects and spreads are in natural logs of expression.
+    """The sizes and effects of a cohort. Effects and SDs are in natural logs of expression.
 
-    Regulators have a strong cis effect and ``n_targets`` targets each, on other chromosomes.
-    Targets regulate nothing, so total and direct effects are the same.
-
-    States are standard normal within donors, whose means differ. A gene's slopes have the spread
-    ``state_sd``, and donors' own deviate from them by ``slope_sd``. ``interacting_share`` of the
-    eQTLs change by ``interaction_size``, up or down, per unit of the first state.
+    Regulators have a strong cis effect, and targets on other chromosomes. Targets regulate nothing,
+    so total and direct effects are the same. States are standard normal within donors, and the
+    donors' means differ.
     """
 
     n_donors: int = 200
@@ -32,153 +41,215 @@ class Scenario:
     n_variants: int = 50_000
     n_chromosomes: int = 10
     chromosome_length: int = 50_000_000
-    ld_length: float = 30
-    fst: float = 0
-    ancestry_sd: float = 0
-    egene_share: float = 0.3
-    cis_sd: float = 0.3
+    ld_length: float = 30  # the mean length of a haplotype's runs, in variants
+    fst: float = 0  # between the two ancestries
+    ancestry_sd: float = 0  # of ancestry's direct effects on the genes
+    egene_share: float = 0.3  # the fraction of genes with an eQTL
+    cis_sd: float = 0.3  # of the eQTLs' effects per allele
     n_regulators: int = 10
-    n_targets: int = 10
-    donor_sd: float = 0.2
-    cell_sd: float = 0.5
-    reads_per_gene: float = 2
+    n_targets: int = 10  # per regulator
+    donor_sd: float = 0.2  # of the donors' random intercepts
+    cell_sd: float = 0.5  # of the cells' noise
+    reads_per_gene: float = 2  # the mean in one cell
     n_states: int = 0
-    state_sd: float = 0.3
-    slope_sd: float = 0
-    interacting_share: float = 0
-    interaction_size: float = 0.1
+    state_sd: float = 0.3  # of the genes' slopes on a state
+    slope_sd: float = 0  # of the donors' random slopes about the gene's
+    interacting_share: float = 0  # the fraction of eQTLs that interact with the first state
+    interaction_size: float = 0.1  # the change in such an eQTL, up or down, per unit of the state
     n_batches: int = 0
-    batch_sd: float = 0.2
+    batch_sd: float = 0.2  # of the batches' random intercepts
+
+
+class _CisEffects(NamedTuple):
+    """The eQTLs, one per eGene. The regulators come first."""
+
+    genes: Indices
+    variants: Indices
+    effects: Floats
+
+
+class _TrueEdges(NamedTuple):
+    """The network's edges, with genes as indices."""
+
+    regulators: Indices
+    targets: Indices
+    effects: Floats
 
 
 def simulate_cohort(scenario: Scenario, seed: int) -> Cohort:
-    rng, s = np.random.default_rng(seed), scenario
-    ancestry = rng.integers(2, size=s.n_donors)
-    variants, genes = _loci("snp", s.n_variants, s, rng), _loci("gene", s.n_genes, s, rng)
-    dosages = np.empty((s.n_variants, s.n_donors), np.int8)
-    for rows in variants.groupby("chrom").indices.values():
-        dosages[rows] = simulate_dosages(
-            len(rows), ancestry, ld_length=s.ld_length, fst=s.fst, rng=rng
-        )
-    causal = _causal_variants(genes, variants, rng)
-    egenes = rng.permutation(np.flatnonzero(causal >= 0))[: round(s.egene_share * s.n_genes)]
-    effects = rng.normal(0, s.cis_sd, len(egenes))
-    regulators = egenes[: s.n_regulators]
-    effects[: len(regulators)] = _signed(0.5, 0.9, len(regulators), rng)
-    levels = rng.normal(0, s.donor_sd, (s.n_donors, s.n_genes))
-    levels += ancestry[:, None] * rng.normal(0, s.ancestry_sd, s.n_genes)
-    levels[:, egenes] += (dosages[causal[egenes]].T - 1) * effects
-    regulator, target, effect = _edges(regulators, genes["chrom"].to_numpy(), s.n_targets, rng)
-    np.add.at(levels.T, target, levels.T[regulator] * effect[:, None])
-    # Every donor has a cell, and their numbers are as unequal as in real cohorts.
-    shares = rng.dirichlet(np.full(s.n_donors, 6))
-    n_cells = 1 + rng.multinomial(s.n_cells - s.n_donors, shares)
-    gene_ids = genes["id"].to_numpy()
+    """Draw a cohort. Its reads are drawn later, by its method ``counts``."""
+    rng = np.random.default_rng(seed)
+    ancestry = rng.integers(2, size=scenario.n_donors)
+    variants = _draw_positions("snp", scenario.n_variants, scenario, rng)
+    genes = _draw_positions("gene", scenario.n_genes, scenario, rng)
+    dosages = _draw_genotypes(variants, ancestry, scenario, rng)
+    eqtls = _draw_eqtls(genes, variants, scenario, rng)
+
+    levels = rng.normal(0, scenario.donor_sd, (scenario.n_donors, scenario.n_genes))
+    levels += ancestry[:, None] * rng.normal(0, scenario.ancestry_sd, scenario.n_genes)
+    levels[:, eqtls.genes] += (dosages[eqtls.variants].T - 1) * eqtls.effects
+    regulators = eqtls.genes[: scenario.n_regulators]
+    edges = _draw_edges(regulators, genes["chrom"].to_numpy(), scenario.n_targets, rng)
+    np.add.at(levels.T, edges.targets, levels.T[edges.regulators] * edges.effects[:, None])
+
+    cells_per_donor = _draw_cells_per_donor(scenario, rng)
+    levels += rng.normal(0, _GENE_MEAN_SD, scenario.n_genes)
+    donor_of_cell = rng.permutation(np.repeat(np.arange(scenario.n_donors), cells_per_donor))
     cohort = Cohort(
-        donors=numbered("donor", s.n_donors),
+        donors=numbered("donor", scenario.n_donors),
         ancestry=ancestry,
         variants=variants.rename(columns={"id": "variant_id"}).assign(ref="A", alt="G"),
         dosages=dosages,
-        genes=pd.DataFrame(
-            {
-                "gene_id": gene_ids,
-                "chrom": genes["chrom"],
-                "start": genes["pos"],
-                "end": genes["pos"] + 20_000,
-                "strand": "+",
-            }
-        ),
-        levels=levels + rng.normal(0, 1, s.n_genes),
-        donor_of_cell=rng.permutation(np.repeat(np.arange(s.n_donors), n_cells)),
-        true_eqtls=pd.DataFrame(
-            {
-                "gene_id": gene_ids[egenes],
-                "variant_id": variants["id"].iloc[causal[egenes]].to_numpy(),
-                "beta": effects,
-            }
-        ),
-        cell_sd=s.cell_sd,
-        reads=s.reads_per_gene * s.n_genes,
+        genes=_gene_table(genes),
+        levels=levels,
+        donor_of_cell=donor_of_cell,
+        cell_sd=scenario.cell_sd,
+        expected_reads=scenario.reads_per_gene * scenario.n_genes,
+        true_eqtls=_eqtl_table(eqtls, genes, variants),
         true_interactions=pd.DataFrame(columns=["gene_id", "variant_id", "state", "beta"]),
-        true_edges=pd.DataFrame(
-            {"regulator": gene_ids[regulator], "target": gene_ids[target], "effect": effect}
-        ),
+        true_edges=_edge_table(edges, genes),
         counts_seed=int(rng.integers(2**63)),
     )
-    if s.n_states:
-        cohort = _with_states(cohort, (egenes, causal[egenes]), s, rng)
-    return _with_batches(cohort, s, rng) if s.n_batches else cohort
+    if scenario.n_states:
+        cohort = _with_states(cohort, eqtls, scenario, rng)
+    if scenario.n_batches:
+        cohort = _with_batches(cohort, scenario, rng)
+    return cohort
+
+
+def _draw_positions(
+    prefix: str, count: int, scenario: Scenario, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Return the id, chrom and pos of distinct random loci, in genomic order."""
+    length = scenario.chromosome_length
+    offsets = np.sort(rng.choice(scenario.n_chromosomes * length, count, replace=False))
+    return pd.DataFrame(
+        {"id": numbered(prefix, count), "chrom": 1 + offsets // length, "pos": 1 + offsets % length}
+    )
+
+
+def _draw_genotypes(
+    variants: pd.DataFrame, ancestry: Indices, scenario: Scenario, rng: np.random.Generator
+) -> Array:
+    """Return calls (variants, donors), with no LD between chromosomes."""
+    dosages = np.empty((scenario.n_variants, scenario.n_donors), np.int8)
+    for rows in variants.groupby("chrom").indices.values():
+        dosages[rows] = simulate_dosages(
+            len(rows), ancestry, ld_length=scenario.ld_length, fst=scenario.fst, rng=rng
+        )
+    return dosages
+
+
+def _draw_eqtls(
+    genes: pd.DataFrame, variants: pd.DataFrame, scenario: Scenario, rng: np.random.Generator
+) -> _CisEffects:
+    """Choose the eGenes among the genes that have a variant nearby, and give each one eQTL."""
+    gene_keys = _genomic_keys(genes)
+    windows = [gene_keys - MAX_CAUSAL_DISTANCE, gene_keys + MAX_CAUSAL_DISTANCE]
+    start, stop = np.searchsorted(_genomic_keys(variants), windows)
+    candidates = rng.integers(start, np.maximum(stop, start + 1))
+    n_egenes = round(scenario.egene_share * scenario.n_genes)
+    egenes = rng.permutation(np.flatnonzero(stop > start))[:n_egenes]
+
+    effects = rng.normal(0, scenario.cis_sd, len(egenes))
+    n_regulators = min(scenario.n_regulators, len(egenes))
+    effects[:n_regulators] = signed_uniform(_REGULATOR_CIS_EFFECTS, n_regulators, rng)
+    return _CisEffects(egenes, candidates[egenes], effects)
+
+
+def _genomic_keys(loci: pd.DataFrame) -> Indices:
+    """Return a number per locus that sorts in genomic order, with chromosomes far apart."""
+    return (loci["chrom"] * 2**40 + loci["pos"]).to_numpy()
+
+
+def _draw_edges(
+    regulators: Indices, chromosome: Indices, n_targets: int, rng: np.random.Generator
+) -> _TrueEdges:
+    """Give each regulator targets on other chromosomes, none of which is a regulator."""
+    can_be_target = ~np.isin(np.arange(len(chromosome)), regulators)
+    target_sets = []
+    for regulator in regulators:
+        candidates = np.flatnonzero(can_be_target & (chromosome != chromosome[regulator]))
+        target_sets.append(rng.permutation(candidates)[:n_targets])
+    out_degrees = np.array([len(targets) for targets in target_sets], int)
+    targets = np.concatenate([np.empty(0, int), *target_sets])
+    effects = signed_uniform(_EDGE_EFFECTS, len(targets), rng)
+    return _TrueEdges(np.repeat(regulators, out_degrees), targets, effects)
+
+
+def _draw_cells_per_donor(scenario: Scenario, rng: np.random.Generator) -> Indices:
+    """Give every donor a cell, and divide the others as unequally as in real cohorts."""
+    proportions = rng.dirichlet(np.full(scenario.n_donors, _CELL_NUMBER_CONCENTRATION))
+    return 1 + rng.multinomial(scenario.n_cells - scenario.n_donors, proportions)
 
 
 def _with_states(
-    cohort: Cohort, eqtls: tuple[Indices, Indices], s: Scenario, rng: np.random.Generator
+    cohort: Cohort, eqtls: _CisEffects, scenario: Scenario, rng: np.random.Generator
 ) -> Cohort:
-    (genes, variants), names = eqtls, list(numbered("state", s.n_states))
-    states = rng.normal(size=(s.n_cells, s.n_states))
-    states += rng.normal(0, _STATE_MEAN_SD, (s.n_donors, s.n_states))[cohort.donor_of_cell]
-    slopes = rng.normal(0, s.slope_sd, (s.n_donors, s.n_states, s.n_genes))
-    slopes += rng.normal(0, s.state_sd, (s.n_states, s.n_genes))
-    effects, count = np.zeros((len(genes), s.n_states)), round(s.interacting_share * len(genes))
-    effects[:count, 0] = _signed(s.interaction_size, s.interaction_size, count, rng)
-    slopes[:, 0, genes] += cohort.dosages[variants].T * effects[:, 0]
+    """Add the states, each donor's slopes on them, and the eQTLs' interactions."""
+    n_states = scenario.n_states
+    names = list(numbered("state", n_states))
+    states = rng.normal(size=(scenario.n_cells, n_states))
+    states += rng.normal(0, _STATE_MEAN_SD, (scenario.n_donors, n_states))[cohort.donor_of_cell]
+    slopes = rng.normal(0, scenario.slope_sd, (scenario.n_donors, n_states, scenario.n_genes))
+    slopes += rng.normal(0, scenario.state_sd, (n_states, scenario.n_genes))
+
+    n_interacting = round(scenario.interacting_share * len(eqtls.genes))
+    size = scenario.interaction_size
+    interactions = np.zeros((len(eqtls.genes), n_states))
+    interactions[:n_interacting, 0] = signed_uniform((size, size), n_interacting, rng)
+    slopes[:, 0, eqtls.genes] += cohort.dosages[eqtls.variants].T * interactions[:, 0]
     return replace(
         cohort,
         cell_columns=dict(zip(names, states.T, strict=True)),
         cell_effects=[CellEffects(states, slopes)],
-        true_interactions=interaction_table(cohort.true_eqtls, names, effects),
+        true_interactions=interaction_table(cohort.true_eqtls, names, interactions),
     )
 
 
-def _with_batches(cohort: Cohort, s: Scenario, rng: np.random.Generator) -> Cohort:
+def _with_batches(cohort: Cohort, scenario: Scenario, rng: np.random.Generator) -> Cohort:
     """Give every donor a batch, and split some over two, so that the effects are crossed."""
+    n_batches = scenario.n_batches
     donor = cohort.donor_of_cell
-    moved = (rng.random(s.n_donors) < _SPLIT_SHARE)[donor] & (rng.random(s.n_cells) < 0.5)
-    batch = (donor + moved) % s.n_batches
-    effects = rng.normal(0, s.batch_sd, (1, s.n_batches, s.n_genes))
+    is_split_donor = rng.random(scenario.n_donors) < _SPLIT_DONOR_FRACTION
+    is_in_next_batch = is_split_donor[donor] & (rng.random(scenario.n_cells) < 0.5)
+    batch = np.where(is_in_next_batch, donor + 1, donor) % n_batches
+    indicators = np.eye(n_batches, dtype=bool)[batch]
+    effects = rng.normal(0, scenario.batch_sd, (1, n_batches, scenario.n_genes))
     return replace(
         cohort,
-        cell_columns=cohort.cell_columns | {"batch": numbered("batch", s.n_batches).values[batch]},
-        cell_effects=[
-            *cohort.cell_effects,
-            CellEffects(np.eye(s.n_batches, dtype=bool)[batch], effects),
-        ],
+        cell_columns=cohort.cell_columns | {"batch": numbered("batch", n_batches).values[batch]},
+        cell_effects=[*cohort.cell_effects, CellEffects(indicators, effects)],
     )
 
 
-def _signed(low: float, high: float, count: int, rng: np.random.Generator) -> Floats:
-    return rng.uniform(low, high, count) * rng.choice([-1, 1], count)
-
-
-def _loci(prefix: str, count: int, scenario: Scenario, rng: np.random.Generator) -> pd.DataFrame:
-    length = scenario.chromosome_length
-    places = np.sort(rng.choice(scenario.n_chromosomes * length, count, replace=False))
+def _gene_table(genes: pd.DataFrame) -> pd.DataFrame:
+    """Return the genes' annotation, with each gene starting at its drawn position."""
     return pd.DataFrame(
-        {"id": numbered(prefix, count), "chrom": 1 + places // length, "pos": 1 + places % length}
+        {
+            "gene_id": genes["id"].to_numpy(),
+            "chrom": genes["chrom"],
+            "start": genes["pos"],
+            "end": genes["pos"] + _GENE_LENGTH,
+            "strand": "+",
+        }
     )
 
 
-def _causal_variants(
-    genes: pd.DataFrame, variants: pd.DataFrame, rng: np.random.Generator
-) -> Indices:
-    """Choose a variant near each gene, or -1 if there is none."""
-    of_genes, of_variants = (
-        (each["chrom"] * 2**40 + each["pos"]).to_numpy() for each in (genes, variants)
+def _eqtl_table(eqtls: _CisEffects, genes: pd.DataFrame, variants: pd.DataFrame) -> pd.DataFrame:
+    """Return the true eQTLs, by id."""
+    return pd.DataFrame(
+        {
+            "gene_id": genes["id"].to_numpy()[eqtls.genes],
+            "variant_id": variants["id"].iloc[eqtls.variants].to_numpy(),
+            "beta": eqtls.effects,
+        }
     )
-    first, last = np.searchsorted(of_variants, [of_genes - CAUSAL_REACH, of_genes + CAUSAL_REACH])
-    return np.where(last > first, rng.integers(first, np.maximum(last, first + 1)), -1)
 
 
-def _edges(
-    regulators: Indices, chromosome: Indices, n_targets: int, rng: np.random.Generator
-) -> tuple[Indices, Indices, Floats]:
-    free = ~np.isin(np.arange(len(chromosome)), regulators)
-    targets = [
-        rng.permutation(np.flatnonzero(free & (chromosome != chromosome[r])))[:n_targets]
-        for r in regulators
-    ]
-    regulator = np.repeat(regulators, np.array([len(each) for each in targets], int))
-    return (
-        regulator,
-        np.concatenate([regulators[:0], *targets]),
-        _signed(0.3, 0.8, len(regulator), rng),
+def _edge_table(edges: _TrueEdges, genes: pd.DataFrame) -> pd.DataFrame:
+    """Return the true edges, by id."""
+    ids = genes["id"].to_numpy()
+    return pd.DataFrame(
+        {"regulator": ids[edges.regulators], "target": ids[edges.targets], "effect": edges.effects}
     )

@@ -1,4 +1,4 @@
-"""Cohorts drawn from a template of a real one."""
+"""Draws cohorts that mimic a real one, from its template."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,33 +14,43 @@ from eqtlnet.simulation.template import Template
 
 @dataclass(frozen=True)
 class Resample:
-    """The template's genes and cells that a simulation copies, and the cells' new donors."""
+    """Which of the template's genes and cells a simulation copies."""
 
-    genes: Indices
-    cells: Indices
-    donor: Indices
+    genes: Indices  # (new genes,): the template's gene that each copies
+    cells: Indices  # (new cells,): the template's cell that each copies
+    donor: Indices  # (new cells,): each one's new donor
 
     @classmethod
     def draw(
         cls, template: Template, sizes: dict[str, int | None], rng: np.random.Generator
     ) -> "Resample":
-        """A size of None is the template's. Each new donor takes cells from one real one."""
-        own = positions_by_label(template.donor)
-        models = resampled(len(own), sizes["donors"], rng)
-        counts = np.array([len(own[model]) for model in models])
+        """Draw the "donors", "cells" and "genes" of ``sizes``, where None keeps the template's.
+
+        Each new donor takes its cells, with replacement, from one real donor.
+        """
+        cells_of_donor = positions_by_label(template.donor_of_cell)
+        real_donors = resampled(len(cells_of_donor), sizes["donors"], rng)
+        n_donors = len(real_donors)
+        cells_per_donor = np.array([len(cells_of_donor[donor]) for donor in real_donors])
         if sizes["cells"] is not None:
-            counts = 1 + rng.multinomial(sizes["cells"] - len(models), counts / counts.sum())
-        cells = [rng.choice(own[model], count) for model, count in zip(models, counts, strict=True)]
+            proportions = cells_per_donor / cells_per_donor.sum()
+            cells_per_donor = 1 + rng.multinomial(sizes["cells"] - n_donors, proportions)
+        cells = [
+            rng.choice(cells_of_donor[donor], n_cells)
+            for donor, n_cells in zip(real_donors, cells_per_donor, strict=True)
+        ]
         genes = resampled(len(template.mean), sizes["genes"], rng)
-        return cls(genes, np.concatenate(cells), np.arange(len(models)).repeat(counts))
+        return cls(genes, np.concatenate(cells), np.arange(n_donors).repeat(cells_per_donor))
 
 
-def resampled(available: int, wanted: int | None, rng: np.random.Generator) -> Indices:
-    """Return ascending places, which repeat only where too few are available."""
-    rounds, rest = divmod(available if wanted is None else wanted, available)
-    return np.sort(
-        np.append(np.tile(np.arange(available), rounds), rng.choice(available, rest, False))
-    )
+def resampled(n_available: int, n_draws: int | None, rng: np.random.Generator) -> Indices:
+    """Draw ascending indices, which repeat only if too few are available. None takes each once."""
+    if n_draws is None:
+        n_draws = n_available
+    n_full_copies, n_extra = divmod(n_draws, n_available)
+    full_copies = np.tile(np.arange(n_available), n_full_copies)
+    extra = rng.choice(n_available, n_extra, replace=False)
+    return np.sort(np.append(full_copies, extra))
 
 
 def draw_reads(
@@ -51,23 +61,29 @@ def draw_reads(
     recipe: Recipe,
     rng: np.random.Generator,
 ) -> Reads:
-    """``genetics`` yields a new gene, its eQTLs, and their centred dosages in the new donors."""
-    genes, n_donors = sample.genes, int(sample.donor.max()) + 1
-    donor_sd, cell_sd = (each[genes] for each in recipe.noise(template))
+    """Draw the new donors' expression, and return the model of their cells' reads.
+
+    ``genetics`` yields the index of a new gene, its eQTLs, and their centred dosages (variants, new
+    donors).
+    """
+    genes = sample.genes
+    n_donors = int(sample.donor.max()) + 1
+    donor_sd, cell_sd = (sd[genes] for sd in recipe.noise(template))
+    # The shift keeps the mean of the exponential at 1.
     levels = template.mean[genes] + donor_sd * (
         rng.normal(size=(n_donors, len(genes))) - donor_sd / 2
     )
     slopes = np.tile(template.state_effects[genes].T, (n_donors, 1, 1))
-    for gene, eqtls, x in genetics:
-        levels[:, gene] += eqtls.effects @ x
-        slopes[..., gene] += x.T @ eqtls.interactions
+    for gene, eqtls, dosages in genetics:
+        levels[:, gene] += eqtls.effects @ dosages
+        slopes[..., gene] += dosages.T @ eqtls.interactions
     states = (template.states - template.states.mean(axis=0))[sample.cells]
     return Reads(
         levels=levels,
         donor_of_cell=sample.donor,
-        cell_effects=[CellEffects(states, slopes)] * bool(states.size),
+        cell_effects=[CellEffects(states, slopes)] if states.size else [],
         cell_sd=cell_sd,
-        reads=template.reads[sample.cells],
+        expected_reads=template.reads[sample.cells],
         counts_seed=int(rng.integers(2**63)),
     )
 
@@ -81,28 +97,41 @@ def labelled_cohort(
     dosages: Array,
     states: dict[str, Floats],
 ) -> Cohort:
-    none = Eqtls(np.empty(0, int), np.empty(0), np.empty((0, len(states))))
-    gene = np.repeat(np.array(list(eqtls), int), [len(each.variants) for each in eqtls.values()])
-    variant, effects, interactions = (
-        np.concatenate([getattr(each, name) for each in (none, *eqtls.values())])
-        for name in vars(none)
-    )
-    truth = pd.DataFrame(
+    """Add ids and the tables of true effects to a model of reads.
+
+    The keys of ``eqtls`` are rows of ``genes``, and their variants are rows of ``variants``.
+    """
+    n_per_gene = [len(gene_eqtls.variants) for gene_eqtls in eqtls.values()]
+    gene_of_eqtl = np.repeat(np.array(list(eqtls), int), n_per_gene)
+    all_eqtls = _concatenate_eqtls(eqtls.values(), len(states))
+    true_eqtls = pd.DataFrame(
         {
-            "gene_id": genes["gene_id"].to_numpy()[gene],
-            "variant_id": variants["variant_id"].to_numpy()[variant],
-            "beta": effects,
+            "gene_id": genes["gene_id"].to_numpy()[gene_of_eqtl],
+            "variant_id": variants["variant_id"].to_numpy()[all_eqtls.variants],
+            "beta": all_eqtls.effects,
         }
     )
+    n_donors = dosages.shape[1]
     return Cohort(
         **vars(reads),
-        donors=numbered("donor", dosages.shape[1]),
-        ancestry=np.zeros(dosages.shape[1], int),
+        donors=numbered("donor", n_donors),
+        ancestry=np.zeros(n_donors, int),
         variants=variants,
         dosages=dosages,
         genes=genes,
         cell_columns=states,
-        true_eqtls=truth,
-        true_interactions=interaction_table(truth, list(states), interactions),
+        true_eqtls=true_eqtls,
+        true_interactions=interaction_table(true_eqtls, list(states), all_eqtls.interactions),
         true_edges=pd.DataFrame(columns=["regulator", "target", "effect"]),
+    )
+
+
+def _concatenate_eqtls(by_gene: Iterable[Eqtls], n_states: int) -> Eqtls:
+    """Join the genes' eQTLs, of which there may be none."""
+    empty = Eqtls(np.empty(0, int), np.empty(0), np.empty((0, n_states)))
+    parts = [empty, *by_gene]
+    return Eqtls(
+        variants=np.concatenate([part.variants for part in parts]),
+        effects=np.concatenate([part.effects for part in parts]),
+        interactions=np.concatenate([part.interactions for part in parts]),
     )

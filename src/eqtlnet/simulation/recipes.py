@@ -1,4 +1,4 @@
-"""How a simulation that mimics a cohort chooses its eQTLs and its noise."""
+"""Recipes by which a simulation that mimics a cohort chooses its eQTLs and its noise."""
 
 from dataclasses import dataclass
 from typing import Protocol
@@ -8,82 +8,118 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.simulation.template import Template
 
-_RIDGE = 0.1  # of a variant's sum of squares
-CAUSAL_REACH = 100_000
+MAX_CAUSAL_DISTANCE = 100_000  # from the gene's start, in base pairs
+
+_SPARSE_INTERACTING_FRACTION = 0.5  # of the eQTLs
+_MAIN_TO_INTERACTION_SD = 3  # with an interaction measured per SD of its state
+
+# As in airqtl's published simulation.
+_AIRQTL_DONOR_SD = 1.0
+_AIRQTL_CELL_SD = 0.5
+_AIRQTL_CAUSAL_FRACTION = 0.5  # of the cis pairs
+_AIRQTL_INTERACTING_FRACTION = 0.5  # of the eQTLs
+_AIRQTL_EFFECT_SCALE = 1.5
+_AIRQTL_NULL_EFFECT_SCALE = 2 * _AIRQTL_EFFECT_SCALE
+
+_RIDGE = 0.1  # of a variant's mean sum of squares
 
 
 @dataclass(frozen=True)
 class Eqtls:
-    """A gene's causal variants, with their effects (variants,) and (variants, states)."""
+    """A gene's causal variants, and their effects on its log expression."""
 
-    variants: Indices
-    effects: Floats
-    interactions: Floats
+    variants: Indices  # (variants,)
+    effects: Floats  # (variants,): per allele
+    interactions: Floats  # (variants, states): per allele and unit of the state
 
 
 class Recipe(Protocol):
+    """The choices that a template leaves open."""
+
     def noise(self, template: Template) -> tuple[Floats, Floats]:
-        """Return each gene's spread between donors, and between cells."""
+        """Return the SD of each gene's log expression between donors, and between cells."""
 
     def choose(self, distances: Indices, rng: np.random.Generator) -> Indices:
-        """Return the places of a gene's causal variants, given its cis variants' distances."""
+        """Return the indices of a gene's causal variants, among cis variants at these distances."""
 
     def effects(
-        self, template: Template, gene: int, real: Floats, rng: np.random.Generator
+        self, template: Template, gene: int, real_dosages: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Return the main effects and interactions of variants with these ``real`` dosages."""
+        """Return the causal variants' main effects (variants,) and interactions (variants, states).
+
+        ``real_dosages`` (variants, donors) are centred, and are those of the template's donors.
+        """
 
 
 @dataclass(frozen=True)
 class SparseRecipe:
     """Some genes get one eQTL, and every gene keeps the noise that was measured."""
 
-    egene_share: float
+    egene_share: float  # the fraction of genes with an eQTL
     effect_sd: float
 
     def noise(self, template: Template) -> tuple[Floats, Floats]:
         return template.donor_sd, template.cell_sd
 
     def choose(self, distances: Indices, rng: np.random.Generator) -> Indices:
-        near = np.flatnonzero(distances <= CAUSAL_REACH)
-        return rng.permutation(near)[: int(rng.random() < self.egene_share)]
+        """Choose one nearby variant at random, or none."""
+        candidates = rng.permutation(np.flatnonzero(distances <= MAX_CAUSAL_DISTANCE))
+        n_causal = 1 if rng.random() < self.egene_share else 0
+        return candidates[:n_causal]
 
     def effects(
-        self, template: Template, gene: int, real: Floats, rng: np.random.Generator
+        self, template: Template, gene: int, real_dosages: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        shape = len(real), template.states.shape[1]
-        interactions = rng.normal(0, self.effect_sd / 3, shape) / template.states.std(axis=0)
-        return rng.normal(0, self.effect_sd, len(real)), interactions * (
-            rng.random((len(real), 1)) < 0.5
-        )
+        """Draw normal effects. A variant interacts with all states or with none."""
+        n_variants = len(real_dosages)
+        n_states = template.states.shape[1]
+        interaction_sd = self.effect_sd / _MAIN_TO_INTERACTION_SD
+        per_state_sd = rng.normal(0, interaction_sd, (n_variants, n_states))
+        interactions = per_state_sd / template.states.std(axis=0)
+        main_effects = rng.normal(0, self.effect_sd, n_variants)
+        is_interacting = rng.random((n_variants, 1)) < _SPARSE_INTERACTING_FRACTION
+        return main_effects, interactions * is_interacting
 
 
 @dataclass(frozen=True)
 class AirqtlRecipe:
-    """Half of the cis pairs get a multiple of their jointly fitted effects."""
+    """Half of the cis pairs get a multiple of their jointly fitted effects, and noise is fixed."""
 
-    is_null: bool = False
+    is_null: bool = False  # for airqtl's calibration: no interactions, and doubled main effects
 
     def noise(self, template: Template) -> tuple[Floats, Floats]:
-        return np.ones_like(template.mean), np.full_like(template.mean, 0.5)
+        """Return the same two SDs for every gene."""
+        donor_sd = np.full_like(template.mean, _AIRQTL_DONOR_SD)
+        return donor_sd, np.full_like(template.mean, _AIRQTL_CELL_SD)
 
     def choose(self, distances: Indices, rng: np.random.Generator) -> Indices:
-        return np.flatnonzero(rng.random(len(distances)) < 0.5)
+        return np.flatnonzero(rng.random(len(distances)) < _AIRQTL_CAUSAL_FRACTION)
 
     def effects(
-        self, template: Template, gene: int, real: Floats, rng: np.random.Generator
+        self, template: Template, gene: int, real_dosages: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        effects = 1.5 * (1 + self.is_null) * _joint_fit(real, template.levels[gene])
-        interactions = np.zeros((len(real), template.states.shape[1]))
-        own = (rng.random(len(real)) < 0.5) & (not self.is_null)
-        if own.any() and interactions.size:
-            interactions[own] = 1.5 * _joint_fit(real[own], template.slopes[gene])
-        return effects, interactions
+        """Fit main effects to the real donors' levels, and interactions to their slopes."""
+        n_variants = len(real_dosages)
+        scale = _AIRQTL_NULL_EFFECT_SCALE if self.is_null else _AIRQTL_EFFECT_SCALE
+        main_effects = scale * _ridge_regression(real_dosages, template.levels[gene])
+        interactions = np.zeros((n_variants, template.states.shape[1]))
+        is_interacting = rng.random(n_variants) < _AIRQTL_INTERACTING_FRACTION
+        if not self.is_null and is_interacting.any() and interactions.size:
+            fitted = _ridge_regression(real_dosages[is_interacting], template.slopes[gene])
+            interactions[is_interacting] = _AIRQTL_EFFECT_SCALE * fitted
+        return main_effects, interactions
 
 
-def _joint_fit(x: Floats, values: Floats) -> Floats:
-    """Regress on centred dosages (variants, donors), with a ridge as they can outnumber donors."""
-    values, ridge = values - values.mean(axis=0), _RIDGE * np.vecdot(x, x).mean() + 1e-9
-    if len(x) < x.shape[1]:
-        return np.linalg.solve(x @ x.T + ridge * np.eye(len(x)), x @ values)
-    return x @ np.linalg.solve(x.T @ x + ridge * np.eye(x.shape[1]), values)
+def _ridge_regression(dosages: Floats, responses: Floats) -> Floats:
+    """Regress the donors' responses on centred ``dosages`` (variants, donors).
+
+    Variants can outnumber donors, hence the ridge. The smaller of the two systems is solved.
+    """
+    n_variants, n_donors = dosages.shape
+    responses = responses - responses.mean(axis=0)
+    ridge = _RIDGE * np.vecdot(dosages, dosages).mean() + 1e-9
+    if n_variants < n_donors:
+        system = dosages @ dosages.T + ridge * np.eye(n_variants)
+        return np.linalg.solve(system, dosages @ responses)
+    system = dosages.T @ dosages + ridge * np.eye(n_donors)
+    return dosages @ np.linalg.solve(system, responses)

@@ -1,4 +1,8 @@
-"""Samples from a structural model, Y = ΓY + ψx + e, whose direct effects are known."""
+"""Simulates bulk samples from a structural equation model, whose direct effects are known.
+
+The model is Y = ΓY + ψx + e. Γ holds the genes' direct effects on each other, ψx their cis effects,
+and e is noise of unit variance.
+"""
 
 from dataclasses import dataclass
 
@@ -7,18 +11,23 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse import linalg
 
+from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.simulation.genotypes import simulate_dosages
-from eqtlnet.simulation.record import numbered
+from eqtlnet.simulation.record import numbered, signed_uniform
 
-_SPACING, _CHROMOSOMES = 2_500_000, 22
+_N_CHROMOSOMES = 22
+_GENE_SPACING = 2_500_000  # so that the genes' default cis windows do not overlap
+_VARIANT_SPACING = 20
+_LD_LENGTH = 3  # in variants
+_N_HIDDEN_FACTORS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class Structure:
-    """Genes are cut into chains, of which every other one is closed into a loop.
+    """The sizes and effects of a network.
 
-    Genes past ``n_regulators`` have no eQTL, and one regulator each. ``confounding`` is the share
-    of the noise that 10 hidden factors make.
+    The regulators each have an eQTL. They are cut into chains, and every second chain is closed
+    into a loop. The remaining genes have no eQTL, and one regulator each.
     """
 
     n_donors: int = 500
@@ -26,56 +35,100 @@ class Structure:
     n_regulators: int = 200
     variants_per_gene: int = 10
     chain_length: int = 5
-    cis_effects: tuple[float, float] = (0.4, 0.8)  # per SD of the dosage
-    effects: tuple[float, float] = (0.4, 0.9)
-    confounding: float = 0
+    cis_effects: tuple[float, float] = (0.4, 0.8)  # their range, per SD of the dosage
+    effects: tuple[float, float] = (0.4, 0.9)  # the range of the direct effects' sizes
+    confounding: float = 0  # the fraction of the noise's variance that hidden factors make
 
 
 @dataclass(frozen=True)
-class Samples:
-    """``inputs`` are arguments of `map`."""
+class StructuralSamples:
+    """Simulated samples, and the network that made them."""
 
-    inputs: dict[str, pd.DataFrame]
-    true_edges: pd.DataFrame
+    inputs: dict[str, pd.DataFrame]  # arguments of `map`
+    true_edges: pd.DataFrame  # regulator, target, effect
 
 
-def simulate_structure(s: Structure, seed: int) -> Samples:
+def simulate_structure(scenario: Structure, seed: int) -> StructuralSamples:
+    """Draw a network, genotypes and noise, and solve for the expression."""
     rng = np.random.default_rng(seed)
-    ids = numbered("gene", s.n_genes)
-    donors = numbered("donor", s.n_donors)
-    count, order = s.n_genes * s.variants_per_gene, rng.permutation(s.n_genes)
-    x = simulate_dosages(count, np.zeros(s.n_donors, int), ld_length=3, fst=0, rng=rng)
-    chains = order[: s.n_regulators // s.chain_length * s.chain_length].reshape(-1, s.chain_length)
-    regulator = np.concatenate(
-        [
-            chains[:, :-1].ravel(),
-            chains[::2, -1],
-            rng.choice(order[: s.n_regulators], s.n_genes - s.n_regulators),
-        ]
+    n_genes = scenario.n_genes
+    shuffled_genes = rng.permutation(n_genes)
+    one_ancestry = np.zeros(scenario.n_donors, int)
+    dosages = simulate_dosages(
+        n_genes * scenario.variants_per_gene, one_ancestry, ld_length=_LD_LENGTH, fst=0, rng=rng
     )
-    target = np.concatenate([chains[:, 1:].ravel(), chains[::2, 0], order[s.n_regulators :]])
-    effect = rng.uniform(*s.effects, len(target)) * rng.choice([-1, 1], len(target))
-    loads = rng.normal(size=(s.n_genes, 10))
-    loads *= np.sqrt(s.confounding) / np.linalg.norm(loads, axis=1, keepdims=True)
-    own = loads @ rng.normal(size=(10, s.n_donors))
-    own += rng.normal(0, np.sqrt(1 - s.confounding), own.shape)
-    spreads = x.std(axis=1).reshape(s.n_genes, -1)
-    for gene in order[: s.n_regulators]:
-        causal = x[gene * s.variants_per_gene + spreads[gene].argmax()]
-        own[gene] += rng.uniform(*s.cis_effects) * causal / causal.std()
-    system = sparse.eye_array(s.n_genes) - sparse.csc_array(
-        (effect, (target, regulator)), (s.n_genes,) * 2
-    )
-    chromosome, rank = np.divmod(np.arange(s.n_genes), -(-s.n_genes // _CHROMOSOMES))
-    genes = pd.DataFrame({"gene_id": ids, "chrom": 1 + chromosome, "start": (1 + rank) * _SPACING})
-    gene, place = np.divmod(np.arange(count), s.variants_per_gene)
-    variants = pd.DataFrame({"variant_id": numbered("snp", count), "chrom": 1 + chromosome[gene]})
-    variants = variants.assign(pos=genes["start"].to_numpy()[gene] + 20 * place, ref="A", alt="G")
+    regulators, targets = _draw_topology(shuffled_genes, scenario, rng)
+    effects = signed_uniform(scenario.effects, len(targets), rng)
+    exogenous = _draw_exogenous(shuffled_genes[: scenario.n_regulators], dosages, scenario, rng)
+    direct_effects = sparse.csc_array((effects, (targets, regulators)), (n_genes, n_genes))
+    system = sparse.eye_array(n_genes) - direct_effects
+    expression = linalg.splu(system.tocsc()).solve(exogenous)
+
+    gene_ids = numbered("gene", n_genes)
+    donor_ids = numbered("donor", scenario.n_donors)
+    genes, variants = _lay_out_genome(gene_ids, scenario.variants_per_gene)
     inputs = {
-        "expression": pd.DataFrame(linalg.splu(system.tocsc()).solve(own), ids, donors),
-        "genotypes": pd.concat([variants, pd.DataFrame(x, columns=donors)], axis=1),
-        "genes": genes.assign(end=genes["start"] + 20 * s.variants_per_gene),
+        "expression": pd.DataFrame(expression, gene_ids, donor_ids),
+        "genotypes": pd.concat([variants, pd.DataFrame(dosages, columns=donor_ids)], axis=1),
+        "genes": genes,
     }
-    return Samples(
-        inputs, pd.DataFrame({"regulator": ids[regulator], "target": ids[target], "effect": effect})
+    true_edges = pd.DataFrame(
+        {"regulator": gene_ids[regulators], "target": gene_ids[targets], "effect": effects}
     )
+    return StructuralSamples(inputs, true_edges)
+
+
+def _draw_topology(
+    genes: Indices, scenario: Structure, rng: np.random.Generator
+) -> tuple[Indices, Indices]:
+    """Return each edge's regulator and target. The first of ``genes`` become the regulators."""
+    n_chains = scenario.n_regulators // scenario.chain_length
+    chains = genes[: n_chains * scenario.chain_length].reshape(-1, scenario.chain_length)
+    loops = chains[::2]
+    leaves = genes[scenario.n_regulators :]
+    leaf_regulators = rng.choice(genes[: scenario.n_regulators], len(leaves))
+    regulators = np.concatenate([chains[:, :-1].ravel(), loops[:, -1], leaf_regulators])
+    targets = np.concatenate([chains[:, 1:].ravel(), loops[:, 0], leaves])
+    return regulators, targets
+
+
+def _draw_exogenous(
+    egenes: Indices, dosages: Array, scenario: Structure, rng: np.random.Generator
+) -> Floats:
+    """Return ψx + e, as (genes, donors). An eGene's causal variant is its most variable one."""
+    loadings = rng.normal(size=(scenario.n_genes, _N_HIDDEN_FACTORS))
+    loadings *= np.sqrt(scenario.confounding) / np.linalg.norm(loadings, axis=1, keepdims=True)
+    exogenous = loadings @ rng.normal(size=(_N_HIDDEN_FACTORS, scenario.n_donors))
+    exogenous += rng.normal(0, np.sqrt(1 - scenario.confounding), exogenous.shape)
+    dosage_sd = dosages.std(axis=1).reshape(scenario.n_genes, -1)
+    for gene in egenes:
+        causal = dosages[gene * scenario.variants_per_gene + dosage_sd[gene].argmax()]
+        exogenous[gene] += rng.uniform(*scenario.cis_effects) * causal / causal.std()
+    return exogenous
+
+
+def _lay_out_genome(
+    gene_ids: pd.Index, variants_per_gene: int
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the tables of genes, which are evenly spaced, and of the variants inside them."""
+    n_genes = len(gene_ids)
+    genes_per_chromosome = -(-n_genes // _N_CHROMOSOMES)  # rounded up
+    chromosome, rank_on_chromosome = np.divmod(np.arange(n_genes), genes_per_chromosome)
+    start = (1 + rank_on_chromosome) * _GENE_SPACING
+    genes = pd.DataFrame(
+        {
+            "gene_id": gene_ids,
+            "chrom": 1 + chromosome,
+            "start": start,
+            "end": start + _VARIANT_SPACING * variants_per_gene,
+        }
+    )
+    gene, rank_in_gene = np.divmod(np.arange(n_genes * variants_per_gene), variants_per_gene)
+    variants = pd.DataFrame(
+        {
+            "variant_id": numbered("snp", len(gene)),
+            "chrom": 1 + chromosome[gene],
+            "pos": start[gene] + _VARIANT_SPACING * rank_in_gene,
+        }
+    )
+    return genes, variants.assign(ref="A", alt="G")
