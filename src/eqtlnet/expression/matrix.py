@@ -1,6 +1,6 @@
-"""Expression as a stream of sparse tiles, which may live in memory or on disk."""
+"""Holds expression as a stream of sparse tiles, which may live in memory or on disk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -11,14 +11,28 @@ import numpy as np
 from eqtlnet.arrays import Array, Indices, Mask
 from eqtlnet.execute.workers import Workers
 
+# These two affect only speed. A tile gets one more thread for each so many values.
 _FEWEST_VALUES_TO_SHARE = 50_000
+# The genes of about this many of a tile's values are sampled, to give threads equal work.
+_N_SAMPLED_VALUES = 1009
 
 
 @dataclass(frozen=True)
 class Tile:
-    """Some of the non-zero values, in compressed rows with ascending genes.
+    """Some of a matrix's non-zero values, in compressed sparse rows (CSR).
 
     Each value of the matrix is in exactly one tile, but a cell may be spread over several.
+
+    Attributes
+    ----------
+    cells
+        (rows,): the stored number of each row's cell.
+    starts
+        (rows + 1,): where each row starts in ``genes`` and ``values``, and where the last ends.
+    genes
+        (values,): the stored number of each value's gene, ascending within a row.
+    values
+        (values,): the counts, or other measures of expression.
     """
 
     cells: Indices
@@ -35,9 +49,17 @@ class Tile:
 class CellMatrix:
     """A cells × genes matrix. Dropping cells or genes changes two index arrays, never the tiles.
 
-    A pass calls ``kernel(tile, gene_index, low, high, *arguments)``, where ``tile`` is a tuple of
-    a tile's four arrays, and the index of a dropped cell or gene is -1. Threads get disjoint
-    ranges from ``low`` to ``high``, so they share output arrays and sum in a fixed order.
+    A pass over the matrix calls ``kernel(tile, gene_index, low, high, *arguments)``. There ``tile``
+    is a tuple of a tile's four arrays, with ``cell_index`` already applied to its cells. Threads
+    get disjoint ranges from ``low`` to ``high``, so they can share output arrays, and every sum is
+    taken in the same order whatever the number of threads.
+
+    Attributes
+    ----------
+    tiles
+        For each tile, a function that fetches it.
+    cell_index, gene_index
+        For each stored cell or gene, its row or column in this matrix, or -1 if it was dropped.
     """
 
     tiles: list[Callable[[], Tile]]
@@ -46,63 +68,85 @@ class CellMatrix:
 
     @classmethod
     def of(cls, tiles: list[Callable[[], Tile]], n_cells: int, n_genes: int) -> "CellMatrix":
+        """Make a matrix of all the tiles' cells and genes, in their stored order."""
         return cls(tiles, np.arange(n_cells, dtype=np.int32), np.arange(n_genes, dtype=np.int32))
 
     @cached_property
     def shape(self) -> tuple[int, int]:
         return int((self.cell_index >= 0).sum()), int((self.gene_index >= 0).sum())
 
-    def keep_cells(self, keep: Mask) -> "CellMatrix":
-        return replace(self, cell_index=_renumbered(keep)[self.cell_index])
+    def keep_cells(self, is_kept: Mask) -> "CellMatrix":
+        return replace(self, cell_index=_new_indices(is_kept)[self.cell_index])
 
-    def in_order(self, cells: Indices) -> "CellMatrix":
-        """Number the cells by their places in this permutation."""
-        places = np.append(np.argsort(cells), -1).astype(np.int32)
-        return replace(self, cell_index=places[self.cell_index])
-
-    def keep_genes(self, keep: Mask) -> "CellMatrix":
-        return replace(self, gene_index=_renumbered(keep)[self.gene_index])
+    def keep_genes(self, is_kept: Mask) -> "CellMatrix":
+        return replace(self, gene_index=_new_indices(is_kept)[self.gene_index])
 
     def take_genes(self, genes: Indices | slice) -> "CellMatrix":
-        """Keep the genes at these ascending places."""
-        keep = np.zeros(self.shape[1], bool)
-        keep[genes] = True
-        return self.keep_genes(keep)
+        """Keep the genes with these ascending indices."""
+        is_kept = np.zeros(self.shape[1], bool)
+        is_kept[genes] = True
+        return self.keep_genes(is_kept)
+
+    def in_order(self, order: Indices) -> "CellMatrix":
+        """Permute the cells, so that row i of the result is row ``order[i]`` of this matrix."""
+        new_indices = np.append(np.argsort(order), -1).astype(np.int32)
+        return replace(self, cell_index=new_indices[self.cell_index])
 
     def sum_by_cell(self, workers: Workers, kernel: Callable[..., None], *arguments: Any) -> None:
-        """Run a kernel that writes to cells, over ranges of each tile's rows."""
-        for tile in self._arrays():
-            shares = np.linspace(0, len(tile[2]), _threads(tile, workers) + 1)
-            self._run(workers, kernel, tile, np.searchsorted(tile[1], shares), arguments)
+        """Run a kernel that writes to cells. Its ``low`` and ``high`` are rows of the tile."""
+        for tile in self._fetch_tiles():
+            value_bounds = np.linspace(0, len(tile.genes), _n_threads(tile, workers) + 1)
+            row_bounds = np.searchsorted(tile.starts, value_bounds)
+            self._run_kernel(workers, kernel, tile, row_bounds, arguments)
 
     def sum_by_gene(self, workers: Workers, kernel: Callable[..., None], *arguments: Any) -> None:
-        """Run a kernel that writes to genes, over ranges of stored gene numbers."""
-        kept = np.flatnonzero(self.gene_index >= 0)
-        for tile in self._arrays() if len(kept) else ():
-            sample = np.sort(tile[2][:: len(tile[2]) // 1009 + 1])
-            sample = sample[self.gene_index[sample] >= 0]
-            count = min(_threads(tile, workers), 1 + len(sample))
-            inner = sample[np.arange(1, count) * len(sample) // count]
-            self._run(workers, kernel, tile, [kept[0], *inner, kept[-1] + 1], arguments)
+        """Run a kernel that writes to genes. Its ``low`` and ``high`` are stored gene numbers."""
+        kept_genes = np.flatnonzero(self.gene_index >= 0)
+        if len(kept_genes) == 0:
+            return
+        for tile in self._fetch_tiles():
+            # Quantiles of the values' genes give each thread about as many values.
+            stride = len(tile.genes) // _N_SAMPLED_VALUES + 1
+            sampled_genes = np.sort(tile.genes[::stride])
+            sampled_genes = sampled_genes[self.gene_index[sampled_genes] >= 0]
+            n_threads = min(_n_threads(tile, workers), 1 + len(sampled_genes))
+            quantiles = sampled_genes[np.arange(1, n_threads) * len(sampled_genes) // n_threads]
+            gene_bounds = [kept_genes[0], *quantiles, kept_genes[-1] + 1]
+            self._run_kernel(workers, kernel, tile, gene_bounds, arguments)
 
-    def _arrays(self) -> Iterator[tuple[Array, Array, Array, Array]]:
+    def _fetch_tiles(self) -> Iterator[Tile]:
+        """Yield each tile, with its cells numbered as the rows of this matrix."""
         for fetch in self.tiles:
             tile = fetch()
-            yield self.cell_index[tile.cells], tile.starts, tile.genes, tile.values
+            yield Tile(self.cell_index[tile.cells], tile.starts, tile.genes, tile.values)
 
-    def _run(
-        self, workers: Workers, kernel: Callable[..., None], tile: Any, cuts: Any, arguments: Any
+    def _run_kernel(
+        self,
+        workers: Workers,
+        kernel: Callable[..., None],
+        tile: Tile,
+        bounds: Sequence[int] | Indices,
+        arguments: tuple[Any, ...],
     ) -> None:
-        def work(span: tuple[int, int]) -> None:
-            kernel(tile, self.gene_index, int(span[0]), int(span[1]), *arguments)
+        """Run a kernel on one tile, in a thread for each range between consecutive ``bounds``."""
+        arrays = tile.cells, tile.starts, tile.genes, tile.values
 
-        (workers if len(cuts) > 2 else Workers()).run(work, pairwise(cuts))
+        def run_range(limits: tuple[int, int]) -> None:
+            low, high = limits
+            kernel(arrays, self.gene_index, int(low), int(high), *arguments)
+
+        if len(bounds) <= 2:  # one range needs no thread of its own
+            workers = Workers()
+        workers.run(run_range, pairwise(bounds))
 
 
-def _threads(tile: tuple[Array, ...], workers: Workers) -> int:
-    return min(workers.count, 1 + len(tile[2]) // _FEWEST_VALUES_TO_SHARE)
+def _n_threads(tile: Tile, workers: Workers) -> int:
+    return min(workers.count, 1 + len(tile.genes) // _FEWEST_VALUES_TO_SHARE)
 
 
-def _renumbered(keep: Mask) -> Indices:
-    # The extra last entry is what an index of -1 finds.
-    return np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1).astype(np.int32)
+def _new_indices(is_kept: Mask) -> Indices:
+    """Return each item's index among those that are kept, or -1.
+
+    There is an extra -1 at the end, so that looking up an item that is already dropped gives -1.
+    """
+    return np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1).astype(np.int32)

@@ -1,4 +1,4 @@
-"""Every normalisation, behind one call."""
+"""Puts every method of normalisation behind one class, ``Normaliser``."""
 
 from dataclasses import dataclass
 
@@ -6,36 +6,44 @@ import numpy as np
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.execute.workers import Workers
-from eqtlnet.expression import sums
+from eqtlnet.expression import kernels
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.moments import DonorMoments, SplitCovariates
 from eqtlnet.expression.normalisr import Library, Normalisr
-from eqtlnet.expression.ranks import rank_sums
+from eqtlnet.expression.ranks import inverse_normal_sums
 from eqtlnet.expression.tmm import tmm_factors
 from eqtlnet.expression.totals import GeneSums, gene_sums
 from eqtlnet.expression.vst import Stabiliser
 
-_UNITS = {"logcpm": 1 / np.log(2), "tmm": 1 / np.log(2), "vst": 2 / np.log(2)}
+# What the kernel applies to each scaled count. The methods that are not listed take log(1 + x).
+_TRANSFORMS = {"none": kernels.IDENTITY, "vst": kernels.ASINH_SQRT}
+# The kernel works in natural logs, and these factors convert to the methods' usual log2 scale.
+_LOG2_FACTORS = {"logcpm": 1 / np.log(2), "tmm": 1 / np.log(2), "vst": 2 / np.log(2)}
+# By convention, bulk samples are scaled to counts per million, and cells to counts per 10,000.
+_SAMPLE_TOTAL = 1e6
+_CELL_TOTAL = 1e4
 
 
 @dataclass(frozen=True)
 class Cells:
-    """A group's cells or samples, after quality control.
+    """A group's cells or samples after quality control, which are the input of a model.
 
     Attributes
     ----------
-    matrix, unfiltered
-        The kept cells by the kept genes, and by all genes.
+    matrix
+        The cells and genes that passed the filters.
+    unfiltered
+        The same cells, with all genes.
     donor
-        (cells,) numbered from 0 with no gaps.
+        (cells,): each cell's donor, numbered from 0 with no gaps.
     covariates
-        (cells, k), standardised, with the intercept first.
+        (cells, k): standardised, with the intercept first.
     depth
-        Library sizes, or None where values are not to be corrected for depth.
+        (cells,): library sizes, or None if the values are not to be corrected for depth.
     library
-        The same for Normalisr, which measures cells on the kept genes.
+        What Normalisr uses in place of ``depth``, since it measures cells on the filtered genes.
     cells_detecting
-        (genes,)
+        (genes,): the number of cells in which each gene is detected.
     """
 
     matrix: CellMatrix
@@ -48,68 +56,104 @@ class Cells:
 
 
 class Normaliser:
-    """Sums of normalised expression. ``covariates`` are those that a model of it must include."""
+    """Computes sums of normalised expression, without building the normalised matrix.
+
+    ``method`` is a value of ``--normalize``, and ``memory`` the bytes that ranking may use.
+
+    Attributes
+    ----------
+    covariates
+        (cells, k): what a model of the normalised values must adjust for. Normalisr adds technical
+        covariates and weights; the other methods leave the cells' covariates as they are.
+    """
 
     def __init__(self, cells: Cells, method: str, *, memory: int, workers: Workers) -> None:
-        self._cells, self._method, self._memory, self._workers = cells, method, memory, workers
-        self._normalisr, self.covariates = None, cells.covariates
+        self._cells = cells
+        self._method = method
+        self._memory = memory
+        self._workers = workers
+        self._normalisr: Normalisr | None = None
+        self.covariates = cells.covariates
         if method == "normalisr":
             self._normalisr, self.covariates = Normalisr.fit(
                 cells.matrix,
                 cells.covariates,
                 library=cells.library,
-                cells_detecting=cells.cells_detecting,
+                n_cells_detecting=cells.cells_detecting,
                 workers=workers,
             )
-        self._scale = _scale(cells, method, workers)
+        self._cell_scale = _cell_scale(cells, method, workers)
 
     def moments(self) -> DonorMoments:
-        """Reduce every gene to donors."""
+        """Reduce every gene to its moments by donor."""
         donor = self._cells.donor
-        split = SplitCovariates.of(self.covariates, donor)
-        found = self.sums(slice(None), donor, split.deviations, np.empty((len(donor), 0)))
-        return DonorMoments.from_sums(found, split)
+        covariates = SplitCovariates.from_cells(self.covariates, donor)
+        no_columns = np.empty((len(donor), 0))
+        sums = self.sums(slice(None), donor, covariates.deviations, no_columns)
+        return DonorMoments.from_sums(sums, covariates)
 
     def sums(
-        self, genes: Indices | slice, donor: Indices, covariates: Floats, loads: Floats
+        self,
+        genes: Indices | slice,
+        donor: Indices,
+        covariates: Floats,
+        donorwise_covariates: Floats,
     ) -> GeneSums:
-        """Sum some genes, within any grouping ``donor`` of the cells."""
-        cells, workers, matrix = self._cells, self._workers, self._cells.matrix.take_genes(genes)
-        covariates, loads = np.ascontiguousarray(covariates), np.ascontiguousarray(loads)
+        """Sum the normalised values of some genes, as ``GeneSums`` describes.
+
+        ``donor`` may be any grouping of the cells, such as by donor and batch.
+        """
+        matrix = self._cells.matrix.take_genes(genes)
+        covariates = np.ascontiguousarray(covariates)
+        donorwise_covariates = np.ascontiguousarray(donorwise_covariates)
         if self._normalisr is not None:
-            return self._normalisr.sums(matrix, genes, (donor, covariates, loads), workers)
+            return self._normalisr.sums(
+                matrix,
+                genes,
+                donor,
+                covariates=covariates,
+                donorwise_covariates=donorwise_covariates,
+                workers=self._workers,
+            )
         if self._method == "rank":
-            return rank_sums(
+            return inverse_normal_sums(
                 matrix,
                 donor,
-                covariates,
-                loads=loads,
-                depth=cells.depth,
-                cells_detecting=cells.cells_detecting[genes],
+                covariates=covariates,
+                donorwise_covariates=donorwise_covariates,
+                depth=self._cells.depth,
+                n_cells_detecting=self._cells.cells_detecting[genes],
                 memory=self._memory,
-                workers=workers,
+                workers=self._workers,
             )
-        return gene_sums(
+        sums = gene_sums(
             matrix,
             donor,
             covariates=covariates,
-            loads=loads,
-            transform={"none": sums.AS_IS, "vst": sums.ASINH_ROOT}.get(self._method, sums.LOG1P),
-            scale=self._scale,
-            workers=workers,
-        ).scaled(_UNITS.get(self._method, 1))
+            loads=donorwise_covariates,
+            transform=_TRANSFORMS.get(self._method, kernels.LOG1P),
+            cell_scale=self._cell_scale,
+            workers=self._workers,
+        )
+        return sums.scaled(_LOG2_FACTORS.get(self._method, 1))
 
 
-def _scale(cells: Cells, method: str, workers: Workers) -> Floats | None:
-    """Return what multiplies counts: for logs, to per 10,000 in cells or a million in samples."""
-    own_row = np.arange(len(cells.donor), dtype=np.int32)
+def _cell_scale(cells: Cells, method: str, workers: Workers) -> Floats | None:
+    """Return what multiplies each cell's counts before the transform, or None if nothing does."""
     if method == "vst":
-        return Stabiliser.fit(gene_sums(cells.matrix, own_row, workers=workers).by_donor.T).scale
+        return Stabiliser.fit(_dense_counts(cells.matrix, workers)).sample_scale
     if cells.depth is None or method not in ("logcpm", "tmm", "log1p"):
         return None
-    if method == "logcpm":
-        return 1e6 / cells.depth
     if method == "tmm":
-        counts = gene_sums(cells.unfiltered, own_row, workers=workers).by_donor
-        return 1e6 / (cells.depth * tmm_factors(counts.T, cells.depth, workers))
-    return (1e6 if len(cells.donor) == cells.donor.max() + 1 else 1e4) / cells.depth
+        factors = tmm_factors(_dense_counts(cells.unfiltered, workers), cells.depth, workers)
+        return _SAMPLE_TOTAL / (cells.depth * factors)
+    has_one_row_per_donor = len(cells.donor) == cells.donor.max() + 1
+    if method == "logcpm" or has_one_row_per_donor:
+        return _SAMPLE_TOTAL / cells.depth
+    return _CELL_TOTAL / cells.depth
+
+
+def _dense_counts(matrix: CellMatrix, workers: Workers) -> Floats:
+    """Return the matrix as an array (samples, genes), by summing each row as a donor of its own."""
+    row_numbers = np.arange(matrix.shape[0], dtype=np.int32)
+    return gene_sums(matrix, row_numbers, workers=workers).by_donor.T

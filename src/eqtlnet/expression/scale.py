@@ -1,4 +1,8 @@
-"""Decides what the values of an expression matrix are: counts, or already normalised."""
+"""Decides what the values of an expression matrix are: counts, or already normalised.
+
+Whole numbers are counts. Other values are judged by whether the most abundant genes rise and fall
+together, as they do when sequencing depth has not been divided out. See docs/inputs.md.
+"""
 
 from enum import Enum
 
@@ -9,34 +13,40 @@ from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.totals import cell_totals, gather_genes, gene_sums
 
-_SAMPLED_ROWS = 2000
-_SAMPLED_GENES = 200
+# The size of the sample that is judged, which trades time against noise. Chosen by judgement.
+_N_SAMPLED_ROWS = 2000
+_N_SAMPLED_GENES = 200
 # Text keeps three or four decimals of a logarithm, which leaves this much error in a small count.
 _WHOLE_TOLERANCE = 0.005
-# Measurements rounded to one decimal are whole a tenth of the time.
-_LEAST_WHOLE_SHARE = 0.25
-_MOST_AT_CEILING = 0.01
+# Measurements rounded to one decimal are whole a tenth of the time, so counts must be well above.
+_MIN_WHOLE_FRACTION = 0.25
+# Proportions pile up at their ceiling of 1 or 100, and counts do not. Chosen by judgement.
+_MAX_FRACTION_AT_CEILING = 0.01
 # Fewer phenotypes can all follow one variant, which would pass for depth.
-_FEWEST_GENES = 20
-# The least correlations with the other genes' level: of all but a tenth of the genes, and of the
-# median gene. Less is asked where the zeros show depth too. They were chosen to part the public
-# counts, made fractional, from their CPM and log CPM, GEUVADIS's RPKM and the yeast arrays.
-_CORRELATIONS = 0.15, 0.3
-_CORRELATIONS_WITH_ZEROS = 0.0, 0.1
-# In the public cells, genes detected and the mean value have a correlation over 0.05 before they
-# are normalised, and under -0.5 after. It says nothing where nearly all genes are always detected.
-_LEAST_ZEROS_CORRELATION = -0.25
-_LEAST_SPREAD_OF_DETECTED = 0.1
-# Counts vary at least as a Poisson does. In the public cells it is over 1.1, and 0.8 for logs.
-_LEAST_VARIANCE_OVER_MEAN = 0.9
+_MIN_GENES = 20
+# Values follow depth if these quantiles of the genes' correlations with the other genes exceed the
+# minima. Less is asked where the zeros show depth too. The minima were chosen to separate the
+# public counts, made fractional, from their CPM and log CPM, GEUVADIS's RPKM and the yeast arrays.
+_CORRELATION_QUANTILES = 0.1, 0.5
+_MIN_CORRELATIONS = 0.15, 0.3
+_MIN_CORRELATIONS_WITH_ZEROS = 0.0, 0.1
+# In the public cells, the number of genes detected and the mean non-zero value have a correlation
+# over 0.05 before normalisation, and under -0.5 after it.
+_MIN_DETECTION_CORRELATION = -0.25
+# That correlation says nothing where nearly all genes are always detected, so the number detected
+# must have this coefficient of variation. Chosen by judgement.
+_MIN_DETECTION_CV = 0.1
+# Counts vary at least as a Poisson does. In the public cells, the ratio is over 1.1 for counts, and
+# 0.8 for their logs.
+_MIN_VARIANCE_TO_MEAN = 0.9
 
 
 class Scale(Enum):
-    """What expression values are."""
+    """What the values of an expression matrix are."""
 
     COUNTS = "counts"  # whole or not, as from salmon, RSEM or a correction for ambient reads
-    FOLLOWS_DEPTH = "follows depth"  # no longer counts, yet not normalised, as log(1 + count)
-    NORMALISED = "normalised"
+    FOLLOWS_DEPTH = "follows depth"  # neither counts nor normalised, as log(1 + count)
+    NORMALISED = "normalised"  # as TPM or log CPM
 
 
 def are_whole(values: Array) -> bool:
@@ -46,68 +56,87 @@ def are_whole(values: Array) -> bool:
 
 
 def scale_of_matrix(matrix: CellMatrix, has_negative: bool, workers: Workers) -> Scale:
-    """Judge a matrix whose values are not all whole, by a sample of its rows."""
-    is_sampled = np.zeros(matrix.shape[0], bool)
-    is_sampled[evenly_spread(matrix.shape[0], _SAMPLED_ROWS)] = True
+    """Classify a matrix whose values are not all whole, from a sample of its rows."""
+    n_rows = matrix.shape[0]
+    is_sampled = np.zeros(n_rows, bool)
+    is_sampled[evenly_spread(n_rows, _N_SAMPLED_ROWS)] = True
     matrix = matrix.keep_cells(is_sampled)
-    values = _abundant_genes(matrix, workers)
+    values = _abundant_gene_values(matrix, workers)
     if not has_negative and _are_often_whole(values[values > 0]):
         return Scale.COUNTS
-    if values.shape[1] < _FEWEST_GENES:
+    if values.shape[1] < _MIN_GENES:
         return Scale.NORMALISED
-    has_evidence = not has_negative and _zeros_show_depth(*cell_totals(matrix, workers))
-    least = _CORRELATIONS_WITH_ZEROS if has_evidence else _CORRELATIONS
-    if (np.quantile(_correlations_with_level(values), [0.1, 0.5]) <= least).any():
+
+    min_correlations = _MIN_CORRELATIONS
+    if not has_negative and _zeros_show_depth(matrix, workers):
+        min_correlations = _MIN_CORRELATIONS_WITH_ZEROS
+    correlations = np.quantile(_correlations_with_other_genes(values), _CORRELATION_QUANTILES)
+    if (correlations <= min_correlations).any():
         return Scale.NORMALISED
     if has_negative:
         return Scale.FOLLOWS_DEPTH
-    is_as_noisy = np.median(values.var(axis=0) / values.mean(axis=0)) > _LEAST_VARIANCE_OVER_MEAN
-    return Scale.COUNTS if is_as_noisy else Scale.FOLLOWS_DEPTH
+
+    variance_to_mean = np.median(values.var(axis=0) / values.mean(axis=0))
+    return Scale.COUNTS if variance_to_mean > _MIN_VARIANCE_TO_MEAN else Scale.FOLLOWS_DEPTH
 
 
-def _abundant_genes(matrix: CellMatrix, workers: Workers) -> Floats:
-    """Return (rows, genes) of the genes with the largest totals that vary, with 0 where missing."""
+def _abundant_gene_values(matrix: CellMatrix, workers: Workers) -> Floats:
+    """Return the values (rows, genes) of the most abundant genes, less any that are constant.
+
+    A value that is missing or infinite becomes 0.
+    """
     n_rows = matrix.shape[0]
     totals = gene_sums(matrix, np.zeros(n_rows, np.int32), workers=workers).by_donor[:, 0]
-    # A gene with a missing value has no total, and comes last.
-    abundant = np.sort(np.argsort(-totals, kind="stable")[:_SAMPLED_GENES])
-    by_gene = gather_genes(matrix.take_genes(abundant), np.full(len(abundant), n_rows), workers)
+    # A gene with a missing value has a total of NaN, and so is sorted last.
+    genes = np.sort(np.argsort(-totals, kind="stable")[:_N_SAMPLED_GENES])
+    by_gene = gather_genes(matrix.take_genes(genes), np.full(len(genes), n_rows), workers)
     values = np.nan_to_num(by_gene.toarray().T, posinf=0, neginf=0)
     return values[:, np.ptp(values, axis=0) > 0]
 
 
-def _zeros_show_depth(n_detected: Floats, totals: Floats) -> bool:
-    """Tell whether rows differ in genes detected, with no sign that this was divided out."""
+def _zeros_show_depth(matrix: CellMatrix, workers: Workers) -> bool:
+    """Tell whether rows differ in the number of genes detected, and were not rescaled for it.
+
+    Dividing by depth makes the non-zero values of a shallow row, which detects few genes, large.
+    """
+    n_detected, totals = cell_totals(matrix, workers)
     is_usable = (n_detected > 0) & np.isfinite(totals)
     n_detected = n_detected[is_usable]
     log_means = np.log(totals[is_usable] / n_detected)
     if len(n_detected) == 0 or np.ptp(log_means) == 0:
         return False
-    if n_detected.std() < _LEAST_SPREAD_OF_DETECTED * n_detected.mean():
+    if n_detected.std() < _MIN_DETECTION_CV * n_detected.mean():
         return False
-    return bool(np.corrcoef(n_detected, log_means)[0, 1] > _LEAST_ZEROS_CORRELATION)
+    return bool(np.corrcoef(n_detected, log_means)[0, 1] > _MIN_DETECTION_CORRELATION)
 
 
-def _are_often_whole(positive: Floats) -> bool:
-    """Reads that no other gene shares keep a whole count. Shares pile up at 1 or 100 instead."""
-    if len(positive) == 0:
-        return False
-    is_whole = np.abs(positive - np.rint(positive).clip(1)) < _WHOLE_TOLERANCE
-    has_ceiling = np.mean(positive == positive.max()) > _MOST_AT_CEILING
-    return bool(is_whole.mean() > _LEAST_WHOLE_SHARE and not has_ceiling)
+def _are_often_whole(positive_values: Floats) -> bool:
+    """Tell whether values are whole as often as estimated counts are.
 
-
-def _correlations_with_level(values: Floats) -> Floats:
-    """Return each gene's correlation with the sum of all the others, standardised.
-
-    Zeros are left out: a deep cell has fewer of them, however it was normalised.
+    A gene's count stays whole if none of its reads also map to another gene. Proportions can be
+    whole too, but only by piling up at 1 or 100.
     """
-    standardised = (values - values.mean(axis=0)) / values.std(axis=0)
-    others = standardised.sum(axis=1, keepdims=True) - standardised
+    if len(positive_values) == 0:
+        return False
+    nearest_count = np.rint(positive_values).clip(1)
+    is_whole = np.abs(positive_values - nearest_count) < _WHOLE_TOLERANCE
+    has_ceiling = np.mean(positive_values == positive_values.max()) > _MAX_FRACTION_AT_CEILING
+    return bool(is_whole.mean() > _MIN_WHOLE_FRACTION and not has_ceiling)
+
+
+def _correlations_with_other_genes(values: Floats) -> Floats:
+    """Return each gene's correlation with the sum of all other genes' z-scores.
+
+    A gene's zeros are left out, since a deep cell has fewer of them however it was normalised.
+    """
+    z_scores = (values - values.mean(axis=0)) / values.std(axis=0)
+    other_genes = z_scores.sum(axis=1, keepdims=True) - z_scores
     is_detected = values != 0
-    centred = []
-    for matrix in (standardised, others):
-        mean = np.average(matrix, axis=0, weights=is_detected)
-        centred.append((matrix - mean) * is_detected)
-    lengths = np.linalg.norm(centred, axis=1).prod(axis=0)
-    return (centred[0] * centred[1]).sum(axis=0) / lengths.clip(1e-12)
+
+    def centre_where_detected(columns: Floats) -> Floats:
+        return (columns - np.average(columns, axis=0, weights=is_detected)) * is_detected
+
+    gene_deviations = centre_where_detected(z_scores)
+    other_deviations = centre_where_detected(other_genes)
+    norms = np.linalg.norm([gene_deviations, other_deviations], axis=1).prod(axis=0)
+    return (gene_deviations * other_deviations).sum(axis=0) / norms.clip(1e-12)
