@@ -1,1 +1,5 @@
-"""Readers of users' files and objects. Input is checked here, once, and trusted afterwards."""
+"""Reads users' files and objects, and writes a few. Input is checked here once, and then trusted.
+
+Many readers also return a ``source``: the file's path, or the role of a data frame, with which
+messages about that input begin.
+"""

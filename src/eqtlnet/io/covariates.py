@@ -1,4 +1,4 @@
-"""Covariates and kinship: tables labelled by donor or sample."""
+"""Reads covariates and kinship matrices, which are tables labelled by donor, sample or cell."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -13,20 +13,39 @@ from eqtlnet.io.columns import (
     TableLike,
     are_row_numbers,
     as_ids,
-    find_column,
     is_missing,
     read_frame,
     require_unique,
     respelt,
 )
+from eqtlnet.io.id_columns import add_missing_header, count_known_ids, index_by_ids, match_id_case
 
+# The numbers that are customarily written for a missing value.
 _MISSING_CODES = -9, -99, -999, -9999
-_NEARLY_A_NUMBER = "[-−($]?[0-9., \u00a0']+[-)%]?"
+# A number as a spreadsheet formats it, such as 12%, $1,200 or (3.5).
+_FORMATTED_NUMBER_PATTERN = "[-−($]?[0-9., \u00a0']+[-)%]?"
+
+# Both tolerances were chosen by judgement. Rounding may leave a kinship this far from symmetric,
+# relative to its largest entry.
+_SYMMETRY_TOLERANCE = 1e-4
+# Rounded entries and pairwise estimates leave slightly negative eigenvalues, which count as 0 down
+# to this multiple of the mean diagonal.
+_MIN_RELATIVE_EIGENVALUE = -0.05
 
 
 @dataclass(frozen=True)
 class Covariates:
-    """A column per covariate, numeric or categorical, indexed by the ids that ``level`` names."""
+    """A table of covariates, parsed.
+
+    Attributes
+    ----------
+    source
+        What messages call the table.
+    table
+        A numeric or categorical column per covariate, indexed by id.
+    level
+        The kind of those ids: "donor", "sample" or "cell".
+    """
 
     source: str
     table: pd.DataFrame
@@ -40,132 +59,77 @@ def read_covariates(
     role: str = "covariates",
     named: Sequence[str] = (),
 ) -> Covariates:
-    """Read a table whose rows or columns are labelled by one of the kinds of ``ids``."""
+    """Read a table of covariates, which may have its ids down the rows or across the columns.
+
+    Parameters
+    ----------
+    ids
+        The study's ids at each level that the table may be labelled by. Other rows are dropped.
+    categorical
+        The covariates that are categories, even if they look like numbers.
+    role
+        What messages call a data frame.
+    named
+        Other covariates that the user has named. A column that matches one of these, or of
+        ``categorical``, in all but letter case takes that spelling.
+    """
     source, frame = read_frame(covariates, role)
-    expected = examples(next(iter(ids.values())))
-    known = set[str]().union(*ids.values()) - {""}
-    for own in ids.values():
-        frame = _in_case_of(own, known, frame)
-    frame = _with_header(frame, known)
-    rows, table = _split_ids(frame, known, source)
-    if "IID" in (name.lstrip("#").upper() for name in frame.columns[:2]):
-        table = table.mask(table.isin([-9, "-9"]))  # PLINK's missing value
-    columns = table.columns
-    down, across = _matches(rows, known), _matches(columns, known)
-    if max(down, across) == 0:
-        raise InputError(
-            f"{source}: neither its rows ({examples(rows)}) nor its columns "
-            f"({examples(columns)}) have the expression's ids ({expected})"
-        )
-    if across > down:
-        table = table.T
-    level = _level(table.index, ids)
+    table = _with_ids_as_rows(frame, ids, source)
+    level = _id_level(table.index, ids)
     table = table[table.index.isin(ids[level])]
     require_unique(table.index, level, source)
     require_unique(table.columns, "covariate", source)
     table = table.set_axis(respelt(table.columns, [*categorical, *named]), axis=1)
-    typed = {name: typed_covariate(table[name], name in categorical, source) for name in table}
-    return Covariates(source, pd.DataFrame(typed, index=table.index), level)
+    columns = {name: typed_covariate(table[name], name in categorical, source) for name in table}
+    return Covariates(source, pd.DataFrame(columns, index=table.index), level)
 
 
-def _with_header(frame: pd.DataFrame, known: set[str]) -> pd.DataFrame:
-    """Give a header to a table whose first line is a donor's, as in PLINK 1.9's .eigenvec."""
-    n_matches = [_matches(column, known) for _, column in frame.iloc[:20_000, :2].items()]
-    place = int(n_matches[-1] >= n_matches[0] and len(frame.columns) > 2)
-    first_line = frame.columns
-    if n_matches[place] <= _matches(first_line, known):
-        return frame
-    is_a_donor = first_line[place] in known and first_line[place] not in set(frame.iloc[:, place])
-    has_decimals = first_line[place + 1 :].str.fullmatch(r"-?\d*\.\d+([eE][-+]?\d+)?").any()
-    if not (is_a_donor or has_decimals):
-        return frame
-    names = ["FID", "IID"] if place else ["IID"]
-    names += [f"column {k + 1}" for k in range(len(names), len(first_line))]
-    return pd.DataFrame(np.vstack([first_line, frame.to_numpy(object)]), columns=names)
+def _with_ids_as_rows(frame: pd.DataFrame, ids: dict[str, pd.Index], source: str) -> pd.DataFrame:
+    """Return a table indexed by id and with a column per covariate, however it was laid out."""
+    known_ids = set[str]().union(*ids.values()) - {""}
+    for level_ids in ids.values():
+        frame = match_id_case(frame, level_ids, known_ids)
+    frame = add_missing_header(frame, known_ids)
+    table = index_by_ids(frame, known_ids, source)
+    if "IID" in (name.lstrip("#").upper() for name in frame.columns[:2]):
+        table = table.mask(table.isin([-9, "-9"]))  # PLINK's missing value
+
+    n_row_matches = count_known_ids(table.index, known_ids)
+    n_column_matches = count_known_ids(table.columns, known_ids)
+    if n_row_matches == 0 and n_column_matches == 0:
+        expected_ids = next(iter(ids.values()))
+        raise InputError(
+            f"{source}: neither its rows ({examples(table.index)}) nor its columns "
+            f"({examples(table.columns)}) have the expression's ids ({examples(expected_ids)})"
+        )
+    return table.T if n_column_matches > n_row_matches else table
 
 
-def _level(labels: pd.Index, ids: dict[str, pd.Index]) -> str:
-    """Return the kind of ids that a table has most of. Numbered cells match any numeric ids."""
-    counts = {kind: labels.isin(known).sum() for kind, known in ids.items()}
-    for kind, known in ids.items():
-        if are_row_numbers(known) and counts[kind] < 2 * counts.get("donor", 0):
+def _id_level(labels: pd.Index, ids: dict[str, pd.Index]) -> str:
+    """Return the level whose ids match most of a table's labels."""
+    n_matches = {level: labels.isin(level_ids).sum() for level, level_ids in ids.items()}
+    # Cells that are only numbered match any numeric ids, so they need twice the donors' matches.
+    for level, level_ids in ids.items():
+        if are_row_numbers(level_ids) and n_matches[level] < 2 * n_matches.get("donor", 0):
             return "donor"
-    return max(counts, key=counts.__getitem__)
+    return max(n_matches, key=n_matches.__getitem__)
 
 
-def _in_case_of(ids: pd.Index, known: set[str], frame: pd.DataFrame) -> pd.DataFrame:
-    """Ids that match in nothing but letter case are the same ids."""
-    if not known.isdisjoint([*frame.columns, *frame.iloc[:, :3].to_numpy().ravel()]):
-        return frame
-    frame = frame.set_axis(respelt(frame.columns, ids), axis=1)
-    for place in range(min(frame.shape[1], 3)):
-        if (column := frame.iloc[:, place]).dtype.kind == "O":
-            frame.isetitem(place, respelt(column, ids))
-    return frame
-
-
-def _split_ids(frame: pd.DataFrame, known: set[str], source: str) -> tuple[pd.Index, pd.DataFrame]:
-    """Return the column of ids, and the other columns indexed by it."""
-    named, top = find_column(frame.columns, "sample_id"), frame.head(20_000)
-    counts = [_matches(column, known) for _, column in top.items()]
-    # Row numbers and ages can look like numeric ids, so names count too.
-    place = max(
-        range(len(counts)),
-        key=lambda i: (
-            i == named and counts[i] > 0,
-            counts[i],
-            counts[i] > 0 and frame.columns[i] != "",
-        ),
-    )
-    if _matches(frame.columns, known) > counts[place]:
-        place = 0
-    elif frame.columns[place] == "" and are_row_numbers(as_ids(top.iloc[:, place])):
-        for name, column, count in zip(top.columns, top.T.to_numpy(), counts, strict=True):
-            if name != "" and 2 * count > counts[place] and len(set(column)) == len(column):
-                raise InputError(
-                    f"{source}: its row numbers and its column {name!r} could each be the ids; "
-                    "name the column of ids donor"
-                )
-    # A column with no name is used like any other, unless it is row numbers or empty.
-    others = [
-        i
-        for i, (name, column) in enumerate(frame.items())
-        if i != place
-        and name.lstrip("#").upper() != "FID"
-        and (name != "" or (i > 0 and not is_missing(column).all()))
-    ]
-    rows = as_ids(frame.iloc[:, place])
-    return rows, frame.iloc[:, others].set_axis(rows)
-
-
-def _matches(labels: pd.Series | pd.Index, known: set[str]) -> int:
-    return len(known.intersection(as_ids(labels)))
-
-
-def typed_covariate(values: pd.Series, is_label: bool, source: str) -> pd.Series:
-    """Return a column as numbers, or as categories if it holds labels; missing values are NaN."""
-    missing = is_missing(values)
-    if not is_label and not isinstance(values.dtype, pd.CategoricalDtype):
-        numbers = pd.to_numeric(values.where(~missing), errors="coerce").astype(float)
+def typed_covariate(values: pd.Series, is_categorical: bool, source: str) -> pd.Series:
+    """Parse a covariate as numbers or, if it holds words, as categories. Missing values are NaN."""
+    is_absent = is_missing(values)
+    if not is_categorical and not isinstance(values.dtype, pd.CategoricalDtype):
+        numbers = pd.to_numeric(values.where(~is_absent), errors="coerce").astype(float)
         if np.isinf(numbers).any():
             raise InputError(f"{source}: covariate {values.name!r} has an infinite value")
-        words = numbers.isna() & ~missing
-        if not words.any():
+        is_word = numbers.isna() & ~is_absent
+        if not is_word.any():
             return _without_missing_codes(numbers)
-        if 2 * words.sum() < (~missing).sum():
-            raise InputError(
-                f"{source}: covariate {values.name!r} mixes numbers with "
-                f"{examples(values[words].unique())}; write NA for a missing value, or name it in "
-                "--categorical"
-            )
-        if values[words].astype(str).str.fullmatch(_NEARLY_A_NUMBER).all():
-            raise InputError(
-                f"{source}: covariate {values.name!r} has values such as "
-                f"{examples(values[words], 1)}; write plain numbers, or name it in --categorical"
-            )
-        _require_one_spelling(values[words], source)
+        words = values[is_word]
+        _refuse_mistyped_numbers(words, (~is_absent).sum(), source)
+        _require_one_spelling(words, source)
     labels = pd.Series(as_ids(values), values.index, name=values.name)
-    return labels.where(~missing).astype("category")
+    return labels.where(~is_absent).astype("category")
 
 
 def _without_missing_codes(numbers: pd.Series) -> pd.Series:
@@ -173,49 +137,84 @@ def _without_missing_codes(numbers: pd.Series) -> pd.Series:
     lowest = numbers.min()
     if lowest not in _MISSING_CODES:
         return numbers
-    others = numbers[numbers > lowest]
-    # Whole numbers that are negative too, as temperatures can be, might run on down to it.
-    is_apart = others.min() >= 0 or (others.min() > lowest / 2 and (others % 1).any())
-    return numbers.where(numbers > lowest) if is_apart else numbers
+    is_higher = numbers > lowest
+    higher_values = numbers[is_higher]
+    next_lowest = higher_values.min()
+    # Whole numbers that are negative too, as temperatures can be, might run on down to the code.
+    has_fractions = (higher_values % 1).any()
+    is_code = next_lowest >= 0 or (next_lowest > lowest / 2 and has_fractions)
+    return numbers.where(is_higher) if is_code else numbers
+
+
+def _refuse_mistyped_numbers(words: pd.Series, n_values: int, source: str) -> None:
+    """Refuse a covariate that was meant to be numeric, given those of its values that are not."""
+    if 2 * len(words) < n_values:
+        raise InputError(
+            f"{source}: covariate {words.name!r} mixes numbers with "
+            f"{examples(words.unique())}; write NA for a missing value, or name it in "
+            "--categorical"
+        )
+    if words.astype(str).str.fullmatch(_FORMATTED_NUMBER_PATTERN).all():
+        raise InputError(
+            f"{source}: covariate {words.name!r} has values such as "
+            f"{examples(words, 1)}; write plain numbers, or name it in --categorical"
+        )
 
 
 def _require_one_spelling(words: pd.Series, source: str) -> None:
-    seen: dict[str, str] = {}
+    """Refuse categories that differ only in letter case, Unicode form or a final full stop."""
+    first_spellings: dict[str, str] = {}
     for word in as_ids(words).unique():
-        plain = unicodedata.normalize("NFKC", word).casefold().rstrip(".")
-        if seen.setdefault(plain, word) != word:
+        key = unicodedata.normalize("NFKC", word).casefold().rstrip(".")
+        first_spelling = first_spellings.setdefault(key, word)
+        if first_spelling != word:
             raise InputError(
-                f"{source}: covariate {words.name!r} has both {seen[plain]!r} and {word!r}; spell "
-                "them alike or, if they differ, name it in --categorical"
+                f"{source}: covariate {words.name!r} has both {first_spelling!r} and {word!r}; "
+                "spell them alike or, if they differ, name it in --categorical"
             )
 
 
 def read_kinship(kinship: TableLike, donors: pd.Index) -> tuple[pd.Index, Floats]:
-    """Return the ``donors`` that a labelled square matrix covers, and their part of it."""
+    """Read a square kinship matrix that has donors' ids on its rows and columns.
+
+    Returns
+    -------
+    covered_donors
+        Those of the ``donors`` that the matrix has, in the order of ``donors``.
+    matrix
+        Their kinship, made exactly symmetric and scaled to a mean diagonal of 1.
+    """
     source, frame = read_frame(kinship, "kinship")
-    rows, table = _split_ids(_in_case_of(donors, set(donors), frame), set(donors), source)
-    columns = table.columns
-    require_unique(rows, "donor", source)
-    require_unique(columns, "donor", source)
-    if len(unpaired := rows.symmetric_difference(columns)):
-        raise InputError(f"{source}: {examples(unpaired)} must label both a row and a column")
-    present = donors[donors.isin(rows)]
-    if len(present) == 0:
+    known_ids = set(donors)
+    table = index_by_ids(match_id_case(frame, donors, known_ids), known_ids, source)
+    require_unique(table.index, "donor", source)
+    require_unique(table.columns, "donor", source)
+    unpaired_ids = table.index.symmetric_difference(table.columns)
+    if len(unpaired_ids):
+        raise InputError(f"{source}: {examples(unpaired_ids)} must label both a row and a column")
+    covered_donors = donors[donors.isin(table.index)]
+    if len(covered_donors) == 0:
         raise InputError(
-            f"{source}: its ids ({examples(rows)}) match no donor ({examples(donors)})"
+            f"{source}: its ids ({examples(table.index)}) match no donor ({examples(donors)})"
         )
-    cells = table.loc[present, present].to_numpy()
-    matrix = pd.to_numeric(cells.ravel(), errors="coerce").astype(float).reshape(cells.shape)
+
+    entries = table.loc[covered_donors, covered_donors].to_numpy()
+    matrix = pd.to_numeric(entries.ravel(), errors="coerce").astype(float).reshape(entries.shape)
     if not np.isfinite(matrix).all():
-        raise InputError(f"{source}: {examples(cells[~np.isfinite(matrix)], 1)} is not a number")
-    if not np.allclose(matrix, matrix.T, atol=1e-4 * np.abs(matrix).max()):
+        raise InputError(f"{source}: {examples(entries[~np.isfinite(matrix)], 1)} is not a number")
+    if not np.allclose(matrix, matrix.T, atol=_SYMMETRY_TOLERANCE * np.abs(matrix).max()):
         raise InputError(f"{source}: the kinship matrix is not symmetric")
     matrix = (matrix + matrix.T) / 2
-    # Rounded entries and pairwise estimates leave slightly negative eigenvalues; those count as 0.
-    smallest, scale = np.linalg.eigvalsh(matrix)[0], np.diag(matrix).mean()
-    if scale <= 0 or smallest < -0.05 * scale:
+    _require_positive_semidefinite(matrix, source)
+    return covered_donors, matrix / np.diag(matrix).mean()
+
+
+def _require_positive_semidefinite(kinship: Floats, source: str) -> None:
+    """Refuse a kinship whose negative eigenvalues are too large to be rounding or noise."""
+    smallest_eigenvalue = np.linalg.eigvalsh(kinship)[0]
+    mean_diagonal = np.diag(kinship).mean()
+    if mean_diagonal <= 0 or smallest_eigenvalue < _MIN_RELATIVE_EIGENVALUE * mean_diagonal:
         raise InputError(
             f"{source}: the kinship matrix is not positive semidefinite "
-            f"(its smallest eigenvalue is {smallest:.3g})"
+            f"(its smallest eigenvalue is {smallest_eigenvalue:.3g})"
         )
-    return present, matrix / scale

@@ -1,12 +1,14 @@
-"""Gene positions, from a GTF or GFF3, a BED file or a table."""
+"""Reads gene positions from a GTF or GFF3 file, a BED file or a table."""
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 
+from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import (
     TableLike,
@@ -20,108 +22,178 @@ from eqtlnet.io.columns import (
 from eqtlnet.io.text import TextTable, existing_file, line_chunks
 
 NO_STRAND = "."
-_STRANDS = {"+": "+", "1": "+", "+1": "+", "-": "-", "-1": "-", "−": "-"}
-_STRANDS |= dict.fromkeys([NO_STRAND, "*", "?"], NO_STRAND)
+_STRAND_SPELLINGS = {
+    **dict.fromkeys(["+", "1", "+1"], "+"),
+    **dict.fromkeys(["-", "-1", "−"], "-"),
+    **dict.fromkeys([NO_STRAND, "*", "?"], NO_STRAND),
+}
+
+_BED_COLUMN_INDICES = {"chrom": 0, "start": 1, "end": 2, "gene_id": 3, "strand": 5}
+
+# A GTF or GFF3 line from its type of feature on, which is filled in. The groups are the start, the
+# end, the strand and the attributes.
+_FEATURE_PATTERN = rb"\t(?:%s)\t(\d{1,12})\t(\d{1,12})\t[^\t\n]*\t(.)\t[^\t\n]*\t(.*)"
+_GTF_ATTRIBUTE = re.compile(r'\b(gene_id|gene_name|gene_type|gene_biotype) +"?([^";]*)')
+_GFF3_ATTRIBUTE = re.compile(r"[\t;] ?(\w+)=([^;\r]*)")
 
 
 def read_genes(genes: TableLike) -> pd.DataFrame:
-    """Return ``gene_id gene_name chrom start end strand tss`` and any ``gene_type``, from 1."""
+    """Read gene positions in any format, as the table that ``gene_table`` describes."""
     suffixes = [] if isinstance(genes, pd.DataFrame) else Path(str(genes).lower()).suffixes[-2:]
     if {".gtf", ".gff", ".gff3"} & set(suffixes):
         return gene_table(_read_gtf(existing_file(genes)), str(genes), first_base=1)
     if ".bed" in suffixes and ".parquet" not in suffixes:
-        rows = (
-            TextTable(genes, header=False, skipped=("track ", "browser ", "# ")).read().to_pandas()
-        )
+        table = TextTable(genes, header=False, skipped=("track ", "browser ", "# "))
+        rows = table.read().to_pandas()
         has_header = rows.shape[1] > 1 and not rows.iloc[0, 1].isdigit()
-        return bed_genes(rows.iloc[int(has_header) :], str(genes))
+        return bed_genes(rows.iloc[1:] if has_header else rows, str(genes))
     source, frame = read_frame(genes, "genes")
     return gene_table(frame, source, first_base=1)
 
 
 def bed_genes(rows: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Read BED's columns by place: chromosome, start, end, id and, sixth, the strand."""
-    if rows.shape[1] < 4:
+    """Parse genes from BED's columns: chromosome, start, end, id and, sixth, any strand."""
+    n_columns = rows.shape[1]
+    if n_columns < 4:
         raise InputError(f"{source}: a BED file needs a chromosome, start, end and gene id")
-    places = {"chrom": 0, "start": 1, "end": 2, "gene_id": 3, "strand": 5}
-    named = {name: rows.iloc[:, place] for name, place in places.items() if place < rows.shape[1]}
-    return gene_table(pd.DataFrame(named), source, first_base=0)
+    columns = {
+        name: rows.iloc[:, index]
+        for name, index in _BED_COLUMN_INDICES.items()
+        if index < n_columns
+    }
+    return gene_table(pd.DataFrame(columns), source, first_base=0)
 
 
 def gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataFrame:
+    """Check a table of genes, and put it in the standard form. Genes with no position are dropped.
+
+    ``first_base`` is what the table's starts count from: 0 in BED, and otherwise 1.
+
+    Returns
+    -------
+    genes
+        ``gene_id``, ``gene_name``, ``chrom``, ``start``, ``end``, ``strand``, ``tss`` and, if the
+        table has any types, ``gene_type``. Positions count from 1. The strand is ``NO_STRAND`` only
+        for a gene that could start at either end.
+    """
+
     def column(name: str, default: pd.Series | None = None) -> pd.Series:
+        """Return a column, which is required unless it has a default."""
         if default is not None and find_column(frame.columns, name) is None:
             return default
         return frame.iloc[:, require_column(frame.columns, name, source)]
 
-    gene_id, chrom = column("gene_id"), column("chrom")
+    gene_id = column("gene_id")
+    chrom = column("chrom")
     start = positions(column("start"), source)
-    end = positions(column("end", column("start")), source)
-    placed = (start >= 0) & (end >= 0) & ~is_missing(chrom).to_numpy()
-    if (backwards := placed & (start > end)).any():
-        raise InputError(f"{source}: gene {examples(gene_id[backwards], 1)} ends before it starts")
-    start = np.minimum(start + 1 - first_base, end)
-    strands = column("strand", pd.Series(NO_STRAND, frame.index)).astype(object)
-    strand = as_ids(strands.where(~is_missing(strands), NO_STRAND)).map(_STRANDS.get)
-    if strand.hasnans:
+    end = positions(column("end", default=column("start")), source)
+    has_position = (start >= 0) & (end >= 0) & ~is_missing(chrom).to_numpy()
+    is_reversed = has_position & (start > end)
+    if is_reversed.any():
         raise InputError(
-            f"{source}: the strand {examples(strands[strand.isna()], 1)} is not + or -"
+            f"{source}: gene {examples(gene_id[is_reversed], 1)} ends before it starts"
         )
-    given_tss = positions(column("tss", pd.Series(np.nan, frame.index)), source)
-    tss = np.where(given_tss >= 0, given_tss, np.where(strand == "-", end, start))
-    # Without a strand, a gene's start is open only if it has a length and no TSS is given.
-    is_settled = (strand == NO_STRAND) & ((given_tss >= 0) | (start == end))
-    strand = strand.where(~is_settled, np.where(tss - start > end - tss, "-", "+"))
-    table = {
+    start = np.minimum(start + 1 - first_base, end)
+    strand = _parse_strands(column("strand", default=pd.Series(NO_STRAND, frame.index)), source)
+    stated_tss = positions(column("tss", default=pd.Series(np.nan, frame.index)), source)
+    strand, tss = _complete_strand_and_tss(strand, stated_tss, start, end)
+
+    columns = {
         "gene_id": as_ids(gene_id),
-        "gene_name": as_ids(column("gene_name", gene_id)),
+        "gene_name": as_ids(column("gene_name", default=gene_id)),
         "chrom": as_ids(chrom),
         "start": start,
         "end": end,
         "strand": strand,
         "tss": tss,
     }
-    if find_column(frame.columns, "gene_type") is not None and any(
-        types := as_ids(column("gene_type"))
-    ):
-        table["gene_type"] = types
-    return pd.DataFrame(table)[placed].reset_index(drop=True)
+    if find_column(frame.columns, "gene_type") is not None:
+        gene_types = as_ids(column("gene_type"))
+        if any(gene_types):
+            columns["gene_type"] = gene_types
+    return pd.DataFrame(columns)[has_position].reset_index(drop=True)
+
+
+def _parse_strands(values: pd.Series, source: str) -> pd.Index:
+    """Return each strand as +, - or ``NO_STRAND``."""
+    values = values.astype(object)
+    strand = as_ids(values.where(~is_missing(values), NO_STRAND)).map(_STRAND_SPELLINGS.get)
+    if strand.hasnans:
+        raise InputError(f"{source}: the strand {examples(values[strand.isna()], 1)} is not + or -")
+    return strand
+
+
+def _complete_strand_and_tss(
+    strand: pd.Index, stated_tss: Indices, start: Indices, end: Indices
+) -> tuple[pd.Index, Indices]:
+    """Infer each gene's strand or TSS from the other. A ``stated_tss`` of -1 is missing."""
+    has_tss = stated_tss >= 0
+    tss = np.where(has_tss, stated_tss, np.where(strand == "-", end, start))
+    # Without a strand, a gene's TSS is in doubt only if the gene has a length and none is stated.
+    can_infer_strand = (strand == NO_STRAND) & (has_tss | (start == end))
+    inferred_strand = np.where(tss - start > end - tss, "-", "+")
+    return strand.where(~can_infer_strand, inferred_strand), tss
+
+
+class _Feature(NamedTuple):
+    """One line of a GTF or GFF3 file: a gene, or one of its transcripts or exons."""
+
+    gene_id: str
+    gene_name: str
+    chrom: str
+    strand: str
+    gene_type: str
+    start: int
+    end: int
 
 
 def _read_gtf(path: Path) -> pd.DataFrame:
-    """Read the gene lines or, in a file that has none, the span of each gene's other lines."""
-    for feature in (rb"\w*gene", rb"transcript|exon"):
-        pattern = re.compile(
-            rb"\t(?:%s)\t(\d{1,12})\t(\d{1,12})\t[^\t\n]*\t(.)\t[^\t\n]*\t(.*)" % feature
-        )
-        rows = [
-            _gtf_row(chunk, match, path)
+    """Read the gene lines or, if there are none, the span of each gene's transcripts and exons."""
+    for feature_types in (rb"\w*gene", rb"transcript|exon"):
+        pattern = re.compile(_FEATURE_PATTERN % feature_types)
+        features = [
+            _parse_feature(chunk, match, path)
             for chunk in line_chunks(path)
             for match in pattern.finditer(chunk)
         ]
-        columns = ["gene_id", "gene_name", "chrom", "strand", "gene_type", "start", "end"]
-        frame = pd.DataFrame([row for row in rows if not row[2].startswith("#")], columns=columns)
-        if len(frame):
-            spans = frame.groupby(columns[:5], sort=False).agg({"start": "min", "end": "max"})
+        features = [feature for feature in features if not feature.chrom.startswith("#")]
+        if features:
+            frame = pd.DataFrame(features, columns=list(_Feature._fields))
+            gene_labels = ["gene_id", "gene_name", "chrom", "strand", "gene_type"]
+            spans = frame.groupby(gene_labels, sort=False).agg({"start": "min", "end": "max"})
             return spans.reset_index()
     raise InputError(f"{path}: has no tab-separated gene, transcript or exon lines")
 
 
-def _gtf_row(
-    chunk: bytes, match: re.Match[bytes], path: Path
-) -> tuple[str, str, str, str, str, int, int]:
-    line = chunk[chunk.rfind(b"\n", 0, match.start()) + 1 : match.end()].decode(
-        "utf-8-sig", "replace"
-    )
-    found = dict(re.findall(r'\b(gene_id|gene_name|gene_type|gene_biotype) +"?([^";]*)', line))
-    if "gene_id" not in found:  # GFF3, where Ensembl's ids start with gene: and NCBI's with gene-
-        found = {key: unquote(value) for key, value in re.findall(r"[\t;] ?(\w+)=([^;\r]*)", line)}
-        for key, theirs in (("gene_name", "Name"), ("gene_type", "biotype"), ("gene_id", "ID")):
-            if theirs in found and (key != "gene_id" or b"gene\t" in match[0]):
-                found.setdefault(key, re.sub(r"^gene[:-]", "", found[theirs]))
-    if "gene_id" not in found:
+def _parse_feature(chunk: bytes, match: re.Match[bytes], path: Path) -> _Feature:
+    """Parse the line of a chunk in which ``_FEATURE_PATTERN`` matched."""
+    line_start = chunk.rfind(b"\n", 0, match.start()) + 1
+    line = chunk[line_start : match.end()].decode("utf-8-sig", "replace")
+    attributes = dict(_GTF_ATTRIBUTE.findall(line))
+    if "gene_id" not in attributes:
+        attributes = _gff3_attributes(line, is_gene=b"gene\t" in match[0])
+    if "gene_id" not in attributes:
         raise InputError(f"{path}: the line that begins {line[:40]!r} has no gene_id")
-    name = found.get("gene_name", found["gene_id"])
-    chrom, strand = line.split("\t")[0], match[3].decode("latin-1")
-    kind = found.get("gene_type", found.get("gene_biotype", ""))
-    return found["gene_id"], name, chrom, strand, kind, int(match[1]), int(match[2])
+    gene_id = attributes["gene_id"]
+    return _Feature(
+        gene_id=gene_id,
+        gene_name=attributes.get("gene_name", gene_id),
+        chrom=line.partition("\t")[0],
+        strand=match[3].decode("latin-1"),
+        gene_type=attributes.get("gene_type", attributes.get("gene_biotype", "")),
+        start=int(match[1]),
+        end=int(match[2]),
+    )
+
+
+def _gff3_attributes(line: str, *, is_gene: bool) -> dict[str, str]:
+    """Return the attributes of a GFF3 line, with GTF's names added for those that differ."""
+    attributes = {key: unquote(value) for key, value in _GFF3_ATTRIBUTE.findall(line)}
+    gtf_keys = {"Name": "gene_name", "biotype": "gene_type"}
+    if is_gene:  # on other lines, ID is the transcript's or the exon's
+        gtf_keys["ID"] = "gene_id"
+    for gff3_key, gtf_key in gtf_keys.items():
+        if gff3_key in attributes:
+            # Ensembl's ids start with gene: and NCBI's with gene-.
+            attributes.setdefault(gtf_key, re.sub(r"^gene[:-]", "", attributes[gff3_key]))
+    return attributes

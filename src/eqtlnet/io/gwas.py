@@ -1,10 +1,11 @@
-"""GWAS summary statistics and catalogues of hits."""
+"""Reads GWAS summary statistics, and catalogues of hits."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
+from eqtlnet.arrays import Array
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import (
     TableLike,
@@ -17,22 +18,33 @@ from eqtlnet.io.columns import (
     read_frame,
     require_column,
 )
-from eqtlnet.io.gwas_columns import NUMBERS, find_gwas_columns
-from eqtlnet.io.gwas_effects import log_pvalues, with_effects
-from eqtlnet.io.text import TextTable
+from eqtlnet.io.gwas_columns import NUMERIC_SPELLINGS, find_gwas_columns
+from eqtlnet.io.gwas_effects import complete_effects, log_pvalues
+from eqtlnet.io.text import N_SAMPLED_LINES, TextTable
 
-_FIRST_ROWS = 60
-_PRECISIONS = {"se", "stat", "pvalue", "mlog10p", "lower"}
-_SUFFIXES = (
+_EFFECT_COLUMNS = {"beta", "ratio"}
+# Any one of these gives a standard error, together with the effect.
+_PRECISION_COLUMNS = {"se", "stat", "pvalue", "mlog10p", "lower"}
+# What is dropped from a file's name to give the trait's.
+_SUFFIX_PATTERN = (
     r"(?i)(\.(gz|bgz|bz2|zst|tsv|txt|csv|h|fastgwa|glm|linear|logistic|hybrid|firth|q?assoc))+$"
 )
 
 
 class GwasFile:
-    """One trait's summary statistics.
+    """One trait's summary statistics, which are read in chunks.
 
-    Once they are read, ``has_ratios`` says that effects were odds or hazard ratios, and so are of a
-    binary trait.
+    Attributes
+    ----------
+    trait
+        The trait's name.
+    source
+        What messages call the table.
+    has_ids, has_positions
+        Whether the table has variants' ids, and whether it has their chromosomes and positions.
+    has_ratios
+        Whether effects are odds or hazard ratios, and so are of a binary trait. This is known only
+        once the chunks have been read.
     """
 
     def __init__(self, table: TableLike, trait: str) -> None:
@@ -44,94 +56,118 @@ class GwasFile:
             self._table = TextTable(table)
             self.source = str(self._table.path)
         columns = list(self._table.columns)
-        self._places = find_gwas_columns(columns, self._start_empty(), self.source)
-        self.has_ids = "variant_id" in self._places
+        self._column_indices = find_gwas_columns(columns, self._columns_start_empty(), self.source)
+        names = set(self._column_indices)
+        self.has_ids = "variant_id" in names
+        self.has_positions = {"chrom", "pos"} <= names
         self.has_ratios = False
-        self.has_positions = {"chrom", "pos"} <= set(self._places)
-        for needed, is_there in (
-            ("variant ids or positions", self.has_ids or self.has_positions),
-            ("beta or odds ratio", {"beta", "ratio"} & set(self._places)),
-            ("standard error, statistic or p-value", _PRECISIONS & set(self._places)),
-        ):
-            if not is_there:
-                raise InputError(f"{self.source}: has no {needed}; it has {examples(columns, 12)}")
+        requirements = {
+            "variant ids or positions": self.has_ids or self.has_positions,
+            "beta or odds ratio": bool(_EFFECT_COLUMNS & names),
+            "standard error, statistic or p-value": bool(_PRECISION_COLUMNS & names),
+        }
+        for requirement, is_met in requirements.items():
+            if not is_met:
+                raise InputError(
+                    f"{self.source}: has no {requirement}; it has {examples(columns, 12)}"
+                )
 
     def chunks(self) -> Iterator[pd.DataFrame]:
-        """Yield the additive tests. An allele that is not given is "", and a number NaN."""
-        for raw in self._raw_chunks():
-            if "test" in raw:
-                raw = raw[as_ids(raw["test"]).str.upper() == "ADD"]
-            rows = with_effects(self._numbers(raw), self.source)
-            rows = rows.assign(**_alleles(raw))
-            rows = rows.assign(**{n: as_ids(raw[n]) for n in ("chrom", "variant_id") if n in raw})
-            yield rows.assign(pos=positions(raw["pos"], self.source)) if "pos" in raw else rows
+        """Yield the tests of additive effects, with standard names for their columns.
 
-    def _start_empty(self) -> list[bool]:
+        A chunk has the columns of ``complete_effects``, ``effect_allele`` and ``other_allele``, and
+        whichever of ``chrom``, ``pos`` and ``variant_id`` the table has. An allele that is not
+        given is "", and a number that is not given is NaN.
+        """
+        for raw in self._raw_chunks():
+            if "test" in raw:  # PLINK also writes rows for covariates and dominance
+                raw = raw[as_ids(raw["test"]).str.upper() == "ADD"]
+            rows = complete_effects(self._parse_numbers(raw), self.source)
+            labels = _effect_and_other_alleles(raw)
+            labels |= {name: as_ids(raw[name]) for name in ("chrom", "variant_id") if name in raw}
+            if "pos" in raw:
+                labels["pos"] = positions(raw["pos"], self.source)
+            yield rows.assign(**labels)
+
+    def _columns_start_empty(self) -> list[bool]:
         """Tell which columns have no value in the first rows."""
         if isinstance(self._table, pd.DataFrame):
-            top = self._table.head(_FIRST_ROWS)
+            head = self._table.head(N_SAMPLED_LINES)
         else:
-            top = pd.DataFrame(self._table.first_rows).reindex(
-                columns=range(len(self._table.columns))
-            )
-        return [is_missing(column).all() for _, column in top.items()]
+            n_columns = len(self._table.columns)
+            head = pd.DataFrame(self._table.first_rows).reindex(columns=range(n_columns))
+        return [is_missing(column).all() for _, column in head.items()]
 
-    def _numbers(self, raw: pd.DataFrame) -> pd.DataFrame:
-        """Return every numeric column, with the p-value as ``log_p``."""
-        given = raw.reindex(columns=list(NUMBERS)).reset_index(drop=True)
-        texts = given["pvalue"]
-        given["pvalue"] = texts.mask(is_missing(texts))
-        rows = pd.DataFrame(frame_numbers(given, self.source), columns=given.columns)
+    def _parse_numbers(self, raw: pd.DataFrame) -> pd.DataFrame:
+        """Return every numeric column, NaN if the table lacks it, and ln p as ``log_p``."""
+        columns = raw.reindex(columns=list(NUMERIC_SPELLINGS)).reset_index(drop=True)
+        pvalue_texts = columns["pvalue"]
+        columns["pvalue"] = pvalue_texts.mask(is_missing(pvalue_texts))
+        rows = pd.DataFrame(frame_numbers(columns, self.source), columns=columns.columns)
         if (rows["pvalue"] < 0).any() or (rows["pvalue"] > 1).any():
             raise InputError(
                 f"{self.source}: has p-values outside 0 to 1; name a column of -log10 p LOG10P"
             )
-        rows["log_p"] = log_pvalues(texts, rows["pvalue"].to_numpy())
-        # METAL's log10 p is negative, and that of the others is not.
-        of_logs = -np.log(10) * rows["mlog10p"].abs()
-        rows["log_p"] = of_logs.fillna(rows["log_p"])
+        rows["log_p"] = log_pvalues(pvalue_texts, rows["pvalue"].to_numpy())
+        # METAL writes log10 p, and the other programs -log10 p.
+        stated_log_p = -np.log(10) * rows["mlog10p"].abs()
+        rows["log_p"] = stated_log_p.fillna(rows["log_p"])
         self.has_ratios |= bool(rows["ratio"].notna().any())
         return rows
 
     def _raw_chunks(self) -> Iterator[pd.DataFrame]:
-        places, table = self._places, self._table
-        if isinstance(table, pd.DataFrame):
-            yield table.iloc[:, list(places.values())].set_axis(list(places), axis=1)
+        """Yield the recognised columns under their standard names, but otherwise unparsed."""
+        indices = self._column_indices
+        if isinstance(self._table, pd.DataFrame):
+            yield self._table.iloc[:, list(indices.values())].set_axis(list(indices), axis=1)
             return
         # P-values stay text, in which they can be smaller than any float.
-        numeric = [place for name, place in places.items() if name in NUMBERS and name != "pvalue"]
-        unused = set(range(len(table.columns))) - set(places.values())
-        for chunk in table.chunks(numeric, unused=unused):
+        numeric_columns = [
+            index
+            for name, index in indices.items()
+            if name in NUMERIC_SPELLINGS and name != "pvalue"
+        ]
+        unused_columns = set(range(len(self._table.columns))) - set(indices.values())
+        for chunk in self._table.chunks(numeric_columns, unused=unused_columns):
             yield pd.DataFrame(
-                {name: chunk[str(place)].to_pandas() for name, place in places.items()}
+                {name: chunk[str(index)].to_pandas() for name, index in indices.items()}
             )
 
 
-def _alleles(raw: pd.DataFrame) -> dict[str, np.ndarray]:
-    effect, other, ref, alt = (
-        plain_alleles(raw[name]) if name in raw else np.full(len(raw), "", object)
-        for name in ("effect_allele", "other_allele", "ref", "alt")
-    )
+def _effect_and_other_alleles(raw: pd.DataFrame) -> dict[str, Array]:
+    """Return both alleles. If the other is not given, it is whichever of ref and alt remains."""
+
+    def alleles(name: str) -> Array:
+        return plain_alleles(raw[name]) if name in raw else np.full(len(raw), "", object)
+
+    effect_allele = alleles("effect_allele")
+    other_allele = alleles("other_allele")
+    ref = alleles("ref")
+    remaining_allele = np.where(effect_allele == ref, alleles("alt"), ref)
     return {
-        "effect_allele": effect,
-        "other_allele": np.where(other != "", other, np.where(effect == ref, alt, ref)),
+        "effect_allele": effect_allele,
+        "other_allele": np.where(other_allele != "", other_allele, remaining_allele),
     }
 
 
-def plain_alleles(values: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(values.astype(object).mask(is_missing(values)))
-    return np.array([*as_ids(distinct).str.upper(), ""], object)[codes]
+def plain_alleles(values: pd.Series) -> Array:
+    """Return alleles in upper case, with "" for a missing one."""
+    codes, distinct_alleles = pd.factorize(values.astype(object).mask(is_missing(values)))
+    # A missing value has the code -1.
+    return np.array([*as_ids(distinct_alleles).str.upper(), ""], object)[codes]
 
 
 def open_traits(gwas: Tables) -> list[GwasFile]:
-    return [GwasFile(table, name) for name, table in named_tables(gwas, "trait", _SUFFIXES).items()]
+    """Open each table of summary statistics, and name its trait by its key or its file."""
+    tables = named_tables(gwas, "trait", _SUFFIX_PATTERN)
+    return [GwasFile(table, trait) for trait, table in tables.items()]
 
 
 def read_hits(hits: TableLike) -> tuple[str, pd.DataFrame]:
-    """Return a name for messages, and distinct rows of ``trait`` and ``variant_id``."""
+    """Read a catalogue of hits, as its source and distinct rows of ``trait`` and ``variant_id``."""
     source, frame = read_frame(hits, "hits")
     columns = {
-        n: as_ids(frame.iloc[:, require_column(frame.columns, n, source)])
-        for n in ("trait", "variant_id")
+        name: as_ids(frame.iloc[:, require_column(frame.columns, name, source)])
+        for name in ("trait", "variant_id")
     }
     return source, pd.DataFrame(columns).query("trait != ''").drop_duplicates()

@@ -1,6 +1,7 @@
-"""Writes .h5ad files so that a full disk is an ordinary error.
+"""Writes .h5ad files in such a way that a full disk is an ordinary error.
 
-After a write has failed, HDF5 cannot close its file, and crashes Python. So it is never told.
+After a write has failed, HDF5 cannot close its file, and crashes Python. So the failure is hidden
+from HDF5, and raised once the file is closed.
 """
 
 import io
@@ -14,47 +15,51 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 
-class _PatientFile(io.FileIO):
-    """A file that keeps its first error for later, and writes nothing after it."""
+class _DeferredErrorFile(io.FileIO):
+    """A file that records its first error instead of raising it, and then only feigns writing."""
 
     error: OSError | None = None
 
     def write(self, data: Any) -> int:
+        """Write all of the data, and report that it was written even if it was not."""
         unwritten = memoryview(data).cast("B")
-        size = len(unwritten)
+        n_bytes = len(unwritten)
         try:
             while unwritten and self.error is None:
-                unwritten = unwritten[super().write(unwritten) :]
+                n_written = super().write(unwritten)
+                unwritten = unwritten[n_written:]
         except OSError as error:
             self.error = error
-        return size
+        return n_bytes
 
     def truncate(self, size: int | None = None) -> int:
         try:
             return super().truncate(size)
         except OSError as error:
-            self.error = self.error or error
+            if self.error is None:
+                self.error = error
             return 0
 
 
-def write_h5ad(path: Path, data: "AnnData", rows_of_x: Iterable[Any] = ()) -> None:
-    """Write an object. Its X may come apart from it, as runs of sparse rows."""
+def write_h5ad(path: Path, data: "AnnData", x_blocks: Iterable[Any] = ()) -> None:
+    """Write an AnnData. Its X may be given apart, as consecutive blocks of sparse rows."""
     import anndata
     import h5py
 
     data.strings_to_categoricals()
-    with _PatientFile(path, "w+") as file:
+    with _DeferredErrorFile(path, "w+") as file:
         try:
             with h5py.File(file, "w") as store:
                 anndata.io.write_elem(store, "/", data)
-                for number, rows in enumerate(rows_of_x):
+                for block_number, block in enumerate(x_blocks):
                     if file.error is not None:
                         break
-                    if number == 0:
-                        wide = {"indptr_dtype": np.int64}
-                        anndata.io.write_elem(store, "X", rows, dataset_kwargs=wide)
+                    if block_number == 0:
+                        # Later blocks may take the number of values beyond 32 bits.
+                        options = {"indptr_dtype": np.int64}
+                        anndata.io.write_elem(store, "X", block, dataset_kwargs=options)
                     else:
-                        anndata.io.sparse_dataset(store["X"]).append(rows)
+                        anndata.io.sparse_dataset(store["X"]).append(block)
         finally:
             if file.error is not None:
                 raise OSError(file.error.errno, file.error.strerror, str(path)) from None

@@ -1,4 +1,4 @@
-"""A list of gene and variant pairs."""
+"""Reads a list of the gene and variant pairs that are to be tested."""
 
 import pandas as pd
 
@@ -14,17 +14,26 @@ from eqtlnet.io.columns import (
 
 
 def read_pairs(pairs: TableLike) -> tuple[str, pd.DataFrame]:
-    """Return a name for messages, and distinct rows of gene_id, variant_id and, if given, group."""
+    """Read a table of pairs. Rows with no variant are skipped.
+
+    Returns
+    -------
+    source
+        What messages call the table.
+    pairs
+        Distinct rows of ``gene_id``, ``variant_id`` and, if the table has it, ``group``.
+    """
     source, frame = read_frame(pairs, "pairs")
-    places = {
+    indices = {
         name: require_column(frame.columns, name, source) for name in ("gene_id", "variant_id")
     }
-    if places["gene_id"] == places["variant_id"]:
+    if indices["gene_id"] == indices["variant_id"]:
         raise InputError(f"{source}: needs the two columns gene_id and variant_id")
-    if (group := find_column(frame.columns, "group")) is not None:
-        places["group"] = group
-    listed = frame[~is_missing(frame.iloc[:, places["variant_id"]])]
-    table = pd.DataFrame({name: as_ids(listed.iloc[:, place]) for name, place in places.items()})
+    group_index = find_column(frame.columns, "group")
+    if group_index is not None:
+        indices["group"] = group_index
+    rows = frame[~is_missing(frame.iloc[:, indices["variant_id"]])]
+    table = pd.DataFrame({name: as_ids(rows.iloc[:, index]) for name, index in indices.items()})
     if table.empty:
         raise InputError(f"{source}: lists no pair")
     return source, table.drop_duplicates()

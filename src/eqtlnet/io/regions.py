@@ -1,4 +1,4 @@
-"""Annotations of the genome: BED intervals, or a bedGraph's scores."""
+"""Reads annotations of the genome: the intervals of a BED file, or the scores of a bedGraph."""
 
 from pathlib import Path
 
@@ -9,38 +9,66 @@ from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import TableLike, as_ids, find_column, positions, read_frame, require_column
 from eqtlnet.io.text import TextTable
 
+# What is dropped from a file's name to give the annotation's.
 SUFFIXES = r"(?i)(\.(gz|bgz|bz2|zst|bed|bedgraph|bg|narrowpeak|broadpeak|tsv|txt|csv))+$"
-_PLACE = ["chrom", "start", "end"]
+_INTERVAL_COLUMNS = ["chrom", "start", "end"]
 
 
 def read_regions(regions: TableLike) -> tuple[str, pd.DataFrame]:
-    """Return a name for messages, and chrom, start (from 0), end and score."""
+    """Read intervals of the genome.
+
+    Returns
+    -------
+    source
+        What messages call the table.
+    intervals
+        ``chrom``, ``start`` (from 0), ``end`` and ``score``. The score is 1, unless the file is a
+        bedGraph or the data frame has that column.
+    """
     if isinstance(regions, pd.DataFrame):
         source, frame = read_frame(regions, "annotations")
-        frame = frame.rename(
-            columns={frame.columns[require_column(frame.columns, n, source)]: n for n in _PLACE}
-        )
+        standard_names = {
+            frame.columns[require_column(frame.columns, name, source)]: name
+            for name in _INTERVAL_COLUMNS
+        }
+        frame = frame.rename(columns=standard_names)
     else:
-        table = TextTable(regions, header=False, skipped=("#", "track ", "browser "))
-        source, frame = str(table.path), table.read().to_pandas()
-        has_scores = {".bedgraph", ".bg"} & set(map(str.lower, Path(source).suffixes))
-        names = [*_PLACE, "score"] if has_scores else _PLACE
-        if frame.shape[1] < len(names):
-            raise InputError(f"{source}: needs the columns {', '.join(names)}")
-        named = [find_column(frame.iloc[0].tolist(), name) for name in names]
-        frame = frame.iloc[:, range(len(names)) if None in named else named].set_axis(names, axis=1)
-        frame = frame.iloc[int(frame["start"].iloc[0][:1].isalpha()) :]  # a header
-    start, end = (positions(frame[name], source) for name in ("start", "end"))
-    given = frame.get("score", pd.Series(1.0, frame.index))
-    score = pd.to_numeric(given, errors="coerce").to_numpy(float)
-    if (wrong := (start < 0) | (end < start)).any():
+        source, frame = _read_bed(regions)
+
+    start = positions(frame["start"], source)
+    end = positions(frame["end"], source)
+    raw_score = frame.get("score", pd.Series(1.0, frame.index))
+    score = pd.to_numeric(raw_score, errors="coerce").to_numpy(float)
+    is_bad_interval = (start < 0) | (end < start)
+    if is_bad_interval.any():
         raise InputError(
-            f"{source}: the interval at {start[wrong][0]} has no start, or ends before it"
+            f"{source}: the interval at {start[is_bad_interval][0]} has no start, or ends before it"
         )
-    if (wrong := ~(np.isfinite(score) & (score >= 0))).any():
+    is_bad_score = ~(np.isfinite(score) & (score >= 0))
+    if is_bad_score.any():
         raise InputError(
-            f"{source}: the score {examples(given[wrong], 1)} is not a number from 0 up"
+            f"{source}: the score {examples(raw_score[is_bad_score], 1)} is not a number from 0 up"
         )
-    return source, pd.DataFrame(
-        {"chrom": as_ids(frame["chrom"]), "start": start, "end": end, "score": score}
-    )
+    columns = {"chrom": as_ids(frame["chrom"]), "start": start, "end": end, "score": score}
+    return source, pd.DataFrame(columns)
+
+
+def _read_bed(path: str | Path) -> tuple[str, pd.DataFrame]:
+    """Return a file's source, and as text its intervals and, in a bedGraph, their scores.
+
+    The columns are found by name if the first line names them all, and otherwise by position.
+    """
+    table = TextTable(path, header=False, skipped=("#", "track ", "browser "))
+    source = str(table.path)
+    frame = table.read().to_pandas()
+    is_bedgraph = any(suffix.lower() in (".bedgraph", ".bg") for suffix in table.path.suffixes)
+    names = [*_INTERVAL_COLUMNS, "score"] if is_bedgraph else _INTERVAL_COLUMNS
+    if frame.shape[1] < len(names):
+        raise InputError(f"{source}: needs the columns {', '.join(names)}")
+
+    first_line = frame.iloc[0].tolist()
+    indices_by_name = [find_column(first_line, name) for name in names]
+    indices = range(len(names)) if None in indices_by_name else indices_by_name
+    frame = frame.iloc[:, indices].set_axis(names, axis=1)
+    has_header = frame["start"].iloc[0][:1].isalpha()
+    return source, frame.iloc[1:] if has_header else frame

@@ -1,4 +1,4 @@
-"""The AnnData that ``states`` makes, which also serves as a reference for other cells."""
+"""Makes and reads the AnnData of `eqtlnet states`, on which other cells can later be projected."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,42 +15,67 @@ from eqtlnet.errors import InputError
 from eqtlnet.io.expression import read_element
 from eqtlnet.io.text import existing_file
 
-_KEY = "eqtlnet_states"
+# The entry of ``uns`` that stores the fields of the axes and the clusters, under their own names.
+_UNS_KEY = "eqtlnet_states"
 
 
 @dataclass(frozen=True)
 class Reference:
+    """A fitted model of cell states: all that is needed to give new cells the same states.
+
+    Attributes
+    ----------
+    genes
+        The ids of the genes that the axes use.
+    axes
+        The principal components or canonical variates.
+    clusters
+        The clusters of the batch correction, or None if there was none.
+    """
+
     genes: pd.Index
     axes: Axes
     clusters: Clusters | None
 
     @property
-    def name(self) -> str:
+    def embedding_name(self) -> str:
+        """The key of the states in ``obsm``: PC for principal components, and otherwise CV."""
         return "PC" if self.axes.is_cosine else "CV"
 
     def with_cells(
-        self, cells: pd.DataFrame, scores: Floats, uncorrected: Floats
+        self, cells: pd.DataFrame, scores: Floats, uncorrected_scores: Floats
     ) -> anndata.AnnData:
-        model = vars(self.axes) | ({} if self.clusters is None else vars(self.clusters))
-        embeddings = {self.name: scores}
-        if scores is not uncorrected:
-            embeddings[f"{self.name}_uncorrected"] = uncorrected
+        """Return an AnnData of this model and of the cells' scores (cells, states).
+
+        The scores before batch correction are stored too, unless they are the same array.
+        """
+        model = dict(vars(self.axes))
+        if self.clusters is not None:
+            model |= vars(self.clusters)
+        embeddings = {self.embedding_name: scores}
+        if scores is not uncorrected_scores:
+            embeddings[f"{self.embedding_name}_uncorrected"] = uncorrected_scores
         genes = pd.DataFrame(index=pd.Index(self.genes, object))
-        return anndata.AnnData(obs=cells, var=genes, obsm=embeddings, uns={_KEY: model})
+        return anndata.AnnData(obs=cells, var=genes, obsm=embeddings, uns={_UNS_KEY: model})
 
     @classmethod
-    def read(cls, source: "str | Path | anndata.AnnData") -> "Reference":
-        if isinstance(source, str | Path):
-            path = existing_file(source)
-            name = str(path)
+    def read(cls, reference: "str | Path | anndata.AnnData") -> "Reference":
+        """Recover the model from an AnnData that ``with_cells`` made, or from its file."""
+        if isinstance(reference, str | Path):
+            path = existing_file(reference)
+            source = str(path)
             genes = read_element(path, "var").index
-            held = read_element(path, "uns")
+            uns = read_element(path, "uns")
         else:
-            name, genes, held = "reference", source.var_names, source.uns
-        if _KEY not in held:
+            source = "reference"
+            genes = reference.var_names
+            uns = reference.uns
+        if _UNS_KEY not in uns:
             raise InputError(
-                f"{name}: was not made by `eqtlnet states`, so it cannot be a reference"
+                f"{source}: was not made by `eqtlnet states`, so it cannot be a reference"
             )
-        model: dict[str, Any] = dict(held[_KEY])
-        clusters = Clusters(model.pop("sizes"), model.pop("sums")) if "sizes" in model else None
+        model: dict[str, Any] = dict(uns[_UNS_KEY])
+        clusters = None
+        if "sizes" in model:
+            clusters = Clusters(model.pop("sizes"), model.pop("sums"))
         return cls(pd.Index(np.asarray(genes, object)), Axes(**model), clusters)

@@ -1,4 +1,4 @@
-"""Cell states: columns and embeddings of the expression, or of a file of their own."""
+"""Finds the cell states that ``--state`` names, in the expression or in a file of their own."""
 
 import re
 from collections.abc import Callable
@@ -12,72 +12,111 @@ from eqtlnet.io.columns import as_ids, require_unique
 from eqtlnet.io.covariates import read_covariates, typed_covariate
 from eqtlnet.io.expression import Annotations, Expression, ExpressionLike, read_annotations
 
+# What the results call the test of all states together, in place of a state's name.
 JOINT = "joint"
+# An embedding's key, and then :5 for its first five columns or _3 for its third.
+_EMBEDDING_PART_PATTERN = r"(.+)([:_])([1-9][0-9]{0,5})"
 
 
 def find_states(
     names: list[str],
-    column: Callable[[str], pd.Series | None],
+    find_cell_column: Callable[[str], pd.Series | None],
     expression: Expression,
     *,
     file: "ExpressionLike | None",
     labels: list[str],
 ) -> pd.DataFrame:
-    """Return a row per cell. A name is looked up in the ``file``, as a ``column``, then in obsm."""
+    """Return the named states, with a row for each of the expression's cells.
+
+    A name is looked for in the ``file`` of states, then by ``find_cell_column``, and last in the
+    expression's own columns and embeddings. An embedding gives several columns. The states named in
+    ``labels`` are categorical, even if they look like numbers.
+    """
     if not names:
         raise InputError("--state must name at least one column or embedding")
-    cells, found = as_ids(expression.cells.index), []
-    own = Annotations(expression.source, expression.cells, expression.embeddings)
-    other = None if file is None else _annotations(file, cells, labels)
-    for name in names:
-        table = None if other is None else _look_up(name, other, labels)
+    cell_ids = as_ids(expression.cells.index)
+    in_expression = Annotations(expression.source, expression.cells, expression.embeddings)
+    in_file = None if file is None else _read_state_file(file, cell_ids, labels)
+
+    def find_state(name: str) -> pd.DataFrame:
+        """Return the columns for one name, from the first place that has it."""
+        if in_file is not None:
+            table = _look_up_state(name, in_file, labels)
+            if table is not None:
+                # A barcode that two pools share does not say whose state is given.
+                return table.reindex(cell_ids.where(~cell_ids.duplicated(keep=False), ""))
+        column = find_cell_column(name)
+        if column is not None:
+            return column.to_frame(name)
+        table = _look_up_state(name, in_expression, labels)
         if table is not None:
-            # A barcode that two pools share does not say whose state is given.
-            table = table.reindex(cells.where(~cells.duplicated(keep=False), ""))
-        elif (values := column(name)) is not None:
-            table = values.to_frame(name)
-        elif (table := _look_up(name, own, labels)) is None:
-            searched = other or own
-            raise InputError(
-                f"{searched.source}: has no cell column or embedding {name!r} for --state; it has "
-                f"{examples([*searched.embeddings, *searched.cells.columns], 12)}"
-            )
-        found.append(table.reset_index(drop=True))
-    states = pd.concat(found, axis=1)
+            return table
+        annotations = in_expression if in_file is None else in_file
+        raise InputError(
+            f"{annotations.source}: has no cell column or embedding {name!r} for --state; it has "
+            f"{examples([*annotations.embeddings, *annotations.cells.columns], 12)}"
+        )
+
+    states = pd.concat([find_state(name).reset_index(drop=True) for name in names], axis=1)
     if JOINT in states:
         raise InputError(f"a state cannot be named {JOINT!r}, which is the name of the joint test")
     return states.loc[:, ~states.columns.duplicated()]
 
 
-def _annotations(file: ExpressionLike, cells: pd.Index, labels: list[str]) -> Annotations:
-    is_path = isinstance(file, str | Path)
-    if isinstance(file, pd.DataFrame) or (is_path and Path(str(file)).suffix.lower() != ".h5ad"):
-        table = read_covariates(file, {"cell": cells}, labels, role="states")
-        return Annotations(table.source, table.table, {})
-    found = read_annotations(file)
-    ids = as_ids(found.cells.index)
-    require_unique(ids, "cell", found.source)
-    if not ids.isin(cells).any():
+def _read_state_file(
+    file: ExpressionLike, cell_ids: pd.Index, categorical: list[str]
+) -> Annotations:
+    """Read states from a table by cell, or from an AnnData's columns and embeddings."""
+    is_table_file = isinstance(file, str | Path) and Path(file).suffix.lower() != ".h5ad"
+    if is_table_file or isinstance(file, pd.DataFrame):
+        covariates = read_covariates(file, {"cell": cell_ids}, categorical, role="states")
+        return Annotations(covariates.source, covariates.table, {})
+    annotations = read_annotations(file)
+    file_ids = as_ids(annotations.cells.index)
+    require_unique(file_ids, "cell", annotations.source)
+    if not file_ids.isin(cell_ids).any():
         raise InputError(
-            f"{found.source}: its cells ({examples(ids)}) are not the expression's "
-            f"({examples(cells)})"
+            f"{annotations.source}: its cells ({examples(file_ids)}) are not the expression's "
+            f"({examples(cell_ids)})"
         )
-    return Annotations(found.source, found.cells.set_axis(ids), found.embeddings)
+    cells = annotations.cells.set_axis(file_ids)
+    return Annotations(annotations.source, cells, annotations.embeddings)
 
 
-def _look_up(name: str, held: Annotations, labels: list[str]) -> pd.DataFrame | None:
-    """Return a column; an embedding; its first columns, as X_pca:5; or one, as X_pca_3."""
-    if name in held.cells:
-        return typed_covariate(held.cells[name], name in labels, held.source).to_frame(name)
-    parts = re.fullmatch(r"(.+)([:_])([1-9][0-9]{0,5})", name)
-    key, sign, count = parts.groups() if parts and name not in held.embeddings else (name, "", "0")
-    if key not in held.embeddings:
+def _look_up_state(
+    name: str, annotations: Annotations, categorical: list[str]
+) -> pd.DataFrame | None:
+    """Return the columns that a name stands for, or None if it is not among the annotations.
+
+    It may name a cell column; a whole embedding, as X_pca; the first columns of one, as X_pca:5; or
+    a single column, as X_pca_3.
+    """
+    if name in annotations.cells:
+        column = typed_covariate(annotations.cells[name], name in categorical, annotations.source)
+        return column.to_frame(name)
+    if name in annotations.embeddings:
+        return _embedding_columns(annotations, name)
+    match = re.fullmatch(_EMBEDDING_PART_PATTERN, name)
+    if match is None or match[1] not in annotations.embeddings:
         return None
-    values = np.asarray(held.embeddings[key]())
+    key, separator, number = match.groups()
+    last = int(number)
+    first = last if separator == "_" else 1
+    return _embedding_columns(annotations, key, first, last)
+
+
+def _embedding_columns(
+    annotations: Annotations, key: str, first: int = 1, last: int | None = None
+) -> pd.DataFrame:
+    """Read an embedding's columns from ``first`` to ``last``, inclusive and counted from 1."""
+    source = annotations.source
+    values = np.asarray(annotations.embeddings[key]())
     if values.ndim != 2 or values.dtype.kind not in "biuf" or np.isinf(values).any():
-        raise InputError(f"{held.source}: the embedding {key!r} is not a dense matrix of numbers")
-    if int(count) > values.shape[1]:
-        raise InputError(f"{held.source}: the embedding {key!r} has {values.shape[1]} columns")
-    columns = range(int(count) - 1 if sign == "_" else 0, int(count) or values.shape[1])
-    named = {f"{key}_{k + 1}": values[:, k].astype(float) for k in columns}
-    return pd.DataFrame(named, held.cells.index)
+        raise InputError(f"{source}: the embedding {key!r} is not a dense matrix of numbers")
+    n_columns = values.shape[1]
+    if last is None:
+        last = n_columns
+    if last > n_columns:
+        raise InputError(f"{source}: the embedding {key!r} has {n_columns} columns")
+    columns = {f"{key}_{k}": values[:, k - 1].astype(float) for k in range(first, last + 1)}
+    return pd.DataFrame(columns, annotations.cells.index)

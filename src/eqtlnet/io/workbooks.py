@@ -1,41 +1,62 @@
-"""A spreadsheet's table, as the text that it would be saved as."""
+"""Converts the table in a spreadsheet to text, so that it can be read like any other."""
 
 import csv
 import io
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from eqtlnet.errors import InputError, examples
 
-WORKBOOKS = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
-_LARGEST = 200 << 20
+WORKBOOK_SUFFIXES = ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"
+# A workbook is read whole, and takes many times its size in memory.
+_MAX_WORKBOOK_BYTES = 200 << 20
+
+_Sheet = list[list[Any]]  # rows of cells
 
 
 def sheet_as_text(path: Path) -> bytes:
-    """Sheets that are hidden, empty or one column of notes do not count beside a table."""
-    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+    """Return a workbook's one table as tab-separated UTF-8.
 
-    if path.stat().st_size > _LARGEST:
-        raise InputError(f"{path}: a workbook may have {_LARGEST >> 20} MiB; save it as text")
-    try:
-        with CalamineWorkbook.from_path(path) as book:
-            shown = (k.name for k in book.sheets_metadata if k.visible == SheetVisibleEnum.Visible)
-            read = partial(book.get_sheet_by_name, load_merged_cells=False)
-            sheets = {name: rows for name in shown if (rows := read(name).to_python())}
-    except (CalamineError, OSError) as error:
-        raise InputError(f"{path}: is not a whole workbook ({error})") from error
-    tables = {
-        name: rows for name, rows in sheets.items() if min(len(rows), len(rows[0])) > 1
-    } or sheets
+    Hidden and empty sheets are ignored. So is a sheet of notes, with a single row or column, if
+    another sheet has a table.
+    """
+    sheets = _read_visible_sheets(path)
+    tables = {name: rows for name, rows in sheets.items() if len(rows) > 1 and len(rows[0]) > 1}
+    if not tables:
+        tables = sheets
     if len(tables) > 1:
         raise InputError(f"{path}: has tables in the sheets {examples(tables)}; save one by itself")
     text = io.StringIO()
-    csv.writer(text, "excel-tab").writerows(
-        map(_cell, row) for rows in tables.values() for row in rows
-    )
+    writer = csv.writer(text, "excel-tab")
+    for rows in tables.values():
+        writer.writerows(map(_cell_text, row) for row in rows)
     return text.getvalue().encode()
 
 
-def _cell(value: object) -> str:
-    is_whole = isinstance(value, float) and value.is_integer()
-    return f"{value:.0f}" if is_whole else " ".join(str(value).splitlines())
+def _read_visible_sheets(path: Path) -> dict[str, _Sheet]:
+    """Return the sheets that are neither hidden nor empty, by name."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    if path.stat().st_size > _MAX_WORKBOOK_BYTES:
+        raise InputError(
+            f"{path}: a workbook may have {_MAX_WORKBOOK_BYTES >> 20} MiB; save it as text"
+        )
+    sheets = {}
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            for sheet in workbook.sheets_metadata:
+                if sheet.visible != SheetVisibleEnum.Visible:
+                    continue
+                rows = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python()
+                if rows:
+                    sheets[sheet.name] = rows
+    except (CalamineError, OSError) as error:
+        raise InputError(f"{path}: is not a whole workbook ({error})") from error
+    return sheets
+
+
+def _cell_text(value: object) -> str:
+    """Write a cell on one line. Whole numbers get no ".0", since they may be ids."""
+    if isinstance(value, float) and value.is_integer():
+        return f"{value:.0f}"
+    return " ".join(str(value).splitlines())
