@@ -1,1 +1,7 @@
-"""Which of a gene's variants are causal. Nothing here knows of cells or of a model."""
+"""Fine-mapping: finding which of a gene's cis variants are causal.
+
+Every method works on a `locus`, a plain regression that knows nothing of cells or of the expression
+model. The default method is Bayesian (`posterior`, `sampler`, `prior`). The alternative is
+CausalEQTL's penalised regression (`sparse_fit`, `l0l1`). `stepwise` finds conditionally independent
+signals, and `meta_analysis` pools several cohorts.
+"""

@@ -1,4 +1,4 @@
-"""CausalEQTL's check: does expression differ between a variant's genotype classes?"""
+"""CausalEQTL's check of a call: does expression differ between a variant's genotype classes?"""
 
 import numpy as np
 
@@ -9,13 +9,25 @@ from eqtlnet.stats.tail import LARGEST_R2, log_pvalues
 
 
 def genotype_anova(gene: GeneScores, dosages: Array) -> dict[str, float]:
-    """Return the F test given the covariates. Dosages are rounded; a negative one is missing."""
-    called, calls = dosages >= 0, np.rint(dosages)
-    classes = np.array([calls == 1, calls == 2], float)
-    white = gene.whiten((classes - classes[:, called].mean(axis=1, keepdims=True)) * called)
-    axes = orthonormal(white.T)
-    if (k := axes.shape[1]) == 0:
+    """Return the F test of expression across genotypes, adjusted for the covariates.
+
+    ``dosages`` (donors,) are rounded to genotypes, and a negative one is missing. The result is
+    empty if there is only one genotype class.
+    """
+    is_called = dosages >= 0
+    genotypes = np.rint(dosages)
+    indicators = np.array([genotypes == 1, genotypes == 2], float)
+    class_frequencies = indicators[:, is_called].mean(axis=1, keepdims=True)
+    whitened = gene.whiten((indicators - class_frequencies) * is_called)
+    contrasts = orthonormal(whitened.T)
+    n_contrasts = contrasts.shape[1]
+    if n_contrasts == 0:
         return {}
-    r2, df = min(((gene.residuals @ axes) ** 2).sum(), LARGEST_R2), gene.rank - k
-    pvalue = np.exp(log_pvalues(np.array([r2]), df, k)[0])
-    return {"n_classes": k + 1, "stat": r2 / (1 - r2) * df / k, "df": df, "pvalue": pvalue}
+    r2 = min(((gene.residuals @ contrasts) ** 2).sum(), LARGEST_R2)
+    df = gene.rank - n_contrasts
+    return {
+        "n_classes": n_contrasts + 1,
+        "stat": r2 / (1 - r2) * df / n_contrasts,
+        "df": df,
+        "pvalue": np.exp(log_pvalues(np.array([r2]), df, n_contrasts)[0]),
+    }

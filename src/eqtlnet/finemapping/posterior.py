@@ -1,31 +1,51 @@
-"""Inclusion probabilities, credible sets, and the variants to call."""
+"""Bayesian fine-mapping: posterior inclusion probabilities (PIPs), and the variants to call."""
 
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices, Mask
-from eqtlnet.compiled import kernel
-from eqtlnet.finemapping.gram import Gram, gram_row, new_gram
-from eqtlnet.finemapping.locus import Distinct, Locus
+from eqtlnet.finemapping.credible_sets import find_credible_sets
+from eqtlnet.finemapping.gram import Gram, new_gram
+from eqtlnet.finemapping.locus import Locus, PerfectLDGroups
 from eqtlnet.finemapping.prior import SizePrior
-from eqtlnet.finemapping.sampler import N_SLOTS, Draws, sample_supports
+from eqtlnet.finemapping.sampler import N_SLOTS, GibbsChain, SlotModel, sample_supports
 
-COVERAGE, LEAST_PURITY = 0.95, 0.5
-# A signal's variance over the noise's, and how common each size is.
-EFFECT_VARIANCES, EFFECT_SHARES = (0.02, 0.08, 0.5), (0.45, 0.4, 0.15)
-_SWEEPS, _BURN_IN = 64, 4
-_MOST_FAILURES = 3
-_LEAST_SELECTED = 0.01
+# The prior of an effect is a mixture of three normals. These are their variances, as multiples of
+# the noise's, and their weights. A variance v is a variant that explains about v / (1 + v) of
+# expression: 2%, 7% and 33%. Small variances favour weak further signals; the large one keeps a
+# strong eQTL from being split over its proxies. No fit or source is recorded for the values, so
+# take them as judgement. `validation/finemapping.py` measures the calibration that they give.
+EFFECT_VARIANCES = (0.02, 0.08, 0.5)
+EFFECT_SHARES = (0.45, 0.4, 0.15)
+# These trade time against Monte Carlo error, which at 64 sweeps is a few hundredths in a PIP that
+# depends on another uncertain signal.
+_N_SWEEPS = 64
+_N_BURN_IN_SWEEPS = 4
+_MIN_SELECTED_PIP = 0.01  # a floor, by judgement, that also bounds how many PIPs must be stored
 
 
 @dataclass(frozen=True)
 class Calls:
-    """Per variant of a locus. ``credible_set`` is 0 outside any, and ``weight`` is per copy of alt.
+    """The result of fine-mapping one locus. All fields but the last have an entry per variant.
 
-    ``sets`` has each set's coverage and purity.
+    Attributes
+    ----------
+    pip
+        The posterior inclusion probability: the chance that the variant is causal.
+    selected
+        Whether the variant is called causal.
+    credible_set
+        The number of its credible set, from 1, or 0 outside any.
+    n_identical
+        The number of variants with the same dosages, itself included.
+    weight
+        The sparse regression's coefficient per copy of alt; NaN for the Bayesian method.
+    set_statistics
+        Each credible set's coverage and purity (sets, 2).
     """
 
     pip: Floats
@@ -36,144 +56,123 @@ class Calls:
     sets: Floats
 
     @classmethod
-    def none(cls, count: int) -> "Calls":
-        unknown, zeros = np.full(count, np.nan), np.zeros(count, int)
-        return cls(unknown, zeros > 0, zeros, zeros, unknown, np.empty((0, 2)))
+    def none(cls, n_variants: int) -> "Calls":
+        """Return the result for a locus that was not fine-mapped."""
+        missing = np.full(n_variants, np.nan)
+        zeros = np.zeros(n_variants, int)
+        return cls(
+            pip=missing,
+            selected=np.zeros(n_variants, bool),
+            credible_set=zeros,
+            n_identical=zeros,
+            weight=missing,
+            sets=np.empty((0, 2)),
+        )
 
     @property
     def columns(self) -> dict[str, Array]:
-        member = np.where(self.credible_set > 0, self.credible_set, np.nan)
-        return {k: v for k, v in vars(self).items() if k != "sets"} | {"credible_set": member}
+        """The columns of the output table, in which a variant outside any set has NaN."""
+        return {
+            "pip": self.pip,
+            "selected": self.selected,
+            "credible_set": np.where(self.credible_set > 0, self.credible_set, np.nan),
+            "n_identical": self.n_identical,
+            "weight": self.weight,
+        }
 
 
-def posterior_calls(locus: Locus, prior: SizePrior, seed: int, sweeps: int = _SWEEPS) -> Calls:
-    distinct = Distinct.of(locus)
-    gram, sampled, sizes = _sample(locus, distinct, prior, _draws(seed, sweeps))
-    present = 1 - sizes[0]
-    pip, member, sets = _summarise(gram, sampled, distinct.sizes, present)
-    pip = pip / distinct.sizes
-    selected = np.zeros(len(pip), bool)  # the sets' leads; `Selection` adds the others
-    for number in range(1, len(sets) + 1):
-        selected[np.argmax(pip * (member == number))] = True
-    group = distinct.group
-    return Calls(
-        pip[group],
-        selected[group],
-        member[group],
-        distinct.sizes[group],
-        np.full(len(group), np.nan),
-        sets,
+def posterior_calls(locus: Locus, prior: SizePrior, seed: int, n_sweeps: int = _N_SWEEPS) -> Calls:
+    """Fine-map a locus by Gibbs sampling. Identical variants share their probability equally.
+
+    Only each credible set's lead is selected here. Other variants are selected by a PIP threshold,
+    which depends on all genes.
+    """
+    groups = PerfectLDGroups.from_locus(locus)
+    posterior = _sample(locus, groups, prior, _uniform_draws(seed, n_sweeps))
+    p_any_signal = 1 - posterior.size_probabilities[0]
+    group_pip, credible_set, sets = find_credible_sets(
+        posterior.gram, posterior.chain, groups.sizes, p_any_signal
     )
-
-
-class Selection:
-    """The calls with the best expected F1 over many genes: the probabilities above half of it."""
-
-    def __init__(self) -> None:
-        self._expected, self._likely = 0.0, list[Floats]([np.empty(0)])
-
-    def add(self, pip: Floats) -> None:
-        self._expected += pip.sum()
-        self._likely.append(pip[pip >= _LEAST_SELECTED])
-
-    def threshold(self, n_causal: float) -> float:
-        """``n_causal`` is the number expected in all genes, also those too weak to fine-map."""
-        pip = np.sort(np.concatenate(self._likely))[::-1]
-        f1 = 2 * np.cumsum(pip) / (np.arange(1, len(pip) + 1) + max(self._expected, n_causal))
-        return max(float(f1.max(initial=0)) / 2, _LEAST_SELECTED)
+    pip = group_pip / groups.sizes
+    is_set_lead = np.zeros(len(pip), bool)
+    for set_number in range(1, len(sets) + 1):
+        is_set_lead[np.argmax(pip * (credible_set == set_number))] = True
+    return Calls(
+        pip=pip[groups.group],
+        selected=is_set_lead[groups.group],
+        credible_set=credible_set[groups.group],
+        n_identical=groups.sizes[groups.group],
+        weight=np.full(len(groups.group), np.nan),
+        sets=sets,
+    )
 
 
 def size_posterior(locus: Locus, prior: SizePrior, seed: int) -> Floats:
-    """Return roughly the chance of each number of signals."""
-    return _sample(locus, Distinct.of(locus), prior, _draws(seed, _SWEEPS // 4))[-1]
+    """Return the probabilities of 0 to `N_SLOTS` signals, roughly, from a short chain."""
+    groups = PerfectLDGroups.from_locus(locus)
+    return _sample(locus, groups, prior, _uniform_draws(seed, _N_SWEEPS // 4)).size_probabilities
+
+
+class Selection:
+    """Collects many genes' PIPs, to find the threshold whose calls have the best expected F1.
+
+    Calling the top k variants has an expected F1 of about 2·(their summed PIPs) / (k + the number
+    of causal variants). At its maximum, the calls are the variants with a PIP above half of it.
+    """
+
+    def __init__(self) -> None:
+        self._total_pip = 0.0
+        self._candidate_pips: list[Floats] = [np.empty(0)]
+
+    def add(self, pip: Floats) -> None:
+        """Add one gene's PIPs."""
+        self._total_pip += pip.sum()
+        self._candidate_pips.append(pip[pip >= _MIN_SELECTED_PIP])
+
+    def threshold(self, n_causal: float) -> float:
+        """Return the PIP from which to call variants.
+
+        ``n_causal`` is the number expected in all genes, including those too weak to fine-map.
+        """
+        pip = np.sort(np.concatenate(self._candidate_pips))[::-1]
+        n_calls = np.arange(1, len(pip) + 1)
+        expected_f1 = 2 * np.cumsum(pip) / (n_calls + max(self._total_pip, n_causal))
+        return max(float(expected_f1.max(initial=0)) / 2, _MIN_SELECTED_PIP)
+
+
+class _Posterior(NamedTuple):
+    """A sampled posterior, over one representative of each group of identical variants."""
+
+    gram: Gram
+    chain: GibbsChain
+    size_probabilities: Floats  # of 0 to N_SLOTS signals
 
 
 def _sample(
-    locus: Locus, distinct: Distinct, prior: SizePrior, draws: Floats
-) -> tuple[Gram, Draws, Floats]:
-    r, rank = locus.r[distinct.first], locus.rank
+    locus: Locus, groups: PerfectLDGroups, prior: SizePrior, uniforms: Floats
+) -> _Posterior:
+    """Sample models with at least one signal, and then add the probability of none."""
+    r = locus.r[groups.representatives]
     # A prior narrower than the lead's effect would leave a residual for its proxies to explain.
-    widest = max(EFFECT_VARIANCES[-1], r[0] ** 2 / max(1 - r[0] ** 2, 1e-4))
-    variances = rank * np.array([*EFFECT_VARIANCES[:-1], widest])
-    shares = (distinct.sizes / len(locus.r)).astype(np.float32)
-    model = r.astype(np.float32), shares, variances, np.array(EFFECT_SHARES), rank
-    gram = new_gram(locus.x[distinct.first], ahead=32)
-    sampled, sizes, log_single = sample_supports(
-        gram, model, prior.slot_log_odds(rank), draws, _BURN_IN
+    lead_variance = r[0] ** 2 / max(1 - r[0] ** 2, 1e-4)
+    widest_variance = max(EFFECT_VARIANCES[-1], lead_variance)
+    model = SlotModel(
+        r=r.astype(np.float32),
+        variant_prior=(groups.sizes / len(locus.r)).astype(np.float32),
+        variances=locus.rank * np.array([*EFFECT_VARIANCES[:-1], widest_variance]),
+        variance_prior=np.array(EFFECT_SHARES),
+        rank=locus.rank,
+    )
+    gram = new_gram(locus.x[groups.representatives], n_precomputed=32)
+    chain, size_weights, single_log_bf = sample_supports(
+        gram, model, prior.slot_log_odds(locus.rank), uniforms, _N_BURN_IN_SWEEPS
     )
     # The odds of no signal against one are known exactly.
-    sizes[0] = sizes[1] * math.exp(min(prior.log_odds_of_none - log_single, 50))
-    return gram, sampled, sizes / sizes.sum()
+    size_weights[0] = size_weights[1] * math.exp(min(prior.log_odds_of_none - single_log_bf, 50))
+    return _Posterior(gram, chain, size_weights / size_weights.sum())
 
 
 @cache
-def _draws(seed: int, sweeps: int) -> Floats:
-    return np.random.default_rng(seed).random((_BURN_IN + sweeps, N_SLOTS, 2))
-
-
-@kernel
-def _summarise(
-    gram: Gram, sampled: Draws, sizes: Indices, present: float
-) -> tuple[Floats, Indices, Floats]:
-    """Return the groups' probabilities and credible sets, and those sets' coverage and purity.
-
-    Slots have no fixed meaning. So a signal is named by its lead, and takes from each sweep the
-    slot whose distribution lies nearest to that. Where two slots share a signal, each may well be
-    empty given the other, and then the other's variant stands for it.
-    """
-    rows, held, row_of = sampled
-    n_sweeps, free = len(row_of), np.ones(row_of.shape, np.bool_)
-    shares = np.zeros(len(rows), np.float32)
-    for row in row_of.ravel():
-        shares[row] += present / n_sweeps
-    pip = np.minimum(shares @ rows, 1).astype(np.float64)
-    rest, member = pip.copy(), np.zeros(len(pip), np.int64)
-    sets, n_sets, failures = np.empty((N_SLOTS, 2)), 0, 0
-    while n_sets < N_SLOTS and failures < _MOST_FAILURES and rest.sum() >= COVERAGE:
-        closeness = gram_row(gram, int(np.argmax(rest))) ** 2
-        near = np.flatnonzero((closeness >= LEAST_PURITY**2) & (member == 0))
-        size, coverage, purity = 0, 0.0, 0.0
-        if pip[near].sum() >= COVERAGE:
-            scores, taken = rows @ (closeness * closeness), np.zeros(n_sweeps, np.int64)
-            shares[:] = 0
-            for sweep in range(n_sweeps):
-                taken[sweep] = np.argmax(np.where(free[sweep], scores[row_of[sweep]], -1))
-                shares[row_of[sweep, taken[sweep]]] += present / n_sweeps
-            signal, is_open = shares @ rows, closeness * (member == 0)
-            for row in np.flatnonzero(shares):
-                others = held[row][held[row] >= 0]
-                if len(others) and is_open[others].max() >= LEAST_PURITY**2:
-                    empty = max(1 - rows[row].sum(), 0)
-                    signal[others[np.argmax(is_open[others])]] += shares[row] * empty
-            near = near[np.argsort(-signal[near] / sizes[near], kind="mergesort")]
-            size, coverage, purity = _pure_set(gram[0], near, signal)
-        if coverage < COVERAGE:
-            rest[near], failures = 0, failures + 1
-            continue
-        for sweep in range(n_sweeps):
-            free[sweep, taken[sweep]] = False
-        sets[n_sets, 0], sets[n_sets, 1] = min(coverage, 1), purity
-        n_sets += 1
-        member[near[:size]], rest = n_sets, np.maximum(rest - signal, 0)
-        rest[near[:size]] = 0
-    return pip, member, sets[:n_sets]
-
-
-@kernel
-def _pure_set(x: Floats, ranked: Indices, signal: Floats) -> tuple[int, float, float]:
-    """Move a set's members to the front of ``ranked``, passing over those that make it impure.
-
-    Return its size, coverage and purity.
-    """
-    members, size, coverage, purity = np.empty((len(ranked), x.shape[1]), x.dtype), 0, 0.0, 1.0
-    left = signal[ranked].sum()
-    for place in range(len(ranked)):
-        variant = ranked[place]
-        if coverage >= COVERAGE or coverage + left < COVERAGE:
-            break
-        least = np.abs(members[:size] @ x[variant]).min() if size else 1.0
-        left -= signal[variant]
-        if least >= LEAST_PURITY:
-            ranked[place], ranked[size], members[size] = ranked[size], variant, x[variant]
-            size, coverage, purity = size + 1, coverage + signal[variant], min(purity, least)
-    return size, coverage, purity
+def _uniform_draws(seed: int, n_sweeps: int) -> Floats:
+    """Return the sampler's random numbers. All genes share them, so their order does not matter."""
+    return np.random.default_rng(seed).random((_N_BURN_IN_SWEEPS + n_sweeps, N_SLOTS, 2))

@@ -1,4 +1,4 @@
-"""How many signals a gene is expected to have, learnt from the study's own genes."""
+"""The prior on a gene's number of signals, learnt from the study's own genes (empirical Bayes)."""
 
 import math
 from dataclasses import dataclass, replace
@@ -8,44 +8,72 @@ import numpy as np
 from eqtlnet.arrays import Floats
 from eqtlnet.finemapping.sampler import N_SLOTS
 
-_CANDIDATES = np.linspace(0.03, 0.75, 25)
+# The hyperpriors matter only with few genes, and were chosen by judgement. The proportion of null
+# genes is shrunk to a half as if by this many more genes, and never rules out either answer.
+_N_PSEUDO_GENES = 20
+_NULL_BOUNDS = (0.05, 0.95)
+# The values of `further` to average over, under a Beta(2, 3) hyperprior.
+_FURTHER_GRID = np.linspace(0.03, 0.75, 25)
+_FURTHER_DENSITY = _FURTHER_GRID * (1 - _FURTHER_GRID) ** 2
+
+
+def max_signals(rank: int) -> int:
+    """Return the most variants that a model may have: by judgement, one per four donors."""
+    return max(1, rank // 4)
 
 
 @dataclass(frozen=True)
 class SizePrior:
-    """The chances that a gene has no signal, and that it has one more after any other."""
+    """A geometric prior on the number of signals k, with its own probability for none.
+
+    P(0) = null, and P(k) = (1 - null) · (1 - further) · further^(k - 1). The names of the fields
+    are keys of ``run.json``.
+
+    Attributes
+    ----------
+    null
+        The probability that a gene has no signal.
+    further
+        The probability of one more signal after any other. The default is its hyperprior's mean.
+    """
 
     null: float
     further: float = 0.4
 
     @classmethod
     def of(cls, gene_pvalues: Floats) -> "SizePrior":
-        """Twice the share of p-values over a half, drawn to a half by 20 imagined genes."""
-        share = (2 * (gene_pvalues > 0.5).sum() + 10) / (len(gene_pvalues) + 20)
-        return cls(float(np.clip(share, 0.05, 0.95)))
+        """Estimate ``null`` as Storey's pi0: twice the proportion of p-values above a half."""
+        n_null = 2 * (gene_pvalues > 0.5).sum()
+        pi0 = (n_null + _N_PSEUDO_GENES / 2) / (len(gene_pvalues) + _N_PSEUDO_GENES)
+        return cls(float(np.clip(pi0, *_NULL_BOUNDS)))
 
-    def updated(self, sizes: list[Floats]) -> "SizePrior":
-        """Take the mean of ``further``, from Beta(2, 3) and genes' posteriors under this prior."""
-        further, extra = _CANDIDATES[:, None], np.arange(N_SLOTS)
-        ratios = (1 - further) / (1 - self.further) * (further / self.further) ** extra
-        likelihoods = np.insert(ratios, 0, 1, axis=1) @ np.reshape(sizes, (-1, N_SLOTS + 1)).T
-        logs = np.log(likelihoods).sum(axis=1) + np.log(_CANDIDATES * (1 - _CANDIDATES) ** 2)
-        return replace(
-            self,
-            further=round(float(np.average(_CANDIDATES, weights=np.exp(logs - logs.max()))), 2),
-        )
+    def updated(self, size_posteriors: list[Floats]) -> "SizePrior":
+        """Return the prior with ``further`` at its posterior mean.
+
+        ``size_posteriors`` are some genes' probabilities of 0 to `N_SLOTS` signals under this
+        prior. Reweighting them by a ratio of priors gives the likelihood of any other value.
+        """
+        further = _FURTHER_GRID[:, None]
+        n_extra = np.arange(N_SLOTS)
+        prior_ratios = (1 - further) / (1 - self.further) * (further / self.further) ** n_extra
+        prior_ratios = np.insert(prior_ratios, 0, 1, axis=1)  # P(0) does not change
+        likelihoods = prior_ratios @ np.reshape(size_posteriors, (-1, N_SLOTS + 1)).T
+        log_posterior = np.log(likelihoods).sum(axis=1) + np.log(_FURTHER_DENSITY)
+        mean = np.average(_FURTHER_GRID, weights=np.exp(log_posterior - log_posterior.max()))
+        return replace(self, further=round(float(mean), 2))
 
     @property
     def mean_size(self) -> float:
+        """The expected number of signals in a gene."""
         return (1 - self.null) / (1 - self.further)
 
     @property
     def log_odds_of_none(self) -> float:
-        """Against exactly one."""
+        """The ln prior odds of no signal against exactly one."""
         return math.log(self.null / ((1 - self.null) * (1 - self.further)))
 
     def slot_log_odds(self, rank: int) -> Floats:
-        """Return those of a slot being filled, by the number of others that are."""
-        others = np.arange(N_SLOTS)
-        log_odds = np.log(self.further * (others + 1) / (N_SLOTS - others))
-        return np.where(others < max(1, rank // 4), log_odds, -np.inf)
+        """Return the ln prior odds that a slot is filled, by the number of other filled slots."""
+        n_filled = np.arange(N_SLOTS)
+        log_odds = np.log(self.further * (n_filled + 1) / (N_SLOTS - n_filled))
+        return np.where(n_filled < max_signals(rank), log_odds, -np.inf)

@@ -1,5 +1,6 @@
-"""Independent signals, by forward and then backward conditioning."""
+"""Conditionally independent signals, by forward and then backward stepwise regression."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,97 +12,141 @@ from eqtlnet.models.scores import GeneScores
 from eqtlnet.stats.cauchy import combine
 from eqtlnet.stats.tail import LARGEST_R2, log_pvalues
 
+_MAX_BACKWARD_STEPS = N_SLOTS**2  # a guard against leads that cycle
+_TIE_TOLERANCE = 1e-6  # relative; it allows for rounding in float32
+
 
 @dataclass(frozen=True)
 class Conditional:
-    """A locus given some variants. ``robust`` are correlations with the residuals ranked anew."""
+    """The tests of a locus's variants, conditional on some others.
+
+    Attributes
+    ----------
+    locus
+        The locus after conditioning, without the variants that this explains.
+    rank_r
+        Each variant's correlation with the ranks of the conditional residuals.
+    """
 
     locus: Locus
     robust: Floats
 
     @classmethod
-    def of(cls, locus: Locus, gene: GeneScores, axes: Floats) -> "Conditional":
+    def of(cls, locus: Locus, gene: GeneScores, basis: Floats) -> "Conditional":
+        """Condition on an orthonormal basis (donors, k), and rank the residuals anew."""
         # Ranks of a strong eQTL are not linear in it, so its fit is removed first.
-        locus = locus.given(axes)
+        locus = locus.given(basis)
         ranks = gene.robust(locus.y)
-        rest = ranks - axes @ (ranks @ axes)
-        rest *= np.linalg.norm(ranks) / np.linalg.norm(rest).clip(1e-150)
-        return cls(locus, (locus.x @ rest.astype(np.float32)).astype(float))
+        adjusted = ranks - basis @ (ranks @ basis)
+        adjusted *= np.linalg.norm(ranks) / np.linalg.norm(adjusted).clip(1e-150)
+        return cls(locus, (locus.x @ adjusted.astype(np.float32)).astype(float))
 
     @property
     def log_pvalues(self) -> Floats:
+        """Each variant's ln p."""
         return log_pvalues(self.robust**2, self.locus.rank - 1)
 
     @property
     def gene_log_pvalue(self) -> float:
+        """The gene-level ln p, by the Cauchy combination."""
         return combine(self.log_pvalues) if len(self.robust) else 0.0
 
     def columns(self) -> dict[str, Floats]:
-        """Return the statistics of the scan's tables."""
-        (beta, se), log_p, df = self.locus.effects(), self.log_pvalues, self.locus.rank - 1
-        stat = self.robust * np.sqrt(df / (1 - np.minimum(self.robust**2, LARGEST_R2)))
-        tests = {"stat": stat, "df": np.full(len(se), df, np.int32), "pvalue": np.exp(log_p)}
+        """Return the statistics of the scan's tables, with an entry per variant."""
+        beta, se = self.locus.effects()
+        log_p = self.log_pvalues
+        df = self.locus.rank - 1
         return {
             "af": self.locus.af,
             "beta": beta,
             "se": se,
-            **tests,
+            "stat": self.robust * np.sqrt(df / (1 - np.minimum(self.robust**2, LARGEST_R2))),
+            "df": np.full(len(se), df, np.int32),
+            "pvalue": np.exp(log_p),
             "mlog10p": np.abs(log_p) / np.log(10),
         }
 
 
 @dataclass(frozen=True)
 class Signal:
-    """The locus given all other signals, and the row in it of this one's lead."""
+    """One independent signal of a gene.
+
+    Attributes
+    ----------
+    conditional
+        The tests conditional on all the gene's other signals.
+    lead
+        The row of this signal's lead variant in that conditional locus.
+    """
 
     given_others: Conditional
     lead: int
 
     @property
     def variant(self) -> int:
+        """The lead's index among the caller's variants."""
         return int(self.given_others.locus.variants[self.lead])
 
 
 def independent_signals(
-    locus: Locus, gene: GeneScores, offsets: Indices, *, named: Floats, level: float
+    locus: Locus, gene: GeneScores, tss_distances: Indices, *, named: Floats, level: float
 ) -> list[Signal]:
-    """Add leads while the gene-level p-value is at most ``level``, then find each given the rest.
+    """Return a gene's signals, strongest first.
 
-    ``offsets`` are the variants' positions less the TSS, and ``named`` columns to adjust for. With
-    none of those the first signal is taken as given, as the scan has tested it.
+    Leads are added while the gene-level p-value is at most ``max_pvalue``, and then each is found
+    again given all the others. ``tss_distances`` are the variants' positions less the TSS.
+    ``conditioning_basis`` (donors, k) spans any variants that the user conditions on. With none of
+    those, the first signal is not tested, as the scan has done that.
     """
 
-    def best_given(rows: list[int]) -> Signal | None:
-        found = Conditional.of(locus, gene, locus.axes(rows, named))
-        needs_test = rows or named.size
-        if len(found.robust) == 0 or (needs_test and found.gene_log_pvalue > np.log(level)):
+    def next_signal(other_signals: list[Signal]) -> Signal | None:
+        """Return the best signal given the others, if it is significant."""
+        leads = [signal.variant for signal in other_signals]
+        rows = np.searchsorted(locus.variants, leads).tolist()
+        conditional = Conditional.of(locus, gene, locus.axes(rows, named))
+        if len(conditional.robust) == 0:
             return None
-        own = offsets[np.searchsorted(locus.variants, found.locus.variants)]
-        return Signal(found, lead_row(found.locus.r, own))
-
-    def rows_of(signals: list[Signal]) -> list[int]:
-        return np.searchsorted(locus.variants, [each.variant for each in signals]).tolist()
+        needs_test = len(rows) > 0 or named.size > 0
+        if needs_test and conditional.gene_log_pvalue > np.log(level):
+            return None
+        distances = tss_distances[np.searchsorted(locus.variants, conditional.locus.variants)]
+        return Signal(conditional, lead_row(conditional.locus.r, distances))
 
     signals: list[Signal] = []
-    while len(signals) < min(N_SLOTS, locus.rank // 4) and (new := best_given(rows_of(signals))):
-        signals.append(new)
-    # Each change makes the others' statistics stale, so this goes on until a round makes none.
-    place, steady = 0, 1
-    for _ in range(N_SLOTS**2):
-        if steady >= len(signals):
+    while len(signals) < min(N_SLOTS, locus.rank // 4):
+        new_signal = next_signal(signals)
+        if new_signal is None:
             break
-        place %= len(signals)
-        old = signals.pop(place)
-        new = best_given(rows_of(signals))
-        if new is None:
-            steady = 0
+        signals.append(new_signal)
+    _backward_pass(signals, next_signal)
+    return sorted(signals, key=lambda signal: -abs(signal.given_others.locus.r[signal.lead]))
+
+
+def _backward_pass(
+    signals: list[Signal], next_signal: Callable[[list[Signal]], Signal | None]
+) -> None:
+    """Find each signal again given the others, in place, and drop any that is not significant.
+
+    Each change makes the others' statistics stale, so this goes on until a round makes none.
+    """
+    index = 0
+    n_up_to_date = 1  # the last signal was found given all the others
+    for _ in range(_MAX_BACKWARD_STEPS):
+        if n_up_to_date >= len(signals):
+            break
+        index %= len(signals)
+        old_signal = signals.pop(index)
+        new_signal = next_signal(signals)
+        if new_signal is None:
+            n_up_to_date = 0
             continue
-        signals.insert(place, new)
-        place, steady = place + 1, steady + 1 if new.variant == old.variant else 1
-    return sorted(signals, key=lambda each: -abs(each.given_others.locus.r[each.lead]))
+        signals.insert(index, new_signal)
+        index += 1
+        n_up_to_date = n_up_to_date + 1 if new_signal.variant == old_signal.variant else 1
 
 
-def lead_row(r: Floats, offsets: Indices) -> int:
-    """Of variants that tie, as in the scan, the lead is the nearest to the TSS."""
-    tied = np.flatnonzero(np.abs(r) >= np.abs(r).max() * (1 - 1e-6))
-    return int(tied[np.lexsort((offsets[tied], np.abs(offsets[tied])))[0]])
+def lead_row(r: Floats, tss_distances: Indices) -> int:
+    """Return the row with the largest |r|. As in the scan, ties go to the nearest to the TSS."""
+    tied = np.flatnonzero(np.abs(r) >= np.abs(r).max() * (1 - _TIE_TOLERANCE))
+    distances = tss_distances[tied]
+    return int(tied[np.lexsort((distances, np.abs(distances)))[0]])
