@@ -1,1 +1,11 @@
-"""Causal gene networks from donor scores and cis instruments."""
+"""Causal gene networks, in which cis-eQTLs are instruments for their genes' expression.
+
+There are four methods:
+
+- `total_effects`: Mendelian randomisation (``--method iv``).
+- `direct_effects`: two-stage least squares with an L0 penalty (``--method 2spls``).
+- `airqtl` and `signet`: published procedures, which control no error rate.
+
+The first two share `instruments`, `significance` and `attribution`. Every method returns `edges`,
+and `graph` describes the network that these make.
+"""

@@ -1,4 +1,4 @@
-"""airqtl's network, from summary statistics. It has no error rate."""
+"""airqtl's published network, made from summary statistics. It controls no error rate."""
 
 from collections.abc import Callable
 
@@ -8,35 +8,47 @@ import pandas as pd
 from eqtlnet.arrays import Indices
 from eqtlnet.stats.fdr import benjamini_hochberg
 
-CIS_LEVEL, _TRANS_Q, _FEWEST_INSTRUMENTS = 0.1, 0.5, 2
+# airqtl's thresholds. The first is both the q-value that an instrument needs for its own gene, and
+# the p-value that it must exceed for every other cis gene.
+CIS_LEVEL = 0.1
+_MAX_TRANS_QVALUE = 0.5
+_MIN_INSTRUMENTS = 2
 
 
 def exclusive_instruments(cis: pd.DataFrame, n_tests: int) -> pd.DataFrame:
-    """Of the cis pairs with p up to CIS_LEVEL, keep significant ones alone on their variant."""
-    significant = benjamini_hochberg(cis["pvalue"].to_numpy(), n_tests) <= CIS_LEVEL
-    return cis[significant & ~cis["variant"].duplicated(keep=False)]
+    """Return the significant cis pairs whose variant is associated with no other gene.
+
+    ``cis`` must hold exactly the pairs whose p-value is within the cis threshold.
+    """
+    is_significant = benjamini_hochberg(cis["pvalue"].to_numpy(), n_tests) <= CIS_LEVEL
+    is_shared = cis["variant"].duplicated(keep=False)
+    return cis[is_significant & ~is_shared]
 
 
 def median_ratios(
     instruments: pd.DataFrame,
     trans: pd.DataFrame,
     n_tests: int,
-    kinds: Callable[[Indices], Indices],
+    label_identical: Callable[[Indices], Indices],
 ) -> pd.DataFrame:
-    """Return a row per regulator and target. ``kinds`` numbers variants, identical ones alike."""
+    """Estimate each edge as the median of its instruments' ratios β_trans / β_cis.
+
+    ``label_identical`` gives variants with the same dosages the same label, so that they count as
+    one instrument. The result has a row per regulator (``gene_cis``) and target (``gene``).
+    """
     pairs = trans.merge(instruments, on="variant", suffixes=("", "_cis"))
-    pairs = pairs[
-        benjamini_hochberg(pairs["pvalue"].to_numpy(), max(n_tests, len(pairs))) < _TRANS_Q
-    ]
-    variants, place = np.unique(pairs["variant"].to_numpy(int), return_inverse=True)
-    pairs = pairs.assign(ratio=pairs["beta"] / pairs["beta_cis"], kind=kinds(variants)[place])
+    qvalues = benjamini_hochberg(pairs["pvalue"].to_numpy(), max(n_tests, len(pairs)))
+    pairs = pairs[qvalues < _MAX_TRANS_QVALUE]
+    variants, variant_index = np.unique(pairs["variant"].to_numpy(int), return_inverse=True)
+    pairs = pairs.assign(
+        ratio=pairs["beta"] / pairs["beta_cis"], label=label_identical(variants)[variant_index]
+    )
     edges = pairs.groupby(["gene_cis", "gene"], as_index=False).agg(
         effect=("ratio", "median"),
         low=("ratio", "min"),
         high=("ratio", "max"),
-        n_instruments=("kind", "nunique"),
+        n_instruments=("label", "nunique"),
     )
-    edges["variability"] = (edges["high"] - edges["low"]) / (
-        2 * edges[["low", "high"]].abs().max(axis=1)
-    )
-    return edges[edges["n_instruments"] >= _FEWEST_INSTRUMENTS]
+    largest_ratio = edges[["low", "high"]].abs().max(axis=1)
+    edges["variability"] = (edges["high"] - edges["low"]) / (2 * largest_ratio)
+    return edges[edges["n_instruments"] >= _MIN_INSTRUMENTS]

@@ -1,7 +1,12 @@
-"""Whether a target's signal is its regulator's own, or comes from another variant of the locus."""
+"""Colocalises each target's trans signal with its candidate regulator's cis-eQTL.
+
+A signal that fits some other variant of the locus far better is not that regulator's, and gets no
+edge. Each trait is assumed to have one causal variant in the locus.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,23 +21,45 @@ from eqtlnet.arrays import (
 )
 from eqtlnet.compiled import kernel
 from eqtlnet.execute.workers import Workers
-from eqtlnet.networks.genes import products, unit_rows
+from eqtlnet.networks.attribution import Attribution, group_max, log_likelihood_ratio
+from eqtlnet.networks.genes import row_products, unit_rows
 from eqtlnet.networks.instruments import Instruments
-from eqtlnet.networks.linked import Credit, largest, log_fits
 from eqtlnet.scan.pairs import EXPLAINED_SHARE, Associations
 from eqtlnet.scan.variants import TESTED, VariantFilter
 from eqtlnet.scan.windows import VariantIndex
 
-# Prior odds of 1 to 10 against an unknown regulator, and then posterior odds of 20 for it.
-_UNKNOWN_LOG_ODDS = np.log(200)
-_FEWEST_TO_COMBINE, _CLEARLY_OWN = 3, 2
-_LEAST_REACH = 250_000  # LD can be longer than a narrow window
-_DOSAGES_AT_ONCE = 1 << 19
+# All four were chosen by judgement. The first is the Bayes factor that turns prior odds of 1 to 10
+# for an unknown regulator into posterior odds of 20 to 1.
+_UNKNOWN_REGULATOR_LOG_BF = np.log(200)
+_MIN_TARGETS_TO_SUM = 3
+_KEEP_EDGE_LOG_BF = 2  # a target that favours its regulator by this overrules the sum of targets
+_MIN_FLANK = 250_000  # LD can be longer than a narrow cis window
+_DOSAGES_PER_BLOCK = 1 << 19
+
+
+class LocusFits(NamedTuple):
+    """How well phenotypes fit their candidate regulators' loci, with an entry per pair."""
+
+    shared: Floats  # the ln likelihood ratio if the causal variant is the regulator's
+    any_variant: Floats  # the same if it is any variant of the locus
+    best_variant: Indices  # the variant that fits the phenotype best
 
 
 @dataclass(frozen=True)
 class Colocaliser:
-    """``read`` gives the dosages of ascending variants, in which ``donors`` are the group's."""
+    """Fits targets to all the variants around candidate regulators.
+
+    Attributes
+    ----------
+    variant_index
+        The study's variants in genomic order.
+    read_dosages
+        A function that returns the dosages (variants, samples) of ascending variant indices.
+    donors
+        The group's columns in those dosages.
+    variant_filter
+        The scan's filter of variants.
+    """
 
     instruments: Instruments
     index: VariantIndex
@@ -41,81 +68,125 @@ class Colocaliser:
     keep: VariantFilter
     workers: Workers
 
-    def of_pairs(self, pairs: Associations) -> tuple[Floats, Floats, Indices]:
-        """Return ln likelihoods under the regulator's variant and under any; and the best."""
-        return self._fits(pairs.variant, self.instruments.genes.white, pairs.gene)
+    def fit_pairs(self, pairs: Associations) -> LocusFits:
+        """Fit each pair's target at its instrument's locus."""
+        return self._fit(pairs.variant, self.instruments.genes.residuals, pairs.gene)
 
     def unexplained(
-        self,
-        pairs: Associations,
-        group: Indices,
-        credit: Credit,
-        fits: tuple[Floats, Floats, Indices],
+        self, pairs: Associations, signal: Indices, attribution: Attribution, fits: LocusFits
     ) -> tuple[Mask, Indices]:
         """Mark the signals that fit no candidate, and return the variants that fit them better."""
-        (own, free, variant), best, genes = fits, credit.best, self.instruments.genes
-        own_best = largest(group, own)
-        lost = largest(group, free) - own_best > _UNKNOWN_LOG_ODDS
-        variants = variant[best[lost]].tolist()
+        genes = self.instruments.genes
+        best_pair = attribution.best
+        best_shared = group_max(signal, fits.shared)
+        log_bf = group_max(signal, fits.any_variant) - best_shared
+        is_unexplained = log_bf > _UNKNOWN_REGULATOR_LOG_BF
+        better_variants = fits.best_variant[best_pair[is_unexplained]].tolist()
+
         # One weak target cannot tell, but the sum of a regulator's targets can.
-        credited = positions_by_label(pairs.variant[best]).values()
-        several = [signals for signals in credited if len(signals) >= _FEWEST_TO_COMBINE]
-        if not several:
-            return lost, np.array(variants, int)
-        sums = [pairs.columns["r"][best[s]] @ genes.white[pairs.gene[best[s]]] for s in several]
-        of_signal = np.full(len(best), -1)
-        for number, signals in enumerate(several):
-            of_signal[signals] = number
-        rivals = of_signal[group] >= 0
-        number, row = np.unique([of_signal[group][rivals], pairs.variant[rivals]], axis=1)
-        shared, anywhere, places = self._fits(row, unit_rows(np.array(sums)), number)
-        theirs = np.flatnonzero(row == pairs.variant[best[[s[0] for s in several]]][number])
-        for k in np.flatnonzero(anywhere[theirs] - largest(number, shared) > _UNKNOWN_LOG_ODDS):
-            signals, place = several[k], places[theirs[[k]]]
-            targets = pairs.gene[best[signals]]
-            there = log_fits(genes.white[targets] @ self._white(place)[0][0], genes.df[targets])
-            lost[signals[own_best[signals] - there < _CLEARLY_OWN]] = True
-            variants.append(place[0])
-        return lost, np.array(variants, int)
+        for signals, variant in self._unexplained_sums(pairs, signal, best_pair):
+            targets = pairs.gene[best_pair[signals]]
+            x, _ = self._whitened_variants(np.array([variant]))
+            at_variant = log_likelihood_ratio(genes.residuals[targets] @ x[0], genes.df[targets])
+            is_unexplained[signals[best_shared[signals] - at_variant < _KEEP_EDGE_LOG_BF]] = True
+            better_variants.append(variant)
+        return is_unexplained, np.array(better_variants, int)
 
-    def _fits(
-        self, row: Indices, phenotypes: Floats, which: Indices
-    ) -> tuple[Floats, Floats, Indices]:
-        """Fit ``phenotypes[which]`` at the instruments' loci. Neighbours share their variants."""
-        instruments, genes = self.instruments, self.instruments.genes
-        order, reach = np.argsort(row, kind="stable"), max(genes.window, _LEAST_REACH)
-        rows, counts = np.unique(row, return_counts=True)
-        starts, gene = offsets_of(counts), instruments.gene[rows]
-        first, last = self.index.spans(
-            genes.tss[gene] - reach, genes.windows.last_tss[gene] + reach
+    def _unexplained_sums(
+        self, pairs: Associations, signal: Indices, best_pair: Indices
+    ) -> list[tuple[Indices, int]]:
+        """Find the regulators whose summed targets fit no candidate.
+
+        Return each such regulator's signals, and the variant that fits their sum best.
+        """
+        signals_by_regulator = positions_by_label(pairs.variant[best_pair]).values()
+        hubs = [signals for signals in signals_by_regulator if len(signals) >= _MIN_TARGETS_TO_SUM]
+        if not hubs:
+            return []
+        residuals = self.instruments.genes.residuals
+        sums = np.empty((len(hubs), residuals.shape[1]))
+        hub_of_signal = np.full(len(best_pair), -1)
+        for k, signals in enumerate(hubs):
+            rows = best_pair[signals]
+            sums[k] = pairs.columns["r"][rows] @ residuals[pairs.gene[rows]]
+            hub_of_signal[signals] = k
+
+        # Each sum is fitted at the locus of every candidate of any of its signals.
+        hub_of_pair = hub_of_signal[signal]
+        is_in_hub = hub_of_pair >= 0
+        hub, instrument = np.unique([hub_of_pair[is_in_hub], pairs.variant[is_in_hub]], axis=1)
+        fits = self._fit(instrument, unit_rows(sums), hub)
+        hub_instrument = pairs.variant[best_pair[[signals[0] for signals in hubs]]]
+        hub_row = np.flatnonzero(instrument == hub_instrument[hub])
+        log_bf = fits.any_variant[hub_row] - group_max(hub, fits.shared)
+        return [
+            (hubs[k], int(fits.best_variant[hub_row[k]]))
+            for k in np.flatnonzero(log_bf > _UNKNOWN_REGULATOR_LOG_BF)
+        ]
+
+    def _fit(self, instrument: Indices, phenotypes: Floats, phenotype_row: Indices) -> LocusFits:
+        """Fit ``phenotypes[phenotype_row[k]]`` at the locus of ``instrument[k]``, for every k."""
+        instruments = self.instruments
+        fits = self._fit_single_variants(instrument, phenotypes, phenotype_row)
+        # No single variant may fit as well as an instrument that sums several signals.
+        summed = np.flatnonzero(np.isin(instrument, list(instruments.parts)))
+        r = row_products(
+            instruments.whitened, instrument[summed], phenotypes, phenotype_row[summed]
         )
-        new = np.maximum(first, np.append(0, last[:-1]))
-        found = np.zeros((3, len(row)))
+        df = instruments.genes.df[instruments.gene[instrument[summed]]]
+        fits.shared[summed] = np.maximum(fits.shared[summed], log_likelihood_ratio(r, df))
+        return fits
 
-        def fill(part: slice) -> None:
-            ends = zip([first[part.start], *new[part][1:]], last[part], strict=True)
-            places = np.concatenate([np.arange(a, b) for a, b in ends])
-            x, kept = self._white(self.index.order[places])
-            places, own = places[kept], order[starts[part.start] : starts[part.stop]]
-            spans = places.searchsorted([first[part], last[part]])
-            runs = starts[part.start : part.stop + 1] - starts[part.start]
-            y = genes.white[gene[part]].astype(x.dtype), phenotypes[which[own]].astype(x.dtype)
-            found[:, own] = _fit_loci(x, spans, *y, runs, genes.df[gene[part]])
-            found[2, own] = self.index.order[places[found[2, own].astype(int)]]
-
-        at_once = max(_DOSAGES_AT_ONCE // len(self.donors), 2 * int((last - first).max(initial=1)))
-        self.workers.run(fill, slices_by_weight(offsets_of(last - new), at_once))
-        sums = np.flatnonzero(np.isin(row, list(instruments.parts)))
-        r = products(instruments.white, row[sums], phenotypes, which[sums])
-        found[0, sums] = np.maximum(
-            found[0, sums], log_fits(r, genes.df[instruments.gene[row[sums]]])
+    def _fit_single_variants(
+        self, instrument: Indices, phenotypes: Floats, phenotype_row: Indices
+    ) -> LocusFits:
+        """Fit blocks of loci in genomic order, so that neighbours share the variants read."""
+        genes = self.instruments.genes
+        by_locus = np.argsort(instrument, kind="stable")
+        distinct_instruments, n_pairs = np.unique(instrument, return_counts=True)
+        pair_starts = offsets_of(n_pairs)
+        regulator = self.instruments.gene[distinct_instruments]
+        flank = max(genes.window, _MIN_FLANK)
+        # Each locus is a range of the variants in genomic order. Part of it overlaps the last one.
+        starts, stops = self.index.spans(
+            genes.tss[regulator] - flank, genes.windows.last_tss[regulator] + flank
         )
-        return found[0], found[1], found[2].astype(int)
+        new_starts = np.maximum(starts, np.append(0, stops[:-1]))
+        fits = LocusFits(
+            np.zeros(len(instrument)), np.zeros(len(instrument)), np.zeros(len(instrument), int)
+        )
 
-    def _white(self, variants: Indices) -> tuple[Floats, Mask]:
-        """Return unit rows for the variants that can be tested, and which those are."""
-        numbers, place = np.unique(variants, return_inverse=True)
-        x, _, verdicts = self.keep.apply(self.read(numbers)[place], self.donors)
+        def fit_block(block: slice) -> None:
+            """Read a run of loci, and fill in their pairs' fits."""
+            ranges = zip([starts[block.start], *new_starts[block][1:]], stops[block], strict=True)
+            positions = np.concatenate([np.arange(start, stop) for start, stop in ranges])
+            x, is_tested = self._whitened_variants(self.index.order[positions])
+            positions = positions[is_tested]
+            rows = by_locus[pair_starts[block.start] : pair_starts[block.stop]]
+            shared, any_variant, best_row = _fit_loci(
+                x,
+                positions.searchsorted([starts[block], stops[block]]),
+                genes.residuals[regulator[block]].astype(x.dtype),
+                phenotypes[phenotype_row[rows]].astype(x.dtype),
+                pair_starts[block.start : block.stop + 1] - pair_starts[block.start],
+                genes.df[regulator[block]],
+            )
+            fits.shared[rows] = shared
+            fits.any_variant[rows] = any_variant
+            fits.best_variant[rows] = self.index.order[positions[best_row]]
+
+        widest_locus = int((stops - starts).max(initial=1))
+        block_size = max(_DOSAGES_PER_BLOCK // len(self.donors), 2 * widest_locus)
+        self.workers.run(fit_block, slices_by_weight(offsets_of(stops - new_starts), block_size))
+        return fits
+
+    def _whitened_variants(self, variants: Indices) -> tuple[Floats, Mask]:
+        """Return unit-length rows for the variants that pass the filter, and which those are.
+
+        A variant that the covariates explain gets a row of zeros.
+        """
+        ascending, original_order = np.unique(variants, return_inverse=True)
+        x, _, verdicts = self.keep.apply(self.read(ascending)[original_order], self.donors)
         x = self.instruments.genes.whiten(x).astype(np.float32)
         squares = np.vecdot(x, x)
         x /= np.sqrt(np.where(squares > EXPLAINED_SHARE * squares.max(), squares, np.inf))[:, None]
@@ -124,21 +195,37 @@ class Colocaliser:
 
 @kernel
 def _fit_loci(
-    x: Floats, spans: Indices, regulators: Floats, phenotypes: Floats, runs: Indices, df: Indices
-) -> Floats:
-    """Locus k has the rows ``spans[:, k]`` of x, and the phenotypes from ``runs[k]``."""
-    found = np.empty((3, len(phenotypes)))
+    x: Floats,
+    spans: Indices,
+    regulators: Floats,
+    phenotypes: Floats,
+    phenotype_starts: Indices,
+    df: Indices,
+) -> tuple[Floats, Floats, Indices]:
+    """Return the fields of `LocusFits`, with the best variants as rows of x.
+
+    Locus k has the rows of x from ``spans[0, k]`` to ``spans[1, k]``, and the phenotypes from
+    ``phenotype_starts[k]``. A phenotype's likelihood is averaged over the variants twice: weighted
+    by the regulator's posterior, and evenly.
+    """
+    shared = np.empty(len(phenotypes))
+    any_variant = np.empty(len(phenotypes))
+    best_row = np.empty(len(phenotypes), np.int64)
     for k in range(len(regulators)):
-        own = x[spans[0, k] : spans[1, k]]
-        cis = _log_fits(own @ regulators[k], df[k])
-        shares, r = np.exp(cis - cis.max()), phenotypes[runs[k] : runs[k + 1]] @ own.T
-        for j in range(runs[k], runs[k + 1]):
-            fits = _log_fits(r[j - runs[k]], df[k])
+        locus_x = x[spans[0, k] : spans[1, k]]
+        cis_fits = _log_likelihood_ratio(locus_x @ regulators[k], df[k])
+        cis_weights = np.exp(cis_fits - cis_fits.max())
+        start = phenotype_starts[k]
+        stop = phenotype_starts[k + 1]
+        r = phenotypes[start:stop] @ locus_x.T
+        for j in range(start, stop):
+            fits = _log_likelihood_ratio(r[j - start], df[k])
             best = np.argmax(fits)
             relative = np.exp(fits - fits[best])
-            found[0, j] = fits[best] + np.log(max(shares @ relative / shares.sum(), 1e-300))
-            found[1, j], found[2, j] = fits[best] + np.log(relative.mean()), spans[0, k] + best
-    return found
+            shared[j] = fits[best] + np.log(max(cis_weights @ relative / cis_weights.sum(), 1e-300))
+            any_variant[j] = fits[best] + np.log(relative.mean())
+            best_row[j] = spans[0, k] + best
+    return shared, any_variant, best_row
 
 
-_log_fits = kernel(log_fits)
+_log_likelihood_ratio = kernel(log_likelihood_ratio)

@@ -5,12 +5,23 @@ from typing import Any
 
 from eqtlnet.arrays import Array, Floats, Indices
 
+Z_95 = 1.959964  # the normal quantile of a two-sided 95% interval
+
 
 @dataclass(frozen=True)
 class Edges:
-    """Genes are places among the group's fitted ones.
+    """The edges of one group's network. Genes are indices among the group's fitted genes.
 
-    ``alternatives`` has, per edge, other candidate genes and their probabilities.
+    Attributes
+    ----------
+    regulator, target
+        Each edge's two genes.
+    columns
+        The statistics of ``edges.parquet`` that the method gives, with an entry per edge.
+    alternatives
+        For each edge, the other genes that could be its regulator, and their probabilities.
+    record
+        Counts for ``run.json``.
     """
 
     regulator: Indices

@@ -1,4 +1,4 @@
-"""Loci that act on many distant genes, and through no gene that is known."""
+"""Trans-eQTL hotspots: loci that act on many distant genes, through no gene that is known."""
 
 import numpy as np
 
@@ -9,45 +9,57 @@ from eqtlnet.networks.instruments import Instruments
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.scan.windows import chromosome_of
 
-FEWEST_TARGETS = 5
+# These define what is reported as a hotspot. They were chosen by judgement.
+_MIN_TARGETS = 5
+_MAX_EXPLAINED_FRACTION = 0.5
 _SAME_LOCUS_R2 = 0.2
 
 
 def unexplained_hotspots(
     pairs: Associations, variants: tuple[Array, Indices], edges: Edges, instruments: Instruments
 ) -> Associations:
-    """Keep those significant ``pairs`` whose variant, of these dosages and loci, leads a hotspot.
+    """Return those significant trans ``pairs`` that join a hotspot's lead to an unexplained target.
 
-    The variant with most targets takes its locus, and is kept if under half of them have an edge
-    from a gene in LD with it.
+    ``variants`` are the dosages and loci that ``pairs`` index. They are clumped greedily: of the
+    variants with enough targets, the one with the largest sum of -log10 p leads its locus. A target
+    is explained if it has an edge from a gene whose instrument is in LD with that lead, and the
+    locus is a hotspot if most of its targets are not.
     """
-    directions, chromosome = unit_rows(centred(variants[0])), chromosome_of(variants[1])
-    row_of = np.zeros(len(instruments.genes.tss), int)
-    row_of[instruments.gene] = np.arange(len(instruments.gene))
-    kept, rows = [np.empty(0, int)], row_of[edges.regulator]
-    for number, left in positions_by_label(chromosome[pairs.variant]).items():
-        own = np.flatnonzero(chromosome_of(instruments.loci[rows]) == number)
-        while len(left):
-            counts = np.bincount(pairs.variant[left])
-            lead = np.argmax(
-                np.bincount(pairs.variant[left], pairs.columns["mlog10p"][left])
-                * (counts >= FEWEST_TARGETS)
-            )
-            if counts[lead] < FEWEST_TARGETS:
-                break
-            mine, direction = left[pairs.variant[left] == lead], directions[lead]
-            linked = (instruments.directions[rows[own]] @ direction) ** 2 * len(
-                direction
-            ) > LINKAGE_CHI2
-            explained = np.isin(pairs.gene[mine], edges.target[own[linked]])
-            if explained.mean() < 0.5 and (~explained).sum() >= FEWEST_TARGETS:
-                kept.append(mine[~explained])
-            r2 = ((directions @ direction) ** 2)[pairs.variant[left]]
-            is_near = (
-                np.abs(variants[1][pairs.variant[left]] - variants[1][lead])
-                <= 2 * instruments.genes.window
-            )
-            same_signal = np.isin(pairs.gene[left], pairs.gene[mine])
-            same_signal &= is_near | (r2 * len(direction) > LINKAGE_CHI2)
-            left = left[(r2 < _SAME_LOCUS_R2) & ~same_signal]
-    return pairs.take(np.concatenate(kept))
+    dosages, loci = variants
+    unit_dosages = unit_rows(centred(dosages))
+    n_donors = unit_dosages.shape[1]
+    edge_instrument = instruments.index_of_gene[edges.regulator]
+    edge_chromosome = chromosome_of(instruments.loci[edge_instrument])
+    hotspot_rows = [np.empty(0, int)]
+    for chromosome, remaining in positions_by_label(chromosome_of(loci)[pairs.variant]).items():
+        local_edges = np.flatnonzero(edge_chromosome == chromosome)
+        while (lead := _lead_variant(pairs, remaining)) is not None:
+            variant = pairs.variant[remaining]
+            lead_rows = remaining[variant == lead]
+            targets = pairs.gene[lead_rows]
+
+            edge_ld = instruments.unit_dosages[edge_instrument[local_edges]] @ unit_dosages[lead]
+            linked_edges = local_edges[edge_ld**2 * n_donors > LINKAGE_CHI2]
+            is_explained = np.isin(targets, edges.target[linked_edges])
+            unexplained_rows = lead_rows[~is_explained]
+            is_mostly_unexplained = is_explained.mean() < _MAX_EXPLAINED_FRACTION
+            if is_mostly_unexplained and len(unexplained_rows) >= _MIN_TARGETS:
+                hotspot_rows.append(unexplained_rows)
+
+            # Clump the lead's proxies, and weaker echoes of its own targets.
+            r2 = ((unit_dosages @ unit_dosages[lead]) ** 2)[variant]
+            is_near = np.abs(loci[variant] - loci[lead]) <= 2 * instruments.genes.window
+            is_linked = r2 * n_donors > LINKAGE_CHI2
+            is_same_signal = np.isin(pairs.gene[remaining], targets) & (is_near | is_linked)
+            remaining = remaining[(r2 < _SAME_LOCUS_R2) & ~is_same_signal]
+    return pairs.take(np.concatenate(hotspot_rows))
+
+
+def _lead_variant(pairs: Associations, rows: Indices) -> int | None:
+    """Return the variant with most evidence in these rows, among any that have enough targets."""
+    if len(rows) == 0:
+        return None
+    has_enough_targets = np.bincount(pairs.variant[rows]) >= _MIN_TARGETS
+    evidence = np.bincount(pairs.variant[rows], pairs.columns["mlog10p"][rows])
+    lead = int(np.argmax(evidence * has_enough_targets))
+    return lead if has_enough_targets[lead] else None

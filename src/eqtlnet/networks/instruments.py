@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -10,32 +11,37 @@ from scipy import special
 from eqtlnet.arrays import Array, Floats, Indices, offsets_of, slices, slices_by_weight
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.scores import ScoreSet
-from eqtlnet.networks.genes import Genes, centred, products, unit_rows
+from eqtlnet.networks.genes import Genes, centred, row_products, unit_rows
 from eqtlnet.scan.pairs import Variants, pair_products, pair_variances
 from eqtlnet.scan.variants import VariantFilter
 
-WEAKEST_F = 10
-# A signal that barely passed is partly the regulator's noise, and so its confounders'.
+WEAKEST_F = 10  # the usual rule of thumb for a first-stage F (Staiger and Stock 1997)
+# A further signal joins an instrument only if its z-score is this far above the threshold for an
+# eGene: one that barely passed is partly the regulator's noise, and so its confounders'. It trades
+# that bias against the instrument's strength, and was chosen by judgement.
 FURTHER_MARGIN = 1.5
-_DOSAGES_AT_ONCE, _PAIRS_AT_ONCE = 1 << 19, 100_000
+_DOSAGES_PER_BLOCK = 1 << 19
+_PAIRS_PER_BLOCK = 100_000
 
 
 @dataclass(frozen=True)
 class Instruments:
-    """A row per regulator.
+    """The instruments of a group, one per regulator, in genomic order.
 
     Attributes
     ----------
-    gene
-        Its place among the genes.
+    genes
+        All genes of the group.
+    regulator
+        Each regulator's index among them.
     dosages
-        From 0 to 2; negative if missing.
+        The instruments' values (regulators, donors), from 0 to 2; negative if missing.
     beta, se
-        Their effect on the regulator.
-    margin
+        Each instrument's effect on its regulator.
+    z_margin
         By how much the lead's z-score passed the least that would have made it an instrument.
-    parts
-        By row, the dosages of the separate signals, where there are several.
+    signal_dosages
+        For each instrument that sums several signals, their separate dosages (signals, donors).
     """
 
     genes: Genes
@@ -47,88 +53,127 @@ class Instruments:
     parts: dict[int, Array]
 
     @cached_property
+    def index_of_gene(self) -> Indices:
+        """For every gene of the group, the index of its instrument, or -1."""
+        index = np.full(len(self.genes.tss), -1)
+        index[self.gene] = np.arange(len(self.gene))
+        return index
+
+    @cached_property
     def loci(self) -> Indices:
+        """Each instrument's position, which is taken to be its regulator's TSS."""
         return self.genes.tss[self.gene]
 
     @cached_property
-    def directions(self) -> Floats:
+    def unit_dosages(self) -> Floats:
+        """Centred, unit-length dosages, whose products are LD."""
         return unit_rows(centred(self.dosages))
 
     @cached_property
-    def white(self) -> Floats:
-        return unit_rows(self.genes.whiten(self.directions))
+    def whitened(self) -> Floats:
+        """Unit-length dosages in the basis of the genes' residuals."""
+        return unit_rows(self.genes.whiten(self.unit_dosages))
 
     @cached_property
-    def r(self) -> Floats:
-        """Each one's correlation with its regulator."""
+    def cis_r(self) -> Floats:
+        """Each instrument's correlation with its regulator."""
         return self.beta / np.sqrt(self.beta**2 + self.genes.df[self.gene] * self.se**2)
 
     @cached_property
-    def background(self) -> Floats:
-        """The variance of a regulator's residual correlation with a gene that is no target."""
-        own = self.genes.mean_squares(self.genes.white[self.gene])
-        return np.maximum(own, 1 / self.genes.df[self.gene])
+    def background_r2(self) -> Floats:
+        """The variance of each regulator's residual correlation with a gene that is no target."""
+        mean_r2 = self.genes.mean_r2(self.genes.residuals[self.gene])
+        return np.maximum(mean_r2, 1 / self.genes.df[self.gene])
 
     @cached_property
     def inflation(self) -> Floats:
-        """Each one's mean z² with all genes."""
-        return self.genes.mean_squares(self.white) * (self.genes.df[self.gene] + 1)
+        """Each instrument's genomic inflation: its mean z² with all genes."""
+        return self.genes.mean_r2(self.whitened) * (self.genes.df[self.gene] + 1)
 
-    def residual_correlation(self, row: Indices, target: Indices, r: Floats) -> Floats:
-        """Of regulator and target, given the instrument, whose correlation with the target is r."""
-        white, own = self.genes.white, self.r[row]
-        shared = products(white, self.gene[row], white, target)
-        return ((shared - own * r) / np.sqrt((1 - own**2) * (1 - r**2))).clip(-0.999999, 0.999999)
+    def residual_correlation(self, instrument: Indices, target: Indices, trans_r: Floats) -> Floats:
+        """Return each pair's partial correlation of regulator and target, given the instrument.
+
+        ``trans_r`` is the instrument's correlation with the target.
+        """
+        residuals = self.genes.residuals
+        cis_r = self.cis_r[instrument]
+        coexpression = row_products(residuals, self.gene[instrument], residuals, target)
+        partial_r = (coexpression - cis_r * trans_r) / np.sqrt((1 - cis_r**2) * (1 - trans_r**2))
+        return partial_r.clip(-0.999999, 0.999999)
 
 
 def least_z(level: float, gene_p: Floats, lead_p: Floats, n_variants: Indices) -> Floats:
-    """Return the z-score at which a lead makes an eGene, given how many tests its gene is worth."""
-    tests = np.divide(gene_p, lead_p, out=n_variants.astype(float), where=lead_p > 1e-250)
-    return np.maximum(-special.ndtri(level / 2 / tests.clip(1, n_variants)), np.sqrt(WEAKEST_F))
+    """Return the z-score that each gene's lead needed to become an instrument.
+
+    ``level`` is the gene-level p-value that makes an eGene. The ratio of a gene's p-value to its
+    lead's is its effective number of tests.
+    """
+    n_effective = np.divide(gene_p, lead_p, out=n_variants.astype(float), where=lead_p > 1e-250)
+    egene_z = -special.ndtri(level / 2 / n_effective.clip(1, n_variants))
+    return np.maximum(egene_z, np.sqrt(WEAKEST_F))
 
 
 def second_signals(
     score_set: ScoreSet,
     genes: Genes,
-    wanted: Indices,
+    rows: Indices,
     variants: tuple[Indices, Indices, Callable[[Indices], Array]],
-    keep: VariantFilter,
+    variant_filter: VariantFilter,
     workers: Workers,
 ) -> Floats:
-    """Return the largest z² given the lead, for the ``wanted`` genes of a set, in one pass.
+    """Return the largest cis z² conditional on the lead, for the genes in some ``rows`` of a set.
 
-    ``variants`` are ascending numbers, their loci, and what reads them for the set's donors.
+    One pass over the genotypes thus tells which genes are worth a stepwise search. ``variants`` are
+    ascending indices, their loci, and a function that reads their dosages for the set's donors.
     """
-    (numbers, loci, read), scores = variants, score_set.scores
+    variant_indices, loci, read_dosages = variants
+    scores = score_set.scores
+    n_donors = len(score_set.donors)
+    lead_fit = _fit_leads(score_set, genes, rows)
+    windows = genes.windows.take(score_set.genes[rows])
+    cis_variants = np.flatnonzero(windows.counts(loci))
+
+    def scan_block(part: slice) -> Floats:
+        """Return the largest sum of squares that a variant of the block adds, for each gene."""
+        dosages = read_dosages(variant_indices[cis_variants[part]])
+        block = Variants.prepare(dosages, np.arange(n_donors), scores=scores, keep=variant_filter)
+        tested_loci = loci[cis_variants[part]][block.places]
+        n_genes = windows.counts(tested_loci)
+        block_gain = np.zeros(len(rows))
+        for run in slices_by_weight(offsets_of(n_genes), _PAIRS_PER_BLOCK):
+            variant, gene = windows.pairs(tested_loci, n_genes, run)
+            variance = pair_variances(scores, block, variant, rows[gene])
+            lead_loading = pair_products(block.x, variant, lead_fit.direction, gene)
+            conditional_variance = np.maximum(variance - lead_loading**2, 1e-5 * variance)
+            score = pair_products(block.x, variant, lead_fit.conditional_scores, gene)
+            np.maximum.at(block_gain, gene, score**2 / conditional_variance)
+        return block_gain
+
+    gain = np.zeros(len(rows))
+    parts = slices(len(cis_variants), _DOSAGES_PER_BLOCK // n_donors)
+    for block_gain in workers.stream(scan_block, parts):
+        np.maximum(gain, block_gain, out=gain)
+    rss = scores.norm[rows] - lead_fit.loading**2 - gain
+    return (scores.df - 1) * gain / rss.clip(1e-300)
+
+
+class _LeadFit(NamedTuple):
+    """Genes' regressions on their leads x, where M whitens and removes the covariates."""
+
+    direction: Floats  # Mx / √(xᵀMx), (genes, donors)
+    loading: Floats  # xᵀMy / √(xᵀMx), whose square is the explained sum of squares
+    conditional_scores: Floats  # the donor scores My, less the lead's fit
+
+
+def _fit_leads(score_set: ScoreSet, genes: Genes, rows: Indices) -> _LeadFit:
+    """Regress the genes in some rows of a set on their own leads."""
+    scores = score_set.scores
     covariance = scores.covariance
-    lead = centred(genes.leads[np.ix_(score_set.genes[wanted], score_set.donors)])
-    rows = 0 if covariance.is_shared else scores.row[wanted]
-    none = np.zeros(covariance.design.shape[1])
-    along = covariance.to_donors(covariance.scores_of(lead, none, rows))  # M times the lead
-    length = np.sqrt(np.vecdot(along, lead)).clip(1e-150)
-    along /= length[:, None]
-    explained = np.vecdot(lead, scores.score[wanted]) / length
-    rest = scores.score[wanted] - explained[:, None] * along
-    windows = genes.windows.take(score_set.genes[wanted])
-    near = np.flatnonzero(windows.counts(loci))
-
-    def scan(part: slice) -> Floats:
-        best, dosages = np.zeros(len(wanted)), read(numbers[near[part]])
-        block = Variants.prepare(
-            dosages, np.arange(len(score_set.donors)), scores=scores, keep=keep
-        )
-        tested_loci = loci[near[part]][block.places]
-        counts = windows.counts(tested_loci)
-        for run in slices_by_weight(offsets_of(counts), _PAIRS_AT_ONCE):
-            variant, gene = windows.pairs(tested_loci, counts, run)
-            whole = pair_variances(scores, block, variant, wanted[gene])
-            left = np.maximum(
-                whole - pair_products(block.x, variant, along, gene) ** 2, 1e-5 * whole
-            )
-            np.maximum.at(best, gene, pair_products(block.x, variant, rest, gene) ** 2 / left)
-        return best
-
-    best = np.zeros(len(wanted))
-    for found in workers.stream(scan, slices(len(near), _DOSAGES_AT_ONCE // len(score_set.donors))):
-        np.maximum(best, found, out=best)
-    return (scores.df - 1) * best / (scores.norm[wanted] - explained**2 - best).clip(1e-300)
+    leads = centred(genes.leads[np.ix_(score_set.genes[rows], score_set.donors)])
+    covariance_rows = 0 if covariance.is_shared else scores.row[rows]
+    zeros = np.zeros(covariance.design.shape[1])
+    direction = covariance.to_donors(covariance.scores_of(leads, zeros, covariance_rows))
+    norms = np.sqrt(np.vecdot(direction, leads)).clip(1e-150)
+    direction /= norms[:, None]
+    loading = np.vecdot(leads, scores.score[rows]) / norms
+    return _LeadFit(direction, loading, scores.score[rows] - loading[:, None] * direction)

@@ -1,4 +1,4 @@
-"""Tests some variants against every distant gene, exactly as the scan does."""
+"""Tests chosen variants against every distant gene, exactly as the scan does."""
 
 import numpy as np
 
@@ -10,34 +10,50 @@ from eqtlnet.scan.screen import Screen
 from eqtlnet.scan.tiles.tile import Tile
 from eqtlnet.scan.variants import VariantFilter
 
-_VARIANTS_AT_ONCE = 256
+_VARIANTS_PER_BLOCK = 256
 
 
 class TransTests:
+    """A trans scan of one group's genes, which can be run for several lists of variants."""
+
     def __init__(self, genes: Genes, tile: Tile, workers: Workers) -> None:
-        self._genes, self._workers = genes, workers
-        self._screens = [Screen(each.scores, tile) for each in genes.sets]
+        self._genes = genes
+        self._workers = workers
+        self._screens = [Screen(score_set.scores, tile) for score_set in genes.sets]
 
     def under(
-        self, cutoff: float, dosages: Array, loci: Indices, keep: VariantFilter
+        self, cutoff: float, dosages: Array, loci: Indices, variant_filter: VariantFilter
     ) -> Associations:
-        """Return the pairs with a smaller p-value, with their signed correlation as ``r``."""
+        """Return the trans pairs with a p-value below ``cutoff``.
 
-        def test(part: slice) -> Associations:
-            found, genes = [], self._genes
-            for each, screen in zip(genes.sets, self._screens, strict=True):
-                block = Variants.prepare(dosages[part], each.donors, scores=each.scores, keep=keep)
-                pairs = screen.significant(block, cutoff)
-                columns = {
-                    name: pairs.columns[name] for name in ("beta", "se", "pvalue", "mlog10p")
-                }
-                columns["r"] = np.copysign(np.sqrt(pairs.columns["r2"]), columns["beta"])
-                found.append(
-                    Associations(block.places[pairs.variant], each.genes[pairs.gene], columns)
-                )
-            pairs, directions = Associations.concatenate(found), unit_rows(centred(dosages[part]))
-            pairs = pairs.take(~genes.are_near(loci[part], directions, (pairs.variant, pairs.gene)))
-            return Associations(pairs.variant + part.start, pairs.gene, pairs.columns)
+        A pair's variant is a row of ``dosages``, and its column ``r`` is the signed correlation.
+        """
 
-        parts = slices(len(loci), _VARIANTS_AT_ONCE) or [slice(0, 0)]
-        return Associations.concatenate(self._workers.run(test, parts))
+        def scan_block(block: slice) -> Associations:
+            """Test a block, and drop the pairs that a cis-eQTL could explain."""
+            pairs = self._test_all_genes(dosages[block], cutoff, variant_filter)
+            unit_dosages = unit_rows(centred(dosages[block]))
+            is_cis = self._genes.could_be_cis(loci[block], unit_dosages, pairs.variant, pairs.gene)
+            pairs = pairs.take(~is_cis)
+            return Associations(pairs.variant + block.start, pairs.gene, pairs.columns)
+
+        # With no variant, one empty block still gives the result its columns.
+        blocks = slices(len(loci), _VARIANTS_PER_BLOCK) or [slice(0, 0)]
+        return Associations.concatenate(self._workers.run(scan_block, blocks))
+
+    def _test_all_genes(
+        self, dosages: Array, cutoff: float, variant_filter: VariantFilter
+    ) -> Associations:
+        """Return the pairs below the cutoff, whether cis or trans."""
+        pairs_by_set = []
+        for score_set, screen in zip(self._genes.sets, self._screens, strict=True):
+            variants = Variants.prepare(
+                dosages, score_set.donors, scores=score_set.scores, keep=variant_filter
+            )
+            pairs = screen.significant(variants, cutoff)
+            columns = {name: pairs.columns[name] for name in ("beta", "se", "pvalue", "mlog10p")}
+            columns["r"] = np.copysign(np.sqrt(pairs.columns["r2"]), columns["beta"])
+            pairs_by_set.append(
+                Associations(variants.places[pairs.variant], score_set.genes[pairs.gene], columns)
+            )
+        return Associations.concatenate(pairs_by_set)

@@ -1,7 +1,8 @@
-"""Up to three instruments per gene: common variants, and burdens of rarer ones."""
+"""SIGNET's instruments: up to three per gene, from common variants and burdens of rarer ones."""
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -10,14 +11,38 @@ from eqtlnet.arrays import Floats, Indices, slices
 from eqtlnet.networks.genes import unit_rows
 from eqtlnet.stats.tail import critical_r2
 
-FLANK, FEWEST_MINOR_ALLELES, N_PERMUTATIONS = 1000, 5, 100
-_LEVEL, _COMMON, _MOST, _MOST_CORRELATION = 0.05, 0.05, 3, 0.3
-_BLOCKS = ((0.01, _COMMON, 50), (0, 0.01, 100))  # frequencies from and under, and size
+
+class _BurdenClass(NamedTuple):
+    """A range of minor allele frequencies, whose variants are tested in consecutive blocks."""
+
+    min_maf: float
+    max_maf: float  # exclusive
+    block_size: int
+
+
+# All of these are the settings of SIGNET's program.
+FLANK = 1000  # bases on either side of the gene's body
+FEWEST_MINOR_ALLELES = 5
+N_PERMUTATIONS = 100
+_ALPHA = 0.05  # per test, with no correction for multiplicity
+_SIGN_FLIP_P = 0.1
+_COMMON_MAF = 0.05
+_BURDEN_CLASSES = (_BurdenClass(0.01, _COMMON_MAF, 50), _BurdenClass(0, 0.01, 100))
+_MAX_INSTRUMENTS = 3
+_MAX_CORRELATION = 0.3  # between two instruments of one gene
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """``variants`` has one number, or a burden's block."""
+    """A common variant, or a burden of rarer ones, that is associated with a gene.
+
+    Attributes
+    ----------
+    variants
+        The index of the common variant, or those of the burden's block.
+    values
+        The instrument's centred value for each donor.
+    """
 
     variants: tuple[int, ...]
     is_common: bool
@@ -25,57 +50,90 @@ class Candidate:
     values: Floats
 
 
-def candidates(x: Floats, variants: Indices, y: Floats, orders: Indices) -> list[Candidate]:
-    """Take minor-allele counts in map order, and the permutations that all genes share."""
-    frequency, df = x.mean(axis=1) / 2, len(y) - 2
-    x, y = x - 2 * frequency[:, None], y - y.mean()
+def candidates(x: Floats, variants: Indices, y: Floats, permutations: Indices) -> list[Candidate]:
+    """Return one gene's significant common variants and burdens.
+
+    ``x`` (variants, donors) has minor allele counts in map order. ``permutations`` (permutations,
+    donors) are shared by all genes.
+    """
+    maf = x.mean(axis=1) / 2
+    df = len(y) - 2
+    x = x - 2 * maf[:, None]
+    y = y - y.mean()
     r2 = ((unit_rows(x) @ y) ** 2 / (y @ y)).clip(max=1)
-    found = [
-        Candidate(
-            (variants[j],), True, special.betainc(df / 2, 0.5, 1 - r2[j]), x[j].astype(np.float32)
-        )
-        for j in np.flatnonzero((frequency >= _COMMON) & (r2 > critical_r2(_LEVEL, df)))
-    ]
-    for low, high, size in _BLOCKS:
-        own = np.flatnonzero((frequency >= low) & (frequency < high))
-        for block in (own[part] for part in slices(len(own), size)):
-            pvalue, signs = adaptive_sum(x[block], y, orders)
-            if pvalue < _LEVEL:
-                found.append(Candidate(tuple(variants[block]), False, pvalue, signs @ x[block]))
-    return found
+    significant = []
+    for j in np.flatnonzero((maf >= _COMMON_MAF) & (r2 > critical_r2(_ALPHA, df))):
+        pvalue = special.betainc(df / 2, 0.5, 1 - r2[j])
+        values = x[j].astype(np.float32)
+        significant.append(Candidate((variants[j],), is_common=True, pvalue=pvalue, values=values))
+    for min_maf, max_maf, block_size in _BURDEN_CLASSES:
+        class_rows = np.flatnonzero((maf >= min_maf) & (maf < max_maf))
+        for block in slices(len(class_rows), block_size):
+            rows = class_rows[block]
+            pvalue, signs = adaptive_sum(x[rows], y, permutations)
+            if pvalue < _ALPHA:
+                burden = signs @ x[rows]
+                significant.append(
+                    Candidate(tuple(variants[rows]), is_common=False, pvalue=pvalue, values=burden)
+                )
+    return significant
 
 
-def adaptive_sum(x: Floats, y: Floats, orders: Indices) -> tuple[float, Floats]:
-    """Han and Pan's test of centred values. Return its p-value, and the variants' signs."""
-    scores = x @ np.vstack([y, y[orders]]).T
-    least = np.sqrt(critical_r2(0.1, len(y) - 2) * (y @ y) * np.vecdot(x, x))
-    signs = np.where(scores < -least[:, None], -1.0, 1.0)
+def adaptive_sum(x: Floats, y: Floats, permutations: Indices) -> tuple[float, Floats]:
+    """Test a block of variants by aSum (Han and Pan 2010). ``x`` and ``y`` must be centred.
+
+    A variant with a negative effect at p < 0.1 is flipped before the variants are summed. The same
+    is done in each permutation, and a scaled and shifted χ² is matched to those. Return the
+    p-value, and the variants' signs.
+    """
+    scores = x @ np.vstack([y, y[permutations]]).T  # the first column is the observed one
+    flip_threshold = np.sqrt(critical_r2(_SIGN_FLIP_P, len(y) - 2) * (y @ y) * np.vecdot(x, x))
+    signs = np.where(scores < -flip_threshold[:, None], -1.0, 1.0)
     sums = (signs * scores).sum(axis=0)
-    squares = (sums - sums[1:].mean()) ** 2 / sums[1:].var(ddof=1)
-    scale = np.sqrt(squares[1:].var(ddof=1) / 2)
-    return special.chdtrc(1, abs((squares[0] - squares[1:].mean() + scale) / scale)), signs[:, 0]
+    statistics = (sums - sums[1:].mean()) ** 2 / sums[1:].var(ddof=1)
+    null_statistics = statistics[1:]
+    scale = np.sqrt(null_statistics.var(ddof=1) / 2)
+    chi2 = (statistics[0] - null_statistics.mean() + scale) / scale
+    return special.chdtrc(1, abs(chi2)), signs[:, 0]
 
 
 def top_three(by_gene: dict[int, list[Candidate]]) -> dict[int, list[Candidate]]:
-    """Visit the genes in order, first those with common instruments. No two get the same one."""
-    uses = Counter(each.variants for own in by_gene.values() for each in own if each.is_common)
-    usable, taken, chosen = {}, set[tuple[int, ...]](), {}
-    for gene, own in by_gene.items():
-        has_its_own = any(each.is_common and uses[each.variants] == 1 for each in own)
-        usable[gene] = [each for each in own if has_its_own or not each.is_common]
-    for gene in sorted(usable, key=lambda gene: not any(each.is_common for each in usable[gene])):
-        left = sorted(
-            (each for each in usable[gene] if each.variants not in taken), key=lambda c: c.pvalue
-        )
-        own = []
-        while left and len(own) < _MOST:
-            own.append(left[0])
-            directions = unit_rows(np.array([each.values for each in left]))
-            r = np.abs(directions @ directions[0])
-            left = [
-                each for each, close in zip(left, r > _MOST_CORRELATION, strict=True) if not close
-            ]
-        if own:
-            chosen[gene] = own
-            taken |= {each.variants for each in own}
-    return chosen
+    """Choose each gene's instruments, so that no two genes get the same one.
+
+    Genes are visited in order, first those with common candidates. A gene that is left with no
+    instrument is not in the result.
+    """
+    usable = _usable_candidates(by_gene)
+    has_common = {gene: any(option.is_common for option in usable[gene]) for gene in usable}
+    assigned: set[tuple[int, ...]] = set()
+    instruments = {}
+    for gene in sorted(usable, key=lambda gene: not has_common[gene]):
+        available = [option for option in usable[gene] if option.variants not in assigned]
+        if available:
+            instruments[gene] = _best_uncorrelated(available)
+            assigned |= {instrument.variants for instrument in instruments[gene]}
+    return instruments
+
+
+def _usable_candidates(by_gene: dict[int, list[Candidate]]) -> dict[int, list[Candidate]]:
+    """Drop a gene's common variants, unless one of them is a candidate for no other gene."""
+    n_genes = Counter(
+        option.variants for options in by_gene.values() for option in options if option.is_common
+    )
+    usable = {}
+    for gene, options in by_gene.items():
+        has_unique = any(option.is_common and n_genes[option.variants] == 1 for option in options)
+        usable[gene] = [option for option in options if has_unique or not option.is_common]
+    return usable
+
+
+def _best_uncorrelated(options: list[Candidate]) -> list[Candidate]:
+    """Take the smallest p-value, drop the candidates that are correlated with it, and repeat."""
+    remaining = sorted(options, key=lambda option: option.pvalue)
+    instruments: list[Candidate] = []
+    while remaining and len(instruments) < _MAX_INSTRUMENTS:
+        instruments.append(remaining[0])
+        unit_values = unit_rows(np.array([option.values for option in remaining]))
+        is_correlated = np.abs(unit_values @ unit_values[0]) > _MAX_CORRELATION
+        remaining = [remaining[k] for k in np.flatnonzero(~is_correlated)]
+    return instruments

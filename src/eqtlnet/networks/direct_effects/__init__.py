@@ -1,0 +1,1 @@
+"""Direct effects of genes on genes, by penalised two-stage least squares (``--method 2spls``)."""

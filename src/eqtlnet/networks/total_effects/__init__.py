@@ -1,0 +1,1 @@
+"""Total effects of genes on genes, by Mendelian randomisation (``--method iv``)."""
