@@ -1,1 +1,1 @@
-"""P-values and error rates."""
+"""Statistical building blocks on plain arrays: tail probabilities, error rates and tests."""

@@ -1,4 +1,9 @@
-"""Whether probable causal variants lie in an annotation more than their neighbours do."""
+"""Tests whether probable causal variants lie in an annotation more than their neighbours do.
+
+The enrichment of a locus of m variants with annotation values a is m·Σ PIP·a / (Σa·ΣPIP), as in
+Nathan et al. (2022). Its null distribution comes from circular shifts of the annotation within the
+locus. Unlike a shuffle, a shift keeps the clustering of both the PIPs and the annotation.
+"""
 
 from dataclasses import dataclass
 
@@ -6,47 +11,72 @@ import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, Mask, positions_by_label
 
+_TIE_TOLERANCE = 1e-5  # null values are float32, and a tie with the observed one must count
+
 
 @dataclass(frozen=True)
 class Enrichments:
-    """Each locus's m·Σ pip·a / (Σa·Σpip), and the same (loci, permutations) with a shifted."""
+    """The enrichment of one annotation at each of some loci.
+
+    Attributes
+    ----------
+    observed
+        (loci,): with the annotation where it is.
+    null
+        (loci, permutations): with the annotation shifted at random.
+    """
 
     observed: Floats
     null: Floats
 
     @classmethod
     def of(
-        cls, loci: list[tuple[Floats, Floats]], count: int, rng: np.random.Generator
+        cls, loci: list[tuple[Floats, Floats]], n_permutations: int, rng: np.random.Generator
     ) -> "Enrichments":
-        """Take probabilities and annotations by position. A turn keeps their clusters."""
-        observed, null = np.empty(len(loci)), np.empty((len(loci), count), np.float32)
-        for number, (pip, marks) in enumerate(loci):
-            every = np.fft.irfft(np.fft.rfft(pip) * np.fft.rfft(marks).conj(), len(pip))
-            every *= len(pip) / (pip.sum() * marks.sum())
-            observed[number], null[number] = max(every[0], 0), rng.choice(every, count)
+        """Compute enrichments from each locus's PIPs and annotation, both in order of position."""
+        observed = np.empty(len(loci))
+        null = np.empty((len(loci), n_permutations), np.float32)
+        for locus, (pip, annotation) in enumerate(loci):
+            # A circular cross-correlation gives Σ PIP·a for every shift at once.
+            by_shift = np.fft.irfft(np.fft.rfft(pip) * np.fft.rfft(annotation).conj(), len(pip))
+            by_shift *= len(pip) / (pip.sum() * annotation.sum())
+            observed[locus] = max(by_shift[0], 0)
+            null[locus] = rng.choice(by_shift, n_permutations)
         return cls(observed, null)
 
-    def test(self, loci: Mask) -> dict[str, float]:
-        if not loci.any():
+    def test(self, is_included: Mask) -> dict[str, float]:
+        """Test the mean enrichment of the included loci, and return columns of a table."""
+        if not is_included.any():
             return {"n_loci": 0}
-        return _outcome(
-            self.observed[loci].mean(), self.null[loci].mean(axis=0, dtype=float), loci.sum()
-        )
+        observed_mean = self.observed[is_included].mean()
+        null_means = self.null[is_included].mean(axis=0, dtype=float)
+        return _test_columns(observed_mean, null_means, is_included.sum())
 
     def test_difference(
-        self, loci: Mask, inside: Mask, strata: Indices, rng: np.random.Generator
+        self, is_included: Mask, is_in_set: Mask, strata: Indices, rng: np.random.Generator
     ) -> dict[str, float]:
-        """Both sets can be enriched, so here the labels are shuffled, among loci of one stratum."""
-        values, inside = self.observed[loci], inside[loci]
-        if inside.all() or not inside.any():
-            return {"n_loci": len(values)}
-        contrast = np.where(inside, 1 / inside.sum(), -1 / (~inside).sum())
-        null = np.zeros(self.null.shape[1])
-        for own in positions_by_label(strata[loci]).values():
-            null += rng.permuted(np.tile(contrast[own], (len(null), 1)), axis=1) @ values[own]
-        return _outcome(contrast @ values, null, len(values))
+        """Test whether, of the included loci, those in a set are more enriched than the others.
+
+        Both kinds of loci can be enriched, so this null shifts nothing. It shuffles membership of
+        the set among the loci of each stratum.
+        """
+        enrichments = self.observed[is_included]
+        is_in_set = is_in_set[is_included]
+        if is_in_set.all() or not is_in_set.any():
+            return {"n_loci": len(enrichments)}
+        contrast = np.where(is_in_set, 1 / is_in_set.sum(), -1 / (~is_in_set).sum())
+        n_permutations = self.null.shape[1]
+        null_differences = np.zeros(n_permutations)
+        for loci in positions_by_label(strata[is_included]).values():
+            null_differences += (
+                rng.permuted(np.tile(contrast[loci], (n_permutations, 1)), axis=1)
+                @ enrichments[loci]
+            )
+        return _test_columns(contrast @ enrichments, null_differences, len(enrichments))
 
 
-def _outcome(observed: float, null: Floats, n_loci: int) -> dict[str, float]:
-    pvalue = (1 + (null >= observed - 1e-5 * (1 + abs(observed))).sum()) / (1 + len(null))
+def _test_columns(observed: float, null: Floats, n_loci: int) -> dict[str, float]:
+    """Compare a statistic with its null values, by a one-sided permutation p-value."""
+    n_as_large = (null >= observed - _TIE_TOLERANCE * (1 + abs(observed))).sum()
+    pvalue = (1 + n_as_large) / (1 + len(null))
     return {"n_loci": n_loci, "enrichment": observed, "null_mean": null.mean(), "pvalue": pvalue}

@@ -1,4 +1,4 @@
-"""Whether null p-values are uniform, where those of one cluster are correlated."""
+"""Judges whether null p-values are uniform, allowing for correlation within clusters of them."""
 
 from dataclasses import dataclass
 
@@ -6,15 +6,26 @@ import numpy as np
 
 from eqtlnet.arrays import Floats, Indices
 
+# All were chosen by judgement, not tuned. A rate of false positives counts as wrong only if it is
+# far enough from its level to matter in practice, and too far for chance.
 LEVELS = (0.05, 0.001)
-# How far a share may be from its level, as a ratio, before that matters.
-_ALLOWED = ((0.7, 1.3), (0, 2))
-_ERRORS = 2.5
+_LOWEST_RATIOS = (0.7, 0)  # of the rate to each level
+_HIGHEST_RATIOS = (1.3, 2)
+_N_STANDARD_ERRORS = 2.5
 
 
 @dataclass(frozen=True)
 class Uniformity:
-    """For each of LEVELS, the share of p-values under it, and that share's standard error."""
+    """The rates of false positives among null p-values. The fields are keys in ``run.json``.
+
+    Attributes
+    ----------
+    n_tests
+        The number of p-values.
+    shares, errors
+        For each of `LEVELS`, the proportion of p-values under it, and that proportion's standard
+        error.
+    """
 
     n_tests: int
     shares: list[float]
@@ -22,24 +33,32 @@ class Uniformity:
 
     @classmethod
     def of(cls, pvalues: Floats, cluster: Indices) -> "Uniformity":
-        sizes, shares, errors = np.bincount(cluster), [], []
+        """Measure the rates, with cluster-robust errors that are never under the binomial ones."""
+        n_tests = len(pvalues)
+        cluster_sizes = np.bincount(cluster)
+        rates = []
+        standard_errors = []
         for level in LEVELS:
-            under = np.bincount(cluster, pvalues < level)
-            shares.append(float(under.sum() / len(pvalues)))
-            variance = max(
-                ((under - shares[-1] * sizes) ** 2).sum(), level * (1 - level) * len(pvalues)
+            n_positive = np.bincount(cluster, pvalues < level)
+            rate = float(n_positive.sum() / n_tests)
+            robust_variance = ((n_positive - rate * cluster_sizes) ** 2).sum()
+            binomial_variance = level * (1 - level) * n_tests
+            rates.append(rate)
+            standard_errors.append(
+                float(np.sqrt(max(robust_variance, binomial_variance)) / n_tests)
             )
-            errors.append(float(np.sqrt(variance) / len(pvalues)))
-        return cls(len(pvalues), shares, errors)
+        return cls(n_tests, rates, standard_errors)
 
     @property
     def verdict(self) -> str:
-        shares = np.array(self.shares)
-        margin = _ERRORS * np.array(self.errors)
+        """One of ``inflated``, ``conservative``, ``calibrated`` and ``inconclusive``."""
+        rates = np.array(self.shares)
+        margins = _N_STANDARD_ERRORS * np.array(self.errors)
         levels = np.array(LEVELS)
-        low, high = np.array(_ALLOWED).T * levels
-        if (shares > np.maximum(high, levels + margin)).any():
+        upper_limits = np.maximum(np.array(_HIGHEST_RATIOS) * levels, levels + margins)
+        lower_limits = np.minimum(np.array(_LOWEST_RATIOS) * levels, levels - margins)
+        if (rates > upper_limits).any():
             return "inflated"
-        if (shares < np.minimum(low, levels - margin)).any():
+        if (rates < lower_limits).any():
             return "conservative"
-        return "calibrated" if margin[0] < LEVELS[0] else "inconclusive"
+        return "calibrated" if margins[0] < LEVELS[0] else "inconclusive"
