@@ -1,1 +1,1 @@
-"""Tests of variants against donor scores. Nothing here knows of cells or of a model."""
+"""Tests of variants against genes' donor scores. Nothing here knows of cells or of a model."""

@@ -11,24 +11,39 @@ from eqtlnet.stats.beta_approximation import permutation_pvalues
 from eqtlnet.stats.cauchy import combined_log_pvalues
 from eqtlnet.stats.tail import log_pvalues
 
+_GENES_AT_ONCE = 256
 
-def gene_pvalues(tally: Tally, genes: Indices, df: int, workers: Workers) -> dict[str, Floats]:
-    """Return columns of the genes table, for genes that have cis variants."""
-    totals = tally.genes
-    best = totals.robust_r2[genes]
-    log_p = combined_log_pvalues(
-        totals.cauchy[genes], totals.n_variants[genes], log_pvalues(best, df)
+
+def gene_pvalues(totals: Tally, genes: Indices, df: int, workers: Workers) -> dict[str, Floats]:
+    """Return the p-value columns of the genes table, for genes that have cis variants.
+
+    ``pvalue`` is the Cauchy combination of a gene's cis p-values. If the scan ran permutations, it
+    is their Beta approximation instead, and the combination becomes ``pvalue_cauchy``.
+    """
+    gene_totals = totals.genes
+    max_r2 = gene_totals.max_robust_r2[genes]
+    cauchy_log_p = combined_log_pvalues(
+        gene_totals.cauchy_sum[genes], gene_totals.n_variants[genes], log_pvalues(max_r2, df)
     )
-    columns = {}
-    if tally.null_maxima:
+    if not totals.null_maxima:
+        return _pvalue_columns(cauchy_log_p)
 
-        def fit(part: slice) -> Floats:
-            null = np.array([tally.null_maxima[gene] for gene in genes[part]])
-            result = permutation_pvalues(best[part], null, df)
-            return np.array([result.log_pvalue, result.empirical, result.shape1, result.shape2])
+    def fit_betas(part: slice) -> Floats:
+        """Return the permutation tests of some of the genes, as rows (4, genes)."""
+        null_maxima = np.array([totals.null_maxima[gene] for gene in genes[part]])
+        tests = permutation_pvalues(max_r2[part], null_maxima, df)
+        return np.array([tests.log_pvalue, tests.empirical, tests.shape1, tests.shape2])
 
-        columns["pvalue_cauchy"] = np.exp(log_p)
-        step = f"{FITTING} permutations {digest(genes, best)}"
-        log_p, *rest = np.hstack(list(workers.each(step, fit, slices(len(genes), 256))))
-        columns |= dict(zip(("pvalue_empirical", "beta_shape1", "beta_shape2"), rest, strict=True))
-    return {"pvalue": np.exp(log_p), "mlog10p": np.abs(log_p) / np.log(10), **columns}
+    step = f"{FITTING} permutations {digest(genes, max_r2)}"
+    fits = workers.each(step, fit_betas, slices(len(genes), _GENES_AT_ONCE))
+    beta_log_p, empirical, shape1, shape2 = np.hstack(list(fits))
+    return _pvalue_columns(beta_log_p) | {
+        "pvalue_cauchy": np.exp(cauchy_log_p),
+        "pvalue_empirical": empirical,
+        "beta_shape1": shape1,
+        "beta_shape2": shape2,
+    }
+
+
+def _pvalue_columns(log_p: Floats) -> dict[str, Floats]:
+    return {"pvalue": np.exp(log_p), "mlog10p": np.abs(log_p) / np.log(10)}

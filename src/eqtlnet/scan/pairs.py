@@ -1,4 +1,11 @@
-"""The exact test, in float64, of chosen pairs of a variant and a gene."""
+"""The exact test, in float64, of chosen pairs of a variant and a gene.
+
+For centred dosages x, and a gene's score u with covariance M,
+
+    beta = xᵀu / xᵀMx        r² = (xᵀu)² / (xᵀMx · uᵀM⁺u)
+
+Pairs are passed as two arrays of equal length, ``variant`` and ``gene``, which hold row indices.
+"""
 
 import math
 from dataclasses import dataclass
@@ -8,25 +15,32 @@ import numpy as np
 from eqtlnet.arrays import Array, Floats, Indices, Mask
 from eqtlnet.compiled import kernel
 from eqtlnet.models.scores import DonorScores
-from eqtlnet.scan.variants import EXPLAINED, TESTED, VariantFilter
+from eqtlnet.scan.variants import EXPLAINED_BY_COVARIATES, TESTED, VariantFilter, carrier_dosages
 from eqtlnet.stats.tail import LARGEST_R2, deviate, log_pvalues, log_tail, tail_table
 
 _STATISTICS = ("beta", "se", "stat", "pvalue", "mlog10p", "r2", "robust_r2")
+
+# Both limits tell a variance from rounding error, and were chosen by judgement. The covariates
+# explain a variant if xᵀMx is under this fraction of the donors' total weight.
 EXPLAINED_SHARE = 1e-9
+# The dosage explains carrier status if it leaves under this fraction of the dosage's variance.
+_MIN_DOMINANCE_VARIANCE = 1e-8
 
 
 @dataclass(frozen=True)
 class Variants:
-    """A block's testable variants, on one set of donors.
+    """The testable variants of a block, prepared for one set of donors.
 
     Attributes
     ----------
-    verdicts
-        For every variant of the block, why it is left out or that it is tested.
-    places
-        The tested variants' places in the block. The other arrays have a row for each.
-    x, rotated
-        Centred dosages, and the same in the covariance's basis.
+    statuses
+        For every variant of the block, its filter status: tested, or why it is left out.
+    indices
+        The tested variants' indices in the block. The arrays below have a row for each.
+    af
+        The frequency of ``alt``.
+    dosages, rotated
+        (variants, donors): centred dosages, and the same in the covariance's basis.
     variance
         xᵀMx under the first band's floor, which is every gene's M if they share one.
     """
@@ -42,23 +56,42 @@ class Variants:
     def prepare(
         cls, dosages: Array, donors: Indices, *, scores: DonorScores, keep: VariantFilter
     ) -> "Variants":
-        x, af, verdicts = keep.apply(dosages, donors)
-        places = np.flatnonzero(verdicts == TESTED)
-        covariance, row = scores.covariance, int(scores.floor.rows[0])
-        rotated = covariance.rotate(x)
-        variance = covariance.row_variances(rotated, row)
-        usable = variance > EXPLAINED_SHARE * covariance.typical_weight(row) * len(donors)
-        if usable.all():
-            return cls(verdicts, places, af, x, rotated, variance)
-        verdicts[places[~usable]] = EXPLAINED
+        """Filter and centre dosages (variants, samples), of which ``donors`` are columns.
+
+        Besides those that fail the filter, variants that the covariates explain are left out.
+        """
+        centred, af, statuses = keep.apply(dosages, donors)
+        indices = np.flatnonzero(statuses == TESTED)
+        covariance = scores.covariance
+        floor_row = int(scores.floor.rows[0])
+        rotated = covariance.rotate(centred)
+        variance = covariance.row_variances(rotated, floor_row)
+        min_variance = EXPLAINED_SHARE * covariance.typical_weight(floor_row) * len(donors)
+        is_testable = variance > min_variance
+        if is_testable.all():
+            return cls(statuses, indices, af, centred, rotated, variance)
+        statuses[indices[~is_testable]] = EXPLAINED_BY_COVARIATES
         return cls(
-            verdicts, places[usable], af[usable], x[usable], rotated[usable], variance[usable]
+            statuses,
+            indices[is_testable],
+            af[is_testable],
+            centred[is_testable],
+            rotated[is_testable],
+            variance[is_testable],
         )
 
 
 @dataclass(frozen=True)
 class Associations:
-    """Tested pairs: each one's variant and gene, and named columns of statistics."""
+    """A table of tested pairs.
+
+    Attributes
+    ----------
+    variant, gene
+        (pairs,): the index of each pair's variant, and of its gene.
+    columns
+        The pairs' statistics by name, with a row per pair.
+    """
 
     variant: Indices
     gene: Indices
@@ -72,25 +105,33 @@ class Associations:
         return sum(array.nbytes for array in (self.variant, self.gene, *self.columns.values()))
 
     def take(self, rows: Indices | Mask) -> "Associations":
+        """Return a table of these rows."""
         columns = {name: values[rows] for name, values in self.columns.items()}
         return Associations(self.variant[rows], self.gene[rows], columns)
 
     @classmethod
     def concatenate(cls, parts: "list[Associations]") -> "Associations":
+        """Join one or more tables that have the same columns. A single table is not copied."""
         if len(parts) == 1:
             return parts[0]
-        return cls(
-            np.concatenate([part.variant for part in parts]),
-            np.concatenate([part.gene for part in parts]),
-            {name: np.concatenate([p.columns[name] for p in parts]) for name in parts[0].columns},
-        )
+        variant = np.concatenate([part.variant for part in parts])
+        gene = np.concatenate([part.gene for part in parts])
+        columns = {
+            name: np.concatenate([part.columns[name] for part in parts])
+            for name in parts[0].columns
+        }
+        return cls(variant, gene, columns)
 
 
 def associate(
     scores: DonorScores, variants: Variants, variant: Indices, gene: Indices
 ) -> Associations:
-    """Test pairs. Effects and ``r2`` are on the scale of expression; the rest is from ranks."""
-    values = _statistics(
+    """Test pairs for an additive effect.
+
+    ``beta``, ``se`` and ``r2`` are on the scale of expression. ``stat``, ``pvalue``, ``mlog10p``
+    and ``robust_r2`` come from the robust score, which is made of ranks.
+    """
+    statistics = _pair_statistics(
         pair_products(variants.x, variant, scores.score, gene),
         pair_products(variants.x, variant, scores.robust_score, gene),
         pair_variances(scores, variants, variant, gene),
@@ -98,36 +139,48 @@ def associate(
         scores.df,
         tail_table(scores.df),
     )
-    columns = dict(zip(_STATISTICS, values, strict=True))
+    columns = dict(zip(_STATISTICS, statistics, strict=True))
     return Associations(variant, gene, {"af": variants.af[variant], **columns})
 
 
 def with_dominance(scores: DonorScores, variants: Variants, pairs: Associations) -> Associations:
-    """Add the test of carrying ``alt`` at all, given the dosage; NaN with under three genotypes."""
-    used, variant = np.unique(pairs.variant, return_inverse=True)
-    variant, gene, covariance = variant.astype(np.int32), pairs.gene, scores.covariance
-    x = variants.x[used]
-    carries = np.minimum(x + 2 * variants.af[used, None], 1)
-    carries -= carries.mean(axis=1, keepdims=True)
-    dosage, carrier, both = (
-        covariance.variances(covariance.rotate(vectors), variant, scores.row[gene])
-        for vectors in (x, carries, x + carries)
-    )
-    slope = (both - dosage - carrier) / (2 * dosage)
-    left = carrier - slope**2 * dosage
-    left[left <= 1e-8 * dosage] = np.nan
+    """Add to tested pairs the test of carrying ``alt`` at all, given the dosage.
 
-    def given_dosage(score: Floats) -> Floats:
-        own = pair_products(carries, variant, score, gene)
-        return own - slope * pair_products(x, variant, score, gene)
+    Its columns are NaN for a variant with under three genotypes.
+    """
+    distinct_variants, variant = np.unique(pairs.variant, return_inverse=True)
+    variant = variant.astype(np.int32)
+    gene = pairs.gene
+    dosages = variants.x[distinct_variants]
+    carriers = carrier_dosages(dosages, variants.af[distinct_variants])
 
-    df, beta = scores.df - 1, given_dosage(scores.score) / left
+    def variance(vectors: Floats) -> Floats:
+        """Return xᵀMx of each pair, for any coding x of its variant."""
+        covariance = scores.covariance
+        return covariance.variances(covariance.rotate(vectors), variant, scores.row[gene])
+
+    # Regress carrier status on the dosage. Their covariance follows from the variance of their sum.
+    dosage_variance = variance(dosages)
+    carrier_variance = variance(carriers)
+    sum_variance = variance(dosages + carriers)
+    slope = (sum_variance - dosage_variance - carrier_variance) / (2 * dosage_variance)
+    residual_variance = carrier_variance - slope**2 * dosage_variance
+    residual_variance[residual_variance <= _MIN_DOMINANCE_VARIANCE * dosage_variance] = np.nan
+
+    def residual_product(score: Floats) -> Floats:
+        """Multiply a score by what the dosage leaves of carrier status."""
+        carrier_product = pair_products(carriers, variant, score, gene)
+        return carrier_product - slope * pair_products(dosages, variant, score, gene)
+
+    df = scores.df - 1
+    beta = residual_product(scores.score) / residual_variance
     unexplained = scores.norm[gene] * (1 - pairs.columns["r2"])
-    r2 = given_dosage(scores.robust_score) ** 2 / left / (1 - pairs.columns["robust_r2"])
+    robust_unexplained = 1 - pairs.columns["robust_r2"]
+    partial_r2 = residual_product(scores.robust_score) ** 2 / residual_variance / robust_unexplained
     columns = {
         "dominance_beta": beta,
-        "dominance_se": np.sqrt(np.maximum(unexplained / left - beta**2, 0) / df),
-        "dominance_pvalue": np.exp(log_pvalues(r2, df)),
+        "dominance_se": np.sqrt(np.maximum(unexplained / residual_variance - beta**2, 0) / df),
+        "dominance_pvalue": np.exp(log_pvalues(partial_r2, df)),
     }
     return Associations(pairs.variant, gene, pairs.columns | columns)
 
@@ -135,38 +188,43 @@ def with_dominance(scores: DonorScores, variants: Variants, pairs: Associations)
 def pair_variances(
     scores: DonorScores, variants: Variants, variant: Indices, gene: Indices
 ) -> Floats:
+    """Return xᵀMx of each pair."""
     if scores.covariance.is_shared:
         return variants.variance[variant]
     return scores.covariance.variances(variants.rotated, variant, scores.row[gene])
 
 
 @kernel
-def pair_products(x: Floats, variant: Indices, scores: Floats, gene: Indices) -> Floats:
-    out = np.empty(len(variant))
+def pair_products(dosages: Floats, variant: Indices, scores: Floats, gene: Indices) -> Floats:
+    """Return xᵀu of each pair, from dosages (variants, donors) and scores (genes, donors)."""
+    products = np.empty(len(variant))
     for i in range(len(variant)):
-        dosages, score = x[variant[i]], scores[gene[i]]
+        x = dosages[variant[i]]
+        u = scores[gene[i]]
         total = 0.0
-        for d in range(len(dosages)):
-            total += dosages[d] * score[d]
-        out[i] = total
-    return out
+        for donor in range(len(x)):
+            total += x[donor] * u[donor]
+        products[i] = total
+    return products
 
 
 @kernel
-def _statistics(
-    product: Floats, robust: Floats, variance: Floats, norm: Floats, df: int, table: Floats
+def _pair_statistics(
+    product: Floats, robust_product: Floats, variance: Floats, norm: Floats, df: int, table: Floats
 ) -> Floats:
-    out = np.empty((len(_STATISTICS), len(product)))
+    """Return a row for each of `_STATISTICS`, from the pairs' two xᵀu, their xᵀMx and uᵀM⁺u."""
+    statistics = np.empty((len(_STATISTICS), len(product)))
     for i in range(len(product)):
         beta = product[i] / variance[i]
         r2 = min(beta * product[i] / norm[i], LARGEST_R2)
-        robust_r2 = min(robust[i] * robust[i] / variance[i], LARGEST_R2)
+        robust_r2 = min(robust_product[i] * robust_product[i] / variance[i], LARGEST_R2)
         log_p = min(log_tail(table, deviate(robust_r2, df)), 0.0)
-        out[0, i] = beta
-        out[1, i] = math.sqrt(norm[i] * (1 - r2) / (variance[i] * df))
-        out[2, i] = math.copysign(math.sqrt(df * robust_r2 / (1 - robust_r2)), robust[i])
-        out[3, i] = math.exp(log_p)
-        out[4, i] = abs(log_p) / math.log(10)
-        out[5, i] = r2
-        out[6, i] = robust_r2
-    return out
+        statistics[0, i] = beta
+        statistics[1, i] = math.sqrt(norm[i] * (1 - r2) / (variance[i] * df))
+        abs_t = math.sqrt(df * robust_r2 / (1 - robust_r2))
+        statistics[2, i] = math.copysign(abs_t, robust_product[i])
+        statistics[3, i] = math.exp(log_p)
+        statistics[4, i] = abs(log_p) / math.log(10)
+        statistics[5, i] = r2
+        statistics[6, i] = robust_r2
+    return statistics

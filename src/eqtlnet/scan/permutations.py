@@ -1,11 +1,13 @@
-"""Each gene's largest r² over its cis variants, under permutations of the donors.
+"""Finds each gene's largest r² over its cis variants, under permutations of the donors.
 
 Every gene's robust residuals are the same normal scores in some order. So one set of permuted
-scores serves all genes, and genes that share a covariance share the products too.
+scores serves all genes, and genes that share a covariance share the products too. The edges of
+their windows cut the variants into *segments*, and a gene's maximum is taken over its segments.
 """
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -21,91 +23,125 @@ from eqtlnet.scan.windows import CisWindows
 
 _PERMUTATIONS_AT_ONCE = 1024
 _SEGMENTS_AT_ONCE = 64
-_FEWEST_GENES_TO_KEEP = 64
-_IN_USE: WeakValueDictionary[tuple[int, int, int], Floats] = WeakValueDictionary()
+# Missing samples can make thousands of small sets of genes, too many to each cache null scores.
+_MIN_GENES_TO_CACHE = 64
+_SHUFFLES_IN_USE: WeakValueDictionary[tuple[int, int, int], Floats] = WeakValueDictionary()
 
 
-def permuted_scores(n_donors: int, count: int, seed: int) -> Floats:
-    """Return ``count`` shuffles of the normal scores, (count, donors), shared while in use."""
-    shuffles = _IN_USE.get((n_donors, count, seed))
+def permuted_scores(n_donors: int, n_permutations: int, seed: int) -> Floats:
+    """Return shuffles of the normal scores (permutations, donors).
+
+    Callers with the same arguments share one array, for as long as any of them holds it.
+    """
+    key = n_donors, n_permutations, seed
+    shuffles = _SHUFFLES_IN_USE.get(key)
     if shuffles is None:
-        scores = np.tile(normal_scores(n_donors), (count, 1))
-        shuffles = _IN_USE[n_donors, count, seed] = np.random.default_rng(seed).permuted(
-            scores, axis=1
-        )
+        scores = np.tile(normal_scores(n_donors), (n_permutations, 1))
+        shuffles = np.random.default_rng(seed).permuted(scores, axis=1)
+        _SHUFFLES_IN_USE[key] = shuffles
     return shuffles
 
 
+class _NullScores(NamedTuple):
+    """A batch of permuted robust scores (permutations, donors), and the same rounded."""
+
+    exact: Floats
+    packed: PackedScores
+
+
 class Permutations:
+    """Runs ``n_permutations`` permutations of the cis scan of one set of genes."""
+
     def __init__(
-        self, scores: DonorScores, windows: CisWindows, tile: Tile, *, count: int, seed: int
+        self, scores: DonorScores, windows: CisWindows, backend: Tile, *, count: int, seed: int
     ) -> None:
-        self._scores, self._windows, self._tile = scores, windows, tile
-        self._count, self._batches = count, slices(count, _PERMUTATIONS_AT_ONCE)
+        self._scores = scores
+        self._windows = windows
+        self._backend = backend
+        self._n_permutations = count
+        self._batches = slices(count, _PERMUTATIONS_AT_ONCE)
         self._shuffles = permuted_scores(scores.score.shape[1], count, seed)
-        # Missing samples can make thousands of small sets, which must not each keep their nulls.
-        keep = scores.covariance.is_shared and len(scores.norm) >= _FEWEST_GENES_TO_KEEP
-        self._shared = list(self._nulls(0)) if keep else None
+        self._cached_nulls: list[_NullScores] | None = None
+        if scores.covariance.is_shared and len(scores.norm) >= _MIN_GENES_TO_CACHE:
+            self._cached_nulls = list(self._null_scores(0))
 
     def maxima(self, variants: Variants, loci: Indices) -> tuple[Indices, Floats]:
-        """Return the genes that have cis variants here, and their maxima (genes, permutations)."""
-        order, windows = np.argsort(loci, kind="stable").astype(np.int32), self._windows
-        first = np.searchsorted(loci[order], windows.firsts)
-        last = np.searchsorted(loci[order], windows.lasts, side="right")
-        genes = np.flatnonzero(last > first)
-        maxima = np.zeros((len(genes), self._count), np.float32)
-        x = variants.x[order]
-        dosages = self._tile.pack_dosages(x)
-        for row, members in positions_by_label(self._scores.row[genes]).items():
-            own = genes[members]
-            # Windows' edges cut the variants into segments, whose maxima the genes share.
-            edges = np.unique(np.concatenate([first[own], last[own]]))
-            span = order[edges[0] : edges[-1]]
-            variance = np.ones(len(x))
-            variance[edges[0] : edges[-1]] = (
-                variants.variance[span]
-                if self._shared
-                else self._scores.covariance.variances(
-                    variants.rotated, span, np.full_like(span, row)
-                )
-            )
-            starts, stops = np.searchsorted(edges, first[own]), np.searchsorted(edges, last[own])
-            for batch, null in zip(self._batches, self._shared or self._nulls(row), strict=True):
-                peaks = self._segment_peaks(x, dosages, null, variance, edges)
-                for member, start, stop in zip(members, starts, stops, strict=True):
-                    maxima[member, batch] = peaks[start:stop].max(axis=0)
+        """Find each gene's largest r² among a block's variants, which lie at ``loci``.
+
+        Returns
+        -------
+        genes
+            The genes that have cis variants in the block.
+        maxima
+            (genes, permutations): their largest r² under each permutation.
+        """
+        order = np.argsort(loci, kind="stable").astype(np.int32)
+        window_starts = np.searchsorted(loci[order], self._windows.firsts)
+        window_stops = np.searchsorted(loci[order], self._windows.lasts, side="right")
+        genes = np.flatnonzero(window_stops > window_starts)
+        maxima = np.zeros((len(genes), self._n_permutations), np.float32)
+        dosages = variants.x[order]
+        packed_dosages = self._backend.pack_dosages(dosages)
+
+        for covariance_row, members in positions_by_label(self._scores.row[genes]).items():
+            starts = window_starts[genes[members]]
+            stops = window_stops[genes[members]]
+            edges = np.unique(np.concatenate([starts, stops]))
+            first_segments = np.searchsorted(edges, starts)
+            stop_segments = np.searchsorted(edges, stops)
+            span = slice(edges[0], edges[-1])
+            variance = np.ones(len(dosages))
+            variance[span] = self._variances(variants, order[span], covariance_row)
+
+            nulls = self._cached_nulls or self._null_scores(covariance_row)
+            for batch, null in zip(self._batches, nulls, strict=True):
+                by_segment = self._segment_maxima(dosages, packed_dosages, null, variance, edges)
+                for member, first, stop in zip(members, first_segments, stop_segments, strict=True):
+                    maxima[member, batch] = by_segment[first:stop].max(axis=0)
         return genes, maxima
 
-    def _nulls(self, row: int) -> Iterator[tuple[Floats, PackedScores]]:
-        covariance = self._scores.covariance
-        for batch in self._batches:
-            null = robust_scores(self._shuffles[batch], covariance, row)
-            yield null, self._tile.pack_scores(null)
+    def _variances(self, variants: Variants, indices: Indices, covariance_row: int) -> Floats:
+        """Return xᵀMx of some variants, under one row of the covariance."""
+        if self._cached_nulls:
+            return variants.variance[indices]
+        rows = np.full_like(indices, covariance_row)
+        return self._scores.covariance.variances(variants.rotated, indices, rows)
 
-    def _segment_peaks(
+    def _null_scores(self, covariance_row: int) -> Iterator[_NullScores]:
+        """Yield each batch of permuted scores, for the genes with one row of the covariance."""
+        for batch in self._batches:
+            exact = robust_scores(self._shuffles[batch], self._scores.covariance, covariance_row)
+            yield _NullScores(exact, self._backend.pack_scores(exact))
+
+    def _segment_maxima(
         self,
-        x: Floats,
-        dosages: PackedDosages,
-        null: tuple[Floats, PackedScores],
+        dosages: Floats,
+        packed_dosages: PackedDosages,
+        null: _NullScores,
         variance: Floats,
         edges: Indices,
     ) -> Floats:
-        exact, packed = null
-        root = np.sqrt(variance)
-        scale = (dosages.step * packed.step / root).astype(np.float32)
-        slack = (rounding_bound(dosages, packed) / root).astype(np.float32)
-        segment = np.searchsorted(edges, np.arange(len(x)), side="right") - 1
-        peaks = np.zeros((len(edges) - 1, len(exact)), np.float32)
-        for start, stop in pairwise([*range(0, len(edges) - 1, _SEGMENTS_AT_ONCE), len(edges) - 1]):
-            variant, column = self._tile.near_peaks(
-                dosages, packed, edges[start : stop + 1], scale, slack
+        """Return the largest r² (segments, permutations) between each two consecutive ``edges``.
+
+        Rounded products find the few variants that could be the largest, and those are recomputed.
+        """
+        sd = np.sqrt(variance)
+        scale = (packed_dosages.step * null.packed.step / sd).astype(np.float32)
+        slack = (rounding_bound(packed_dosages, null.packed) / sd).astype(np.float32)
+        segment = np.searchsorted(edges, np.arange(len(dosages)), side="right") - 1
+        n_segments = len(edges) - 1
+        maxima = np.zeros((n_segments, len(null.exact)), np.float32)
+        for start, stop in pairwise([*range(0, n_segments, _SEGMENTS_AT_ONCE), n_segments]):
+            variant, permutation = self._backend.pairs_near_maxima(
+                packed_dosages, null.packed, edges[start : stop + 1], scale, slack
             )
-            r2 = pair_products(x, variant, exact, column) ** 2 / variance[variant]
-            _raise_to(peaks, segment[variant], column, r2)
-        return peaks
+            r2 = pair_products(dosages, variant, null.exact, permutation) ** 2 / variance[variant]
+            _maximum_at(maxima, segment[variant], permutation, r2)
+        return maxima
 
 
 @kernel
-def _raise_to(peaks: Floats, rows: Indices, columns: Indices, values: Floats) -> None:
+def _maximum_at(maxima: Floats, rows: Indices, columns: Indices, values: Floats) -> None:
+    """Do what ``np.maximum.at(maxima, (rows, columns), values)`` does, in a compiled loop."""
     for i in range(len(values)):
-        peaks[rows[i], columns[i]] = max(peaks[rows[i], columns[i]], values[i])
+        maxima[rows[i], columns[i]] = max(maxima[rows[i], columns[i]], values[i])

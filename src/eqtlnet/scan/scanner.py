@@ -1,7 +1,7 @@
-"""The scan of one set of donor scores, a block of variants at a time."""
+"""Scans one set of genes' donor scores against a block of variants at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,24 @@ from eqtlnet.scan.windows import CisWindows
 from eqtlnet.settings import Settings
 
 _PAIRS_AT_ONCE = 100_000
+_UNREPORTED_COLUMNS = ("r2", "robust_r2")
 
 
 @dataclass
 class Tally:
-    """What a scan has counted so far. Tallies of separate parts merge."""
+    """The running totals of a scan. Those of separate parts of the genome can be merged.
+
+    Attributes
+    ----------
+    genes
+        Each gene's totals over its cis pairs.
+    status_counts
+        The number of variants with each filter status.
+    n_trans_tests
+        The number of trans pairs tested, whether or not they were kept.
+    null_maxima
+        By gene, its largest cis r² under each permutation.
+    """
 
     genes: GeneTotals
     verdicts: Indices = field(default_factory=lambda: np.zeros(len(VERDICTS), np.int64))
@@ -31,18 +44,30 @@ class Tally:
     null_maxima: dict[int, Floats] = field(default_factory=dict)
 
     def merge(self, other: "Tally") -> None:
+        """Add the totals of another part of the genome to these."""
         self.genes.merge(other.genes)
         self.verdicts += other.verdicts
         self.n_trans_tests += other.n_trans_tests
         for gene, maxima in other.null_maxima.items():
-            self.raise_null(gene, maxima)
+            self.add_null_maxima(gene, maxima)
 
-    def raise_null(self, gene: int, maxima: Floats) -> None:
+    def add_null_maxima(self, gene: int, maxima: Floats) -> None:
+        """Take in a gene's permutation maxima over further variants."""
         self.null_maxima[gene] = np.maximum(maxima, self.null_maxima.get(gene, 0))
 
 
 class Scanner:
-    """Tests variants against genes with these ``windows``. ``donors`` are columns of dosages."""
+    """Tests variants against a set of genes that were fitted on the same donors.
+
+    Attributes
+    ----------
+    scores
+        The genes' donor scores.
+    donors
+        The columns of the dosages that belong to those donors.
+    backend
+        What computes rounded products, for the trans screen and for permutations.
+    """
 
     def __init__(
         self,
@@ -53,67 +78,96 @@ class Scanner:
         settings: Settings,
         tile: Tile,
     ) -> None:
-        self.scores, self.donors, self.tile = scores, donors, tile
-        self._settings, self._windows = settings, windows
+        self.scores = scores
+        self.donors = donors
+        self.tile = tile
+        self._settings = settings
+        self._windows = windows
         self._filter = VariantFilter(settings.maf, settings.max_missing)
         self._screen = None if settings.cis_only else Screen(scores, tile)
         self._permutations = None
         if settings.permutations:
             self._permutations = Permutations(
-                scores, self._windows, tile, count=settings.permutations, seed=settings.seed
+                scores, windows, tile, count=settings.permutations, seed=settings.seed
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another machine packs the scores for its own processor."""
-        return _scanner, (self.scores, self.donors, self._windows, self._settings)
+        """Pickle only the inputs, so that another machine packs the scores for its processor."""
+        return _rebuild_scanner, (self.scores, self.donors, self._windows, self._settings)
 
     def new_tally(self) -> Tally:
         return Tally(GeneTotals(len(self._windows.tss)))
 
     def are_cis(self, loci: Indices) -> Mask:
+        """Mark the loci that lie in the cis window of any of the genes."""
         return self._windows.counts(loci) > 0
 
     def prepare(self, dosages: Array) -> Variants:
+        """Filter and centre dosages (variants, samples) on this scanner's donors."""
         return Variants.prepare(dosages, self.donors, scores=self.scores, keep=self._filter)
 
     def scan(
         self,
         dosages: Array,
-        numbers: Indices,
+        variant_indices: Indices,
         loci: Indices,
         *,
         tally: Tally,
         on_cis: Callable[[Associations], None],
         on_trans: Callable[[Associations], None],
     ) -> None:
-        """Scan a block, and hand over its pairs with variants named by their ``numbers``."""
+        """Test a block of variants, add it to the totals, and pass its pairs to the callbacks.
+
+        Parameters
+        ----------
+        dosages
+            (variants, samples), with missing calls negative.
+        variant_indices, loci
+            Each variant's index among all genotyped variants, and its locus. The pairs that are
+            passed on refer to variants by those indices.
+        on_cis, on_trans
+            Called with all cis pairs, a part at a time, and with the trans pairs that are kept.
+        """
         variants = self.prepare(dosages)
         tally.verdicts += np.bincount(variants.verdicts, minlength=len(VERDICTS))
         if len(variants.places) == 0:
             return
-        numbers, loci, windows = numbers[variants.places], loci[variants.places], self._windows
+        variant_indices = variant_indices[variants.places]
+        loci = loci[variants.places]
+        windows = self._windows
 
-        def reported(pairs: Associations) -> Associations:
-            if self._settings.dominance:
-                pairs = with_dominance(self.scores, variants, pairs)
-            columns = {name: v for name, v in pairs.columns.items() if not name.endswith("r2")}
-            return replace(pairs, variant=numbers[pairs.variant], columns=columns)
+        n_cis_genes = windows.counts(loci)
+        for part in slices_by_weight(offsets_of(n_cis_genes), _PAIRS_AT_ONCE):
+            pairs = associate(self.scores, variants, *windows.pairs(loci, n_cis_genes, part))
+            tally.genes.add(pairs, variant_indices, loci, windows.tss)
+            on_cis(self._for_output(pairs, variants, variant_indices))
 
-        counts = windows.counts(loci)
-        for part in slices_by_weight(offsets_of(counts), _PAIRS_AT_ONCE):
-            pairs = associate(self.scores, variants, *windows.pairs(loci, counts, part))
-            tally.genes.add(pairs, numbers, loci, windows.tss)
-            on_cis(reported(pairs))
-        if self._permutations is not None and counts.any():
+        if self._permutations is not None and n_cis_genes.any():
             for gene, maxima in zip(*self._permutations.maxima(variants, loci), strict=True):
-                tally.raise_null(int(gene), maxima)
+                tally.add_null_maxima(int(gene), maxima)
+
         if self._screen is not None:
-            tally.n_trans_tests += len(loci) * len(windows.tss) - int(counts.sum())
+            tally.n_trans_tests += len(loci) * len(windows.tss) - int(n_cis_genes.sum())
             pairs = self._screen.significant(variants, self._settings.trans_p)
-            on_trans(reported(pairs.take(~windows.contain(loci[pairs.variant], pairs.gene))))
+            pairs = pairs.take(~windows.contain(loci[pairs.variant], pairs.gene))
+            on_trans(self._for_output(pairs, variants, variant_indices))
+
+    def _for_output(
+        self, pairs: Associations, variants: Variants, variant_indices: Indices
+    ) -> Associations:
+        """Give pairs the columns that are reported, and their variants' genome-wide indices."""
+        if self._settings.dominance:
+            pairs = with_dominance(self.scores, variants, pairs)
+        columns = {
+            name: values
+            for name, values in pairs.columns.items()
+            if name not in _UNREPORTED_COLUMNS
+        }
+        return Associations(variant_indices[pairs.variant], pairs.gene, columns)
 
 
-def _scanner(
+def _rebuild_scanner(
     scores: DonorScores, donors: Indices, windows: CisWindows, settings: Settings
 ) -> Scanner:
+    """Unpickle a scanner, with the best backend for this machine's processor."""
     return Scanner(scores, donors, windows, settings=settings, tile=choose_tile("cpu", len(donors)))

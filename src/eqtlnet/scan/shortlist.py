@@ -1,60 +1,108 @@
-"""Spares the many small sets of genes that missing samples make from each preparing every variant.
+"""One trans screen for the many small sets of genes that missing samples make.
 
-Scores and covariances are padded with zeros for absent donors, so a few products serve all sets.
-Dosages are centred on everyone. That changes nothing, since M·1 = 0, but for missing calls: a set
-gives them its own mean, which moves x by at most |δ|·√(their number · max w) in the norm of M.
+Genes that miss different samples each need a scanner of their own, and preparing every variant for
+every such scanner would be slow. Here their scores and covariances are padded with zeros for absent
+donors, so that a few products serve all sets. Each set then scans only the variants that it must.
+
+Dosages are centred on all samples. Since M·1 = 0 that changes nothing, except for missing calls. A
+set gives those its own mean, which differs by δ from the overall one. That moves x by at most
+|δ|·√(their number · max w) in the norm of M, where w are the donors' weights.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Floats, Indices, offsets_of
+from eqtlnet.arrays import Array, Floats, Indices, Mask, offsets_of
+from eqtlnet.models.scores import DonorScores
 from eqtlnet.scan.scanner import Scanner
 from eqtlnet.settings import Settings
 from eqtlnet.stats.tail import critical_r2
 
+# None of these changes a result, since whatever is near a limit is left to the set's own scan.
 SETS_AT_ONCE = 256
-_MOST_GENES, _MARGIN = 32, 1e-6
+_MAX_GENES_PER_SET = 32
+_MARGIN = 1e-6
 
 
 def is_small(scanner: Scanner) -> bool:
-    scores, covariance = scanner.scores, scanner.scores.covariance
-    return len(scores.norm) <= _MOST_GENES and covariance.is_shared and covariance.rotation is None
+    """Say whether a scanner can join a shared screen: few genes, one covariance and no rotation."""
+    covariance = scanner.scores.covariance
+    has_few_genes = len(scanner.scores.norm) <= _MAX_GENES_PER_SET
+    return has_few_genes and covariance.is_shared and covariance.rotation is None
+
+
+class _PaddedRows(NamedTuple):
+    """All sets' rows (rows, samples), with zeros for absent donors, and each set's first row."""
+
+    rows: Floats
+    starts: Indices
+
+
+def _pad(rows_by_set: list[Floats], scanners: list[Scanner], n_samples: int) -> _PaddedRows:
+    """Stack each set's rows (rows, its donors), with every donor in its sample's column."""
+    offsets = offsets_of(np.array([len(rows) for rows in rows_by_set]))
+    padded = np.zeros((offsets[-1], n_samples))
+    starts = offsets[:-1]
+    for start, rows, scanner in zip(starts, rows_by_set, scanners, strict=True):
+        padded[start : start + len(rows), scanner.donors] = rows
+    return _PaddedRows(padded, starts)
 
 
 class Shortlist:
-    def __init__(self, scanners: list[Scanner], n_samples: int, settings: Settings) -> None:
-        def padded(rows: list[Floats]) -> tuple[Floats, Indices]:
-            starts = offsets_of(np.array([len(each) for each in rows]))
-            table = np.zeros((starts[-1], n_samples))
-            for start, own, scanner in zip(starts, rows, scanners, strict=False):
-                table[start : start + len(own), scanner.donors] = own
-            return table, starts[:-1]
+    """Tells each of some small scanners which variants of a block it has to scan."""
 
-        scores, self._scanners, self._settings = [k.scores for k in scanners], scanners, settings
-        self._weights = padded([each.covariance.weights for each in scores])[0]
-        self._factors = padded([each.covariance.factor(0).T for each in scores])
-        self._scores = padded([each.robust_score for each in scores])
-        self._present = padded([np.ones((1, len(each.donors))) for each in scanners])[0]
-        self._least_r = np.sqrt([[critical_r2(settings.trans_p, each.df)] for each in scores])
+    def __init__(self, scanners: list[Scanner], n_samples: int, settings: Settings) -> None:
+        self._scanners = scanners
+        self._settings = settings
+        set_scores: list[DonorScores] = [scanner.scores for scanner in scanners]
+        weights = [scores.covariance.weights for scores in set_scores]
+        factors = [scores.covariance.factor(0).T for scores in set_scores]
+        robust_scores = [scores.robust_score for scores in set_scores]
+        presence: list[Floats] = [np.ones((1, len(scanner.donors))) for scanner in scanners]
+        # A set's covariance is M = diag(weights) - factorsᵀ factors.
+        self._weights = _pad(weights, scanners, n_samples).rows
+        self._factors = _pad(factors, scanners, n_samples)
+        self._scores = _pad(robust_scores, scanners, n_samples)
+        self._presence = _pad(presence, scanners, n_samples).rows
+        self._min_r = np.sqrt([[critical_r2(settings.trans_p, scores.df)] for scores in set_scores])
 
     def of(self, dosages: Array, loci: Indices) -> Iterator[tuple[Indices, int]]:
-        """Yield each set's rows to scan, and how many other variants it tests with no hit."""
-        is_called, settings = dosages >= 0, self._settings
-        mean = dosages.clip(0).sum(axis=1) / is_called.sum(axis=1).clip(1)
-        x, sizes = ((dosages - mean[:, None]) * is_called).T, self._present.sum(axis=1)[:, None]
-        missing = 0 if is_called.all() else self._present @ (~is_called).T
-        shift, heaviest = self._present @ x / (sizes - missing).clip(1), self._weights.max(axis=1)
-        doubt = np.abs(shift) * np.sqrt(missing * heaviest[:, None])
-        explained = np.add.reduceat((self._factors[0] @ x) ** 2, self._factors[1])
-        length = np.sqrt((self._weights @ x**2 - explained).clip(0)) - doubt
-        product = np.maximum.reduceat(np.abs(self._scores[0] @ x), self._scores[1]) + doubt
-        over_maf = np.minimum(mean + shift, 2 - mean - shift) / 2 - settings.maf
-        # Whatever is near any limit is left to the set's own scan.
-        quiet = (over_maf > _MARGIN) & (missing <= settings.max_missing * sizes)
-        quiet &= length > np.sqrt(heaviest[:, None])
-        quiet &= product < self._least_r * length * (1 - _MARGIN)
-        for scanner, own, is_rare in zip(self._scanners, quiet, over_maf < -_MARGIN, strict=True):
-            own &= ~scanner.are_cis(loci)
-            yield np.flatnonzero(~(own | is_rare)), int(own.sum())
+        """Screen a block of dosages (variants, samples) for every set.
+
+        Yields
+        ------
+        rows
+            The variants that the set has to scan.
+        n_ruled_out
+            How many other variants count as tested in trans, and surely have no significant pair.
+        """
+        is_null, is_rare = self._classify(dosages)
+        for index, scanner in enumerate(self._scanners):
+            is_ruled_out = is_null[index] & ~scanner.are_cis(loci)
+            yield np.flatnonzero(~(is_ruled_out | is_rare[index])), int(is_ruled_out.sum())
+
+    def _classify(self, dosages: Array) -> tuple[Mask, Mask]:
+        """Mark (sets, variants) those surely tested and not significant, and those surely rare."""
+        is_called = dosages >= 0
+        overall_mean = dosages.clip(0).sum(axis=1) / is_called.sum(axis=1).clip(1)
+        x = ((dosages - overall_mean[:, None]) * is_called).T
+        n_donors = self._presence.sum(axis=1)[:, None]
+        n_missing = 0 if is_called.all() else self._presence @ (~is_called).T
+        delta = self._presence @ x / (n_donors - n_missing).clip(1)
+        max_weight = self._weights.max(axis=1)[:, None]
+        imputation_bound = np.abs(delta) * np.sqrt(n_missing * max_weight)
+
+        # A lower bound on √(xᵀMx), and an upper bound on |xᵀu| over the set's genes.
+        explained = np.add.reduceat((self._factors.rows @ x) ** 2, self._factors.starts)
+        min_norm = np.sqrt((self._weights @ x**2 - explained).clip(0)) - imputation_bound
+        max_product = np.maximum.reduceat(np.abs(self._scores.rows @ x), self._scores.starts)
+        max_product += imputation_bound
+
+        maf_excess = np.minimum(overall_mean + delta, 2 - overall_mean - delta) / 2
+        maf_excess -= self._settings.maf
+        is_tested = (maf_excess > _MARGIN) & (n_missing <= self._settings.max_missing * n_donors)
+        is_tested &= min_norm > np.sqrt(max_weight)  # neither nearly constant nor explained
+        is_insignificant = max_product < self._min_r * min_norm * (1 - _MARGIN)
+        return is_tested & is_insignificant, maf_excess < -_MARGIN

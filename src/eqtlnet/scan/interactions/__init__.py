@@ -1,1 +1,1 @@
-"""Tests of variants against genes' wide scores."""
+"""Tests of genotype × state interactions, from scores that have a column per effect."""

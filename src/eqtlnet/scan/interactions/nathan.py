@@ -1,4 +1,4 @@
-"""The full fits' Wald and likelihood-ratio tests, in the units of the user's covariates."""
+"""The tests of Nathan et al. (2022): Wald and likelihood-ratio tests from full mixed-model fits."""
 
 from dataclasses import dataclass, replace
 
@@ -13,40 +13,61 @@ from eqtlnet.stats.tail import chi2_log_pvalues
 
 @dataclass(frozen=True)
 class TermUnits:
-    """``offset`` holds the coefficients of the design's columns that the fits took as an offset."""
+    """Converts fits on standardised covariates to the units in which the user gave them.
+
+    Attributes
+    ----------
+    covariates
+        The origin and unit of each column of the design, but the intercept.
+    states
+        The columns of the design that are states, counting the intercept as column 0.
+    offset
+        The coefficients of the design's columns that the fits took as an offset.
+    """
 
     covariates: StateUnits
     states: Indices
     offset: Floats
 
     def convert(self, fits: FullFits) -> FullFits:
-        own = self.states - 1
-        products = StateUnits(self.covariates.origin[own], self.covariates.unit[own])
-        matrix = linalg.block_diag(self.covariates.to_users, products.to_users)
-        effects = fits.effects + np.pad(self.offset, (0, 1 + len(own)))
+        """Return the fits with their effects and covariances in the user's units."""
+        state_indices = self.states - 1
+        state_units = StateUnits(
+            self.covariates.origin[state_indices], self.covariates.unit[state_indices]
+        )
+        # The terms are the design's, and then the genotype and its products with the states.
+        conversion = linalg.block_diag(self.covariates.to_user_units, state_units.to_user_units)
+        effects = fits.effects + np.pad(self.offset, (0, 1 + len(state_indices)))
         return replace(
-            fits, effects=effects @ matrix.T, covariance=matrix @ fits.covariance @ matrix.T
+            fits,
+            effects=effects @ conversion.T,
+            covariance=conversion @ fits.covariance @ conversion.T,
         )
 
 
 def wald_tests(fits: FullFits) -> dict[str, Floats]:
-    """Return columns (pairs, terms)."""
-    errors = np.sqrt(np.einsum("gkk->gk", fits.covariance))
-    z = fits.effects / errors
-    return {"beta": fits.effects, "se": errors, "stat": z, "log_pvalue": chi2_log_pvalues(z**2, 1)}
+    """Return the Wald test of every term, as columns of shape (pairs, terms)."""
+    se = np.sqrt(np.einsum("gkk->gk", fits.covariance))
+    z = fits.effects / se
+    return {"beta": fits.effects, "se": se, "stat": z, "log_pvalue": chi2_log_pvalues(z**2, 1)}
 
 
 def pair_tests(fits: FullFits) -> PairTests:
-    n_states, terms = fits.alone.shape[1], wald_tests(fits)
-    states = {name: values.T[-n_states:] for name, values in terms.items()}
-    states |= {"df": np.array(np.inf), "log_alone_pvalue": chi2_log_pvalues(fits.alone.T, 1)}
-    joint = {
+    """Return each state's Wald test, and the likelihood-ratio tests, of one gene's pairs."""
+    n_states = fits.alone.shape[1]
+    genotype_term = -n_states - 1
+    wald = wald_tests(fits)
+    state_columns = {name: values.T[-n_states:] for name, values in wald.items()}
+    state_columns["df"] = np.array(np.inf)
+    state_columns["log_alone_pvalue"] = chi2_log_pvalues(fits.alone.T, 1)
+    joint_columns = {
         "stat": fits.joint / n_states,
         "df": np.array(np.inf),
         "log_pvalue": chi2_log_pvalues(fits.joint, n_states),
-        "main_beta": terms["beta"][:, -n_states - 1],
-        "main_se": terms["se"][:, -n_states - 1],
+        "main_beta": wald["beta"][:, genotype_term],
+        "main_se": wald["se"][:, genotype_term],
         "log_main_pvalue": chi2_log_pvalues(fits.main, 1),
         "log_total_pvalue": chi2_log_pvalues(fits.total, 1 + n_states),
     }
-    return PairTests(np.array([STATUSES.index(each) for each in fits.status]), states, joint)
+    status = np.array([STATUSES.index(name) for name in fits.status])
+    return PairTests(status, state_columns, joint_columns)

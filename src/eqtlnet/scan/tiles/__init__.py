@@ -1,1 +1,1 @@
-"""Fast, rounded products of dosages and scores. Only this differs between processors."""
+"""Backends for fast, rounded products of dosages and scores. Only these depend on the hardware."""

@@ -1,21 +1,23 @@
-"""Picks the fastest tile at run time."""
+"""Picks the fastest backend for the device at run time."""
 
 from eqtlnet.errors import InputError
 from eqtlnet.scan.tiles.instructions import SUPPORTED
 from eqtlnet.scan.tiles.processor import BlasTile, ByteTile
-from eqtlnet.scan.tiles.rounding import MOST_DONORS
+from eqtlnet.scan.tiles.rounding import MAX_BYTE_DONORS
 from eqtlnet.scan.tiles.tile import Tile
 
 
 def choose_tile(device: str, n_donors: int) -> Tile:
+    """Return the backend for ``--device``, which is ``cpu`` or PyTorch's name for a GPU."""
     if device != "cpu":
-        return _gpu_tile(device, n_donors)
-    if SUPPORTED and n_donors <= MOST_DONORS:
+        return _gpu_backend(device, n_donors)
+    if SUPPORTED and n_donors <= MAX_BYTE_DONORS:
         return ByteTile(SUPPORTED[0].name)
     return BlasTile()
 
 
-def _gpu_tile(device: str, n_donors: int) -> Tile:
+def _gpu_backend(device: str, n_donors: int) -> Tile:
+    """Return the GPU's backend after a trial product, so that a fault shows before any work."""
     try:
         import torch
     except ImportError as error:
@@ -24,16 +26,20 @@ def _gpu_tile(device: str, n_donors: int) -> Tile:
         ) from error
     from eqtlnet.scan.tiles.gpu import TorchTile
 
-    if int(device.partition(":")[2] or 0) >= torch.cuda.device_count():
+    gpu_index = int(device.partition(":")[2] or 0)
+    if gpu_index >= torch.cuda.device_count():
         raise InputError(f"--device {device}: PyTorch finds no such GPU")
-    if n_donors > MOST_DONORS:
-        raise InputError(f"--device {device} takes at most {MOST_DONORS:,} donors")
+    if n_donors > MAX_BYTE_DONORS:
+        raise InputError(f"--device {device} takes at most {MAX_BYTE_DONORS:,} donors")
     try:
-        tile = TorchTile(device)
-        is_right = tile.multiplies_correctly()
+        backend = TorchTile(device)
+        is_correct = backend.multiplies_correctly()
     except (RuntimeError, AssertionError) as error:  # as from a driver too old, or a busy card
-        cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
-        raise InputError(f"--device {device}: PyTorch cannot use this GPU ({cause})") from error
-    if not is_right:
+        lines = str(error).splitlines()
+        cause = lines[0] if lines else type(error).__name__
+        raise InputError(
+            f"--device {device}: PyTorch cannot use this GPU ({cause[:200]})"
+        ) from error
+    if not is_correct:
         raise InputError(f"--device {device}: this GPU gave a wrong product; use --device cpu")
-    return tile
+    return backend

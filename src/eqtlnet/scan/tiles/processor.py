@@ -1,7 +1,12 @@
-"""The tiles that run on the processor: bytes where it has the instructions, and BLAS elsewhere."""
+"""The backends that run on the processor: bytes where it has the instructions, and else BLAS.
+
+Both pack scores into *panels*, multiply a few variants by one panel at a time, and select pairs
+while those products are still in cache.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,38 +17,55 @@ from numba.extending import overload
 from eqtlnet.arrays import Array, Floats, Indices, round_up
 from eqtlnet.compiled import inlined, kernel
 from eqtlnet.scan.tiles.instructions import (
-    DEPTH,
-    PANEL,
-    STRIP,
+    DONORS_PER_LANE,
+    FLOAT_BYTES,
+    PANEL_SCORES,
+    STRIP_VARIANTS,
     SUPPORTED,
+    bits_reaching_limit,
+    bits_reaching_maxima,
     byte_products,
-    peak_bits,
-    raise_peaks,
-    reaching_bits,
+    update_maxima,
 )
 from eqtlnet.scan.tiles.rounding import round_dosages, round_scores
 from eqtlnet.scan.tiles.tile import PackedDosages, PackedScores
 
 _CACHED_DOSAGE_BYTES = 200_000  # stay in the second-level cache while all panels go by
+_CACHE_LINE_BYTES = 64
+
+# First guesses at how many pairs a search selects. One that selects more is run again.
+_EXPECTED_PAIRS = 1 << 15
+_EXPECTED_PAIRS_PER_MAXIMUM = 8
 
 
-class _ProcessorTile:
-    """Scores are packed as (panels, a panel's data); subclasses say how."""
+class _ProcessorBackend:
+    """The searches that both backends share. A subclass packs scores as (panels, panel's data)."""
 
     block_scale = 1
-    _isa = -1
-    _rows_at_once: int
+    _isa_index = -1  # in SUPPORTED_ISAS; BLAS needs none
+    _variants_at_once: int
     _panel_width: int
 
-    def reaching(
+    def pairs_reaching_limits(
         self, dosages: PackedDosages, scores: PackedScores, limits: Floats
     ) -> tuple[Indices, Indices]:
-        products = _aligned((self._rows_at_once, self._panel_width), np.float32)
-        run = round_up(_CACHED_DOSAGE_BYTES // dosages.data.strides[0] + 1, self._rows_at_once)
-        arguments = self._isa, dosages.data, scores.data, scores.count, products, run, limits
-        return _gather(_reaching, arguments, 1 << 15)
+        """Return the pairs whose |product| is at least their variant's limit."""
+        products = _aligned_empty((self._variants_at_once, self._panel_width), np.float32)
+        bytes_per_variant = dosages.data.strides[0]
+        n_cached = round_up(_CACHED_DOSAGE_BYTES // bytes_per_variant + 1, self._variants_at_once)
+        search = partial(
+            _search_limits,
+            self._isa_index,
+            dosages.data,
+            scores.data,
+            scores.n_scores,
+            products,
+            n_cached,
+            limits,
+        )
+        return _collect_pairs(search, _EXPECTED_PAIRS)
 
-    def near_peaks(
+    def pairs_near_maxima(
         self,
         dosages: PackedDosages,
         scores: PackedScores,
@@ -51,100 +73,131 @@ class _ProcessorTile:
         scale: Floats,
         slack: Floats,
     ) -> tuple[Indices, Indices]:
-        products = _aligned((edges[-1] - edges[0] + STRIP, self._panel_width), np.float32)
-        arguments = (
-            self._isa,
+        """Return the pairs whose upper bound reaches the largest lower bound in their segment."""
+        n_rows = edges[-1] - edges[0] + STRIP_VARIANTS
+        products = _aligned_empty((n_rows, self._panel_width), np.float32)
+        search = partial(
+            _search_maxima,
+            self._isa_index,
             dosages.data,
             scores.data,
-            scores.count,
+            scores.n_scores,
             products,
             edges,
             scale,
             slack,
         )
-        return _gather(_near_peaks, arguments, 8 * len(edges) * scores.count)
+        return _collect_pairs(search, _EXPECTED_PAIRS_PER_MAXIMUM * len(edges) * scores.n_scores)
 
 
-class BlasTile(_ProcessorTile):
-    """Products in float32."""
+class BlasTile(_ProcessorBackend):
+    """Computes products in float32 with BLAS, on any processor."""
 
     name = "blas"
-    _rows_at_once, _panel_width = 384, 6 * PANEL
+    _variants_at_once = 384
+    _panel_width = 6 * PANEL_SCORES
 
     def pack_scores(self, scores: Floats) -> PackedScores:
-        count, n_donors = scores.shape
+        """Round scores to float32, in panels of (donors, panel width)."""
+        n_scores, n_donors = scores.shape
         step = max(float(np.abs(scores).max()), 1e-300)
-        data = np.zeros((round_up(count, self._panel_width), n_donors), np.float32)
-        data[:count] = scores / step
-        panels = data.reshape(-1, self._panel_width, n_donors).mT.reshape(
-            len(data) // self._panel_width, -1
-        )
-        length = float(np.linalg.norm(scores, axis=1).max())
+        padded = np.zeros((round_up(n_scores, self._panel_width), n_donors), np.float32)
+        padded[:n_scores] = scores / step
+        n_panels = len(padded) // self._panel_width
+        panels = padded.reshape(-1, self._panel_width, n_donors).mT.reshape(n_panels, -1)
+        norm = float(np.linalg.norm(scores, axis=1).max())
         # Both roundings and a sum of n terms, in any order, are off by under (n + 2) half-ulps.
-        error = length * (n_donors + 2) * float(np.finfo(np.float32).eps)
-        return PackedScores(np.ascontiguousarray(panels), count, step, error, length)
+        error = norm * (n_donors + 2) * float(np.finfo(np.float32).eps)
+        return PackedScores(np.ascontiguousarray(panels), n_scores, step, error, norm)
 
-    def pack_dosages(self, x: Floats) -> PackedDosages:
-        length = np.sqrt(np.einsum("vd,vd->v", x, x))
-        return PackedDosages(x.astype(np.float32), np.ones(len(x)), np.zeros(len(x)), length)
+    def pack_dosages(self, dosages: Floats) -> PackedDosages:
+        """Round dosages to float32. The scores' ``error`` covers this rounding too."""
+        return PackedDosages(
+            data=dosages.astype(np.float32),
+            step=np.ones(len(dosages)),
+            error=np.zeros(len(dosages)),
+            norm=np.sqrt(np.einsum("vd,vd->v", dosages, dosages)),
+        )
 
 
-class ByteTile(_ProcessorTile):
-    """Exact products of bytes."""
+class ByteTile(_ProcessorBackend):
+    """Computes exact products of bytes, with the instruction set of this ``name``."""
 
-    _rows_at_once, _panel_width = 2 * STRIP, PANEL
+    _variants_at_once = 2 * STRIP_VARIANTS
+    _panel_width = PANEL_SCORES
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._isa = [each.name for each in SUPPORTED].index(name)
+        self._isa_index = [isa.name for isa in SUPPORTED].index(name)
 
     def pack_scores(self, scores: Floats) -> PackedScores:
-        count, width = round_up(len(scores), PANEL), round_up(scores.shape[1], DEPTH)
-        rounded = round_scores(scores, (count, width))
-        panels = _aligned((count // PANEL, width // DEPTH, PANEL), np.int32)
-        panels[:] = rounded.data.view(np.int32).reshape(-1, PANEL, width // DEPTH).mT
-        return replace(rounded, data=panels.reshape(len(panels), -1).view(np.int8))
+        """Round scores to signed bytes, in the panels that `byte_products` reads."""
+        n_padded_scores = round_up(len(scores), PANEL_SCORES)
+        n_padded_donors = round_up(scores.shape[1], DONORS_PER_LANE)
+        rounded = round_scores(scores, (n_padded_scores, n_padded_donors))
+        # The bytes of four donors are transposed together, as one int32.
+        n_panels = n_padded_scores // PANEL_SCORES
+        n_words = n_padded_donors // DONORS_PER_LANE
+        panels = _aligned_empty((n_panels, n_words, PANEL_SCORES), np.int32)
+        panels[:] = rounded.data.view(np.int32).reshape(-1, PANEL_SCORES, n_words).mT
+        return replace(rounded, data=panels.reshape(n_panels, -1).view(np.int8))
 
-    def pack_dosages(self, x: Floats) -> PackedDosages:
+    def pack_dosages(self, dosages: Floats) -> PackedDosages:
+        """Round dosages to unsigned bytes."""
         # A strip may start at any variant, and is always read whole.
-        shape = len(x) + STRIP, round_up(x.shape[1], DEPTH)
-        return round_dosages(x, shape, SUPPORTED[self._isa].levels)
+        shape = len(dosages) + STRIP_VARIANTS, round_up(dosages.shape[1], DONORS_PER_LANE)
+        return round_dosages(dosages, shape, SUPPORTED[self._isa_index].max_dosage_byte)
 
 
-def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
+def _aligned_empty(shape: tuple[int, ...], dtype: type) -> Array:
     """Return an empty array that starts on a cache line; a vector across two costs double."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    space = np.empty(size + 64, np.uint8)
-    return space[-space.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+    n_bytes = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    buffer = np.empty(n_bytes + _CACHE_LINE_BYTES, np.uint8)
+    start = -buffer.ctypes.data % _CACHE_LINE_BYTES
+    return buffer[start : start + n_bytes].view(dtype).reshape(shape)
 
 
-def _gather(find: Callable[..., int], arguments: Any, room: int) -> tuple[Indices, Indices]:
-    """Run a kernel that counts its pairs and writes those that fit, again if some did not."""
+def _collect_pairs(search: Callable[[Indices], int], capacity: int) -> tuple[Indices, Indices]:
+    """Run a search that counts its pairs and writes those that fit, again if some did not fit."""
     while True:
-        found = np.empty((2, room), np.int32)
-        count = find(*arguments, found)
-        if count <= room:
-            return found[0, :count], found[1, :count]
-        room = count
+        pairs = np.empty((2, capacity), np.int32)
+        n_pairs = search(pairs)
+        if n_pairs <= capacity:
+            return pairs[0, :n_pairs], pairs[1, :n_pairs]
+        capacity = n_pairs
 
 
-def _multiply(isa: int, x: Array, start: int, stop: int, panel: Array, out: Floats) -> None:
+def _multiply(
+    isa_index: int, dosages: Array, start: int, stop: int, panel: Array, out: Floats
+) -> None:
     """Write the products of variants ``start`` to ``stop`` with a panel; compiled code only."""
     raise NotImplementedError
 
 
 @overload(_multiply, strict=False, jit_options={"forceinline": True})
-def _multiply_for(isa: Any, x: Any, start: Any, stop: Any, panel: Any, out: Any) -> Any:
-    def floats(isa: Any, x: Any, start: Any, stop: Any, panel: Any, out: Any) -> None:
-        np.dot(x[start:stop], panel.reshape(x.shape[1], out.shape[1]), out[: stop - start])
+def _choose_multiply(
+    isa_index: Any, dosages: Any, start: Any, stop: Any, panel: Any, out: Any
+) -> Any:
+    """Give Numba the implementation of `_multiply` that suits the dosages' type."""
 
-    def octets(isa: Any, x: Any, start: Any, stop: Any, panel: Any, out: Any) -> None:
-        width = x.shape[1]
-        for row in range(start, stop, STRIP):
-            place = _address(out) + 4 * PANEL * (row - start)
-            byte_products(isa, _address(x) + row * width, width, _address(panel), place)
+    def multiply_floats(
+        isa_index: Any, dosages: Any, start: Any, stop: Any, panel: Any, out: Any
+    ) -> None:
+        """Call BLAS."""
+        scores = panel.reshape(dosages.shape[1], out.shape[1])
+        np.dot(dosages[start:stop], scores, out[: stop - start])
 
-    return floats if x.dtype == types.float32 else octets
+    def multiply_bytes(
+        isa_index: Any, dosages: Any, start: Any, stop: Any, panel: Any, out: Any
+    ) -> None:
+        """Multiply strip by strip."""
+        n_donors = dosages.shape[1]
+        for row in range(start, stop, STRIP_VARIANTS):
+            strip_out = _address(out) + FLOAT_BYTES * PANEL_SCORES * (row - start)
+            strip = _address(dosages) + row * n_donors
+            byte_products(isa_index, strip, n_donors, _address(panel), strip_out)
+
+    return multiply_floats if dosages.dtype == types.float32 else multiply_bytes
 
 
 @inlined
@@ -153,72 +206,91 @@ def _address(array: Array) -> Any:
 
 
 @kernel
-def _record(bits: Any, row: int, first: int, n_scores: int, found: Indices, count: int) -> int:
+def _append_pairs(
+    bits: Any, variant: int, first_score: int, n_scores: int, pairs: Indices, n_pairs: int
+) -> int:
+    """Append a pair for each set bit, while ``pairs`` has space, and return their new number."""
     while bits:
-        column = first + np.int64(trailing_zeros(bits))
-        bits &= bits - np.uint64(1)
-        if column < n_scores:
-            if count < found.shape[1]:
-                found[0, count], found[1, count] = row, column
-            count += 1
-    return count
+        score = first_score + np.int64(trailing_zeros(bits))
+        bits &= bits - np.uint64(1)  # clears the lowest set bit
+        if score < n_scores:  # the last panel is padded
+            if n_pairs < pairs.shape[1]:
+                pairs[0, n_pairs] = variant
+                pairs[1, n_pairs] = score
+            n_pairs += 1
+    return n_pairs
 
 
 @kernel
-def _reaching(
-    isa: int,
-    x: Array,
+def _search_limits(
+    isa_index: int,
+    dosages: Array,
     panels: Array,
     n_scores: int,
     products: Floats,
-    run: int,
+    n_cached: int,
     limits: Floats,
-    found: Indices,
+    pairs: Indices,
 ) -> int:
-    at_once, width = products.shape
-    count = 0
-    for run_start in range(0, len(limits), run):
-        for number in range(len(panels)):
-            panel = panels[number]
-            for start in range(run_start, min(run_start + run, len(limits)), at_once):
-                stop = min(start + at_once, len(limits))
-                _multiply(isa, x, start, stop, panel, products)
-                for first in range(0, width, PANEL):
+    """Write the pairs that reach their limits to ``pairs``, and return how many there are.
+
+    Each run of ``n_cached`` variants meets every panel in turn. ``products`` is scratch space.
+    """
+    variants_at_once, width = products.shape
+    n_pairs = 0
+    for run_start in range(0, len(limits), n_cached):
+        for panel_index in range(len(panels)):
+            panel = panels[panel_index]
+            for start in range(run_start, min(run_start + n_cached, len(limits)), variants_at_once):
+                stop = min(start + variants_at_once, len(limits))
+                _multiply(isa_index, dosages, start, stop, panel, products)
+                for column in range(0, width, PANEL_SCORES):
                     for row in range(start, stop):
-                        place = _address(products) + 4 * ((row - start) * width + first)
-                        bits = reaching_bits(place, limits[np.uint64(row)])
+                        offset = FLOAT_BYTES * ((row - start) * width + column)
+                        address = _address(products) + offset
+                        bits = bits_reaching_limit(address, limits[np.uint64(row)])
                         if bits:
-                            count = _record(
-                                bits, row, number * width + first, n_scores, found, count
+                            first_score = panel_index * width + column
+                            n_pairs = _append_pairs(
+                                bits, row, first_score, n_scores, pairs, n_pairs
                             )
-    return count
+    return n_pairs
 
 
 @kernel
-def _near_peaks(
-    isa: int,
-    x: Array,
+def _search_maxima(
+    isa_index: int,
+    dosages: Array,
     panels: Array,
     n_scores: int,
     products: Floats,
     edges: Indices,
     scale: Floats,
     slack: Floats,
-    found: Indices,
+    pairs: Indices,
 ) -> int:
-    width, peaks = products.shape[1], np.empty(PANEL, np.float32)
-    count = 0
-    for number in range(len(panels)):
-        _multiply(isa, x, edges[0], edges[-1], panels[number], products)
-        for first in range(0, min(width, n_scores - number * width), PANEL):
-            origin = _address(products) + 4 * (first - edges[0] * width)
+    """Write the pairs that could be maxima to ``pairs``, and return how many there are.
+
+    A first pass over a segment finds each score's largest lower bound. A second selects the pairs
+    whose upper bound reaches it. ``products`` is scratch space.
+    """
+    width = products.shape[1]
+    maxima = np.empty(PANEL_SCORES, np.float32)
+    n_pairs = 0
+    for panel_index in range(len(panels)):
+        _multiply(isa_index, dosages, edges[0], edges[-1], panels[panel_index], products)
+        for column in range(0, min(width, n_scores - panel_index * width), PANEL_SCORES):
+            # Where the products of variant 0 would be, since the first row is that of edges[0].
+            origin = _address(products) + FLOAT_BYTES * (column - edges[0] * width)
             for segment in range(len(edges) - 1):
-                peaks[:] = 0
+                maxima[:] = 0
                 for row in range(edges[segment], edges[segment + 1]):
-                    raise_peaks(origin + 4 * row * width, scale[row], -slack[row], _address(peaks))
+                    address = origin + FLOAT_BYTES * row * width
+                    update_maxima(address, scale[row], -slack[row], _address(maxima))
                 for row in range(edges[segment], edges[segment + 1]):
-                    place = origin + 4 * row * width
-                    bits = peak_bits(place, scale[row], slack[row], _address(peaks))
+                    address = origin + FLOAT_BYTES * row * width
+                    bits = bits_reaching_maxima(address, scale[row], slack[row], _address(maxima))
                     if bits:
-                        count = _record(bits, row, number * width + first, n_scores, found, count)
-    return count
+                        first_score = panel_index * width + column
+                        n_pairs = _append_pairs(bits, row, first_score, n_scores, pairs, n_pairs)
+    return n_pairs
