@@ -1,1 +1,1 @@
-"""Speed, side by side with other programs. docs/benchmarks.md says how to run these."""
+"""Speed benchmarks of eqtlnet against other programs. docs/benchmarks.md says how to run them."""

@@ -1,160 +1,277 @@
-"""Every command, from the shell and from Python, on a small and a large cohort.
+"""Times every command, from the shell and from Python, on a small and a large cohort.
 
 python -m benchmarks.commands [WORD ...]
 """
 
 import argparse
 import math
-import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import eqtlnet
-from benchmarks.cohorts import Shape
-from benchmarks.floors import Rates
-from benchmarks.timing import timed
-from benchmarks.varied import ensure_varied
+from benchmarks.cohorts import CohortSpec
+from benchmarks.command_inputs import ensure_command_inputs
+from benchmarks.floors import MachineRates
+from benchmarks.timing import eqtlnet_command, time_process
 from eqtlnet.execute.files import remove
 from eqtlnet.execute.limits import available_cores
 from eqtlnet.options import flag
 
-_SHARED = {"reads_per_gene": 0.6, "dosages": True, "states": 3, "seed": 7}
-SMALL = Shape(donors=30, cells=9_000, genes=1_000, variants=40_000, genome=88_000_000, **_SHARED)
-LARGE = Shape(
-    donors=1_000, cells=200_000, genes=2_000, variants=200_000, genome=176_000_000, **_SHARED
+_SMALL_COHORT = CohortSpec(
+    n_donors=30,
+    n_cells=9_000,
+    n_genes=1_000,
+    n_variants=40_000,
+    genome_length=88_000_000,
+    reads_per_gene=0.6,
+    has_dosages=True,
+    n_states=3,
+    seed=7,
 )
+_LARGE_COHORT = replace(
+    _SMALL_COHORT,
+    n_donors=1_000,
+    n_cells=200_000,
+    n_genes=2_000,
+    n_variants=200_000,
+    genome_length=176_000_000,
+)
+_CIS_WINDOW_WIDTH = 2e6  # the default window, of 1 Mb on either side of a gene
 
 
 @dataclass(frozen=True)
-class Job:
-    """``on`` is the command's one positional argument, and ``multiplies`` its least arithmetic."""
+class TimedCommand:
+    """One use of a command, and what its floor, the least time that it could take, depends on."""
 
-    name: str
+    name: str  # the row's label, whose first word is the command
     options: dict[str, Any] = field(default_factory=dict)
-    multiplies: float = 0
-    on: Path | None = None
-    reads: tuple[Path, ...] = ()
+    multiply_adds: float = 0  # a rough count of the least arithmetic, in float32
+    argument: Path | None = None  # the command's positional argument, if it has one
+    other_inputs: tuple[Path, ...] = ()  # files that the command reads but no option names
 
     @property
     def command(self) -> str:
         return self.name.split()[0].strip(",")
 
-    def from_python(self) -> float:
-        self._clear()
-        began = time.perf_counter()
-        getattr(eqtlnet, self.command)(*[self.on] * bool(self.on), **self.options)
-        return time.perf_counter() - began
+    @property
+    def positional_arguments(self) -> list[Path]:
+        return [self.argument] if self.argument else []
 
-    def words(self) -> list[str]:
-        flags = [flag(k) + f"={v}" * (v is not True) for k, v in self.options.items()]
-        return [self.command, *[str(self.on)] * bool(self.on), *flags]
+    def table_row(self, rates: MachineRates) -> str:
+        """Run the command from Python and from the shell, and compare its time with its floor."""
+        python_seconds = self._time_from_python()
+        self._remove_output()
+        start = time.time()
+        shell = time_process(self._command_line(), available_cores())
+        floor = rates.floor(self._input_paths(), self._files_written(start), self.multiply_adds)
+        ratio = shell.seconds / floor
+        return f"| {self.name} | {shell} | {python_seconds:.1f} s | {floor:.1f} s | {ratio:.1f} |"
 
-    def row(self, rates: Rates) -> str:
-        python = self.from_python()
-        self._clear()
-        began, out = time.time(), self.options.get("out", self.on)
-        shell = timed([sys.executable, "-m", "eqtlnet", *self.words()], available_cores())
-        read = [v for k, v in self.options.items() if isinstance(v, Path) and k != "out"]
-        written = [k for k in (out, *out.rglob("*")) if k.is_file() and k.stat().st_mtime > began]
-        floor = rates.floor([*read, *self.reads], written, self.multiplies)
-        return f"{shell} | {python:.1f} s | {floor:.1f} s | {shell.seconds / floor:.1f}"
+    def _time_from_python(self) -> float:
+        """Return the seconds of the command's function, called in this process."""
+        self._remove_output()
+        start = time.perf_counter()
+        getattr(eqtlnet, self.command)(*self.positional_arguments, **self.options)
+        return time.perf_counter() - start
 
-    def _clear(self) -> None:
+    def _command_line(self) -> list[str]:
+        """Return the shell's spelling of the same call."""
+        flags = [
+            flag(name) if value is True else f"{flag(name)}={value}"
+            for name, value in self.options.items()
+        ]
+        return eqtlnet_command(self.command, *self.positional_arguments, *flags)
+
+    def _input_paths(self) -> list[Path]:
+        """Return the files and folders that the command reads."""
+        values = [value for name, value in self.options.items() if name != "out"]
+        return [*(value for value in values if isinstance(value, Path)), *self.other_inputs]
+
+    def _files_written(self, start: float) -> list[Path]:
+        """Return the files of the output that changed after the time ``start``."""
+        out = self.options.get("out", self.argument)
+        assert out
+        paths = [out, *out.rglob("*")]
+        return [path for path in paths if path.is_file() and path.stat().st_mtime > start]
+
+    def _remove_output(self) -> None:
+        """Remove what an earlier run wrote, unless the command adds to a results folder."""
         if "out" in self.options:
             remove(self.options["out"])
 
 
-def jobs(shape: Shape, files: Path, work: Path) -> Iterator[Job]:
-    n, genes, out = shape.donors, shape.genes, work / "out"
-    scan, dynamic = work / f"scan-{n}", work / f"dynamic-{n}"
-    cis = genes * shape.variants * 2e6 / shape.genome * n
-    trans, counts = genes * shape.variants * n, shape.cells * genes
-    # Exact tests are in float64, and need a score and a variance for each of two scores.
-    exact, loci = 8 * cis, 0.3 * cis
-    inputs = {"expression": files / "cells.h5ad", "genotypes": files / "calls.bed"}
-    inputs |= {"genes": files / "genes.tsv"}
+class CommandSuite:
+    """All the commands that are timed on one cohort, with counts of their least arithmetic."""
 
-    def mapping(name: str, multiplies: float = exact + trans, **options: Any) -> Job:
-        own = {k: files / v for k, v in options.items() if isinstance(v, str) and "." in v}
-        return Job(name, inputs | {"out": out} | options | own, multiplies)
+    def __init__(self, spec: CohortSpec, work: Path) -> None:
+        self.spec = spec
+        self.work = work
+        self.files = ensure_command_inputs(spec, work)
+        self.inputs = {
+            "expression": self.files / "cells.h5ad",
+            "genotypes": self.files / "calls.bed",
+            "genes": self.files / "genes.tsv",
+        }
+        self.out = work / "out"
+        self.map_results = work / f"scan-{spec.n_donors}"
+        self.interact_results = work / f"dynamic-{spec.n_donors}"
+        self.halves_results = work / f"halves-{spec.n_donors}"
 
-    def after(name: str, multiplies: float = 0, on: Path = scan, **options: Any) -> Job:
-        return Job(name, options, multiplies, on, (files / "calls.bed",) * bool(multiplies))
+        # Costs are in multiply-adds: one product over the donors for each pair that is tested.
+        n_pairs = spec.n_genes * spec.n_variants
+        self.cis_cost = n_pairs * _CIS_WINDOW_WIDTH / spec.genome_length * spec.n_donors
+        self.trans_cost = n_pairs * spec.n_donors
+        # Exact tests are in float64, and need a score and a variance for each of two scores.
+        self.exact_cis_cost = 8 * self.cis_cost
+        self.scan_cost = self.exact_cis_cost + self.trans_cost
+        self.n_counts = spec.n_cells * spec.n_genes
 
-    yield mapping("map", out=scan)
-    yield mapping("map --model linear", model="linear")
-    yield mapping("map --model nb", exact + trans + 200 * counts, model="nb")
-    yield mapping("map, CSC", expression="csc.h5ad")
-    yield mapping("map, Zarr", expression="cells.zarr")
-    yield mapping("map, dosages in pgen", genotypes="genotypes.pgen")
-    yield mapping("map, calls in VCF", genotypes="calls.vcf.gz")
-    yield mapping("map, dosages in VCF", genotypes="dosages.vcf.gz")
-    yield mapping("map, dosages in BGEN", genotypes="dosages.bgen")
-    yield mapping("map, 30 covariates", exact + trans + 60 * cis, covariates="covariates.tsv")
-    rotating = 2 * shape.variants * n * n
-    yield mapping("map, kinship", exact + trans + rotating, kinship="estimate", model="linear")
-    yield mapping("map, kinship and counts", exact + trans + rotating, kinship="estimate")
-    yield mapping("map, 20 cell types", 20 * (exact + trans), by="cell_type", min_reads=200)
-    permuting = {"permutations": 1000, "cis_only": True}
-    yield mapping("map, permutations", exact + 1000 * cis, **permuting)
-    yield mapping("map, bulk counts", expression="counts.tsv")
-    yield mapping("map, missing values", expression="missing.tsv")
-    yield mapping("map --dry-run", 0, dry_run=True)
-    yield mapping("run", 2 * exact + trans)
-    three = {"state": "state1,state2,state3"}
-    # Four effects have ten variances and eight scores, and each is adjusted for the states.
-    yield mapping("interact", 50 * cis + 10 * counts, **three, out=dynamic)
-    yield mapping("interact --trans", 6 * trans, state="state1", trans=True)
-    yield mapping("interact --method nathan", exact + 200 * counts, **three, method="nathan")
-    # Its 19 effects are each adjusted for 22 terms, and have 190 variances.
-    yield mapping("interact --method airqtl", 800 * cis + 500 * counts, **three, method="airqtl")
-    yield after("finemap --method l0l1", 20 * loci, method="l0l1")
-    yield after("finemap", 20 * loci)
-    yield after("signals", 16 * loci)
-    yield after("coloc", 16 * loci, gwas=files / "trait.tsv")
-    yield after("enrich, variants", annotations=files / "peaks.bed")
-    paths = 122 * genes * (n / math.log(n)) ** 3  # each sweeps that many candidates in
-    for method, multiplies in (("signet", paths), ("airqtl", 0), ("2spls", exact)):
-        yield after(f"network --method {method}", multiplies, method=method)
-    yield after("network", exact)
-    yield after("modules")
-    yield after("enrich, gene sets", gene_sets=files / "sets.gmt")
-    yield after("validate", string=files / "links.txt")
-    yield after("report", 1)
-    yield Job("compare", {"out": out}, 2 * exact, work / f"halves-{n}")
-    yield Job("calibrate", {}, exact + trans, scan, tuple(inputs.values()))
-    for name in ("tsv", "tensorqtl", "catalogue", "coloc", "smr", "locuszoom", "graphml"):
-        options = {"format": name, "out": out} | ({"build": "GRCh38"} if "cat" in name else {})
-        yield Job(f"export --format {name}", options, 0, scan)
-    yield after("effects", on=dynamic, genes="gene1,gene2,gene3", out=work / "out.h5ad")
-    yield after("patterns", on=dynamic, min_states=1)
-    yield Job("explore", {"out": work / "out.html"}, 0, files / "edges.tsv")
-    cells = {"expression": files / "cells.h5ad", "out": work / "out.h5ad"}
-    yield Job("states", cells, shape.cells * 1000**2 / 2)
-    yield mapping("simulate", 1000 * counts)  # a Poisson draw is worth about that many
-    yield mapping("prepare", shape.variants * n * n / 2, expression="xena.tsv", recipe="tcga")
-    typed = {"genotypes": files / "typed.bed", "panel": files / "panel.vcf"}
-    yield Job("impute", typed | {"out": work / "out.vcf.gz"})
+    def ensure_halves(self) -> None:
+        """Scan two random halves of the cells as two groups, for ``compare`` to read."""
+        if not self.halves_results.exists():
+            eqtlnet.map(*self.inputs.values(), by="half", cis_only=True, out=self.halves_results)
+
+    def commands(self) -> Iterator[TimedCommand]:
+        """Yield the commands in an order in which each finds the results that it reads."""
+        yield from self._scans_of_formats()
+        yield from self._scans_with_options()
+        yield from self._interaction_scans()
+        yield from self._finemapping_steps()
+        yield from self._network_steps()
+        yield from self._checks_and_exports()
+        yield from self._preparation()
+
+    def _on_cohort(self, name: str, cost: float, **options: Any) -> TimedCommand:
+        """Return a command that reads the cohort. The options may replace its usual inputs."""
+        return TimedCommand(name, self.inputs | {"out": self.out} | options, cost)
+
+    def _later_step(self, name: str, cost: float = 0, **options: Any) -> TimedCommand:
+        """Return a step on the results of ``map``. A step with arithmetic reads the genotypes."""
+        other_inputs = (self.inputs["genotypes"],) if cost else ()
+        return TimedCommand(name, options, cost, self.map_results, other_inputs)
+
+    def _scans_of_formats(self) -> Iterator[TimedCommand]:
+        """Yield ``map`` with each model, and on each format of expression and genotypes."""
+        files = self.files
+        cost = self.scan_cost
+        yield self._on_cohort("map", cost, out=self.map_results)
+        yield self._on_cohort("map --model linear", cost, model="linear")
+        yield self._on_cohort("map --model nb", cost + 200 * self.n_counts, model="nb")
+        yield self._on_cohort("map, CSC", cost, expression=files / "csc.h5ad")
+        yield self._on_cohort("map, Zarr", cost, expression=files / "cells.zarr")
+        yield self._on_cohort("map, dosages in pgen", cost, genotypes=files / "genotypes.pgen")
+        yield self._on_cohort("map, calls in VCF", cost, genotypes=files / "calls.vcf.gz")
+        yield self._on_cohort("map, dosages in VCF", cost, genotypes=files / "dosages.vcf.gz")
+        yield self._on_cohort("map, dosages in BGEN", cost, genotypes=files / "dosages.bgen")
+
+    def _scans_with_options(self) -> Iterator[TimedCommand]:
+        """Yield ``map`` with the options that change its work, and ``run``."""
+        files = self.files
+        cost = self.scan_cost
+        yield self._on_cohort(
+            "map, 30 covariates", cost + 60 * self.cis_cost, covariates=files / "covariates.tsv"
+        )
+        kinship_cost = cost + 2 * self.spec.n_variants * self.spec.n_donors**2  # rotating dosages
+        yield self._on_cohort("map, kinship", kinship_cost, kinship="estimate", model="linear")
+        yield self._on_cohort("map, kinship and counts", kinship_cost, kinship="estimate")
+        yield self._on_cohort("map, 20 cell types", 20 * cost, by="cell_type", min_reads=200)
+        permutation_cost = self.exact_cis_cost + 1000 * self.cis_cost
+        yield self._on_cohort(
+            "map, permutations", permutation_cost, permutations=1000, cis_only=True
+        )
+        yield self._on_cohort("map, bulk counts", cost, expression=files / "counts.tsv")
+        yield self._on_cohort("map, missing values", cost, expression=files / "missing.tsv")
+        yield self._on_cohort("map --dry-run", 0, dry_run=True)
+        yield self._on_cohort("run", 2 * self.exact_cis_cost + self.trans_cost)
+
+    def _interaction_scans(self) -> Iterator[TimedCommand]:
+        """Yield ``interact`` by each method."""
+        states = "state1,state2,state3"
+        # Four effects have ten variances and eight scores, and each is adjusted for the states.
+        cost = 50 * self.cis_cost + 10 * self.n_counts
+        yield self._on_cohort("interact", cost, state=states, out=self.interact_results)
+        yield self._on_cohort("interact --trans", 6 * self.trans_cost, state="state1", trans=True)
+        cost = self.exact_cis_cost + 200 * self.n_counts
+        yield self._on_cohort("interact --method nathan", cost, state=states, method="nathan")
+        # airqtl's 19 effects are each adjusted for 22 terms, and have 190 variances.
+        cost = 800 * self.cis_cost + 500 * self.n_counts
+        yield self._on_cohort("interact --method airqtl", cost, state=states, method="airqtl")
+
+    def _finemapping_steps(self) -> Iterator[TimedCommand]:
+        """Yield the steps that work on the loci of eGenes."""
+        egene_cost = 0.3 * self.cis_cost  # three in ten simulated genes have an eQTL
+        yield self._later_step("finemap --method l0l1", 20 * egene_cost, method="l0l1")
+        yield self._later_step("finemap", 20 * egene_cost)
+        yield self._later_step("signals", 16 * egene_cost)
+        yield self._later_step("coloc", 16 * egene_cost, gwas=self.files / "trait.tsv")
+        yield self._later_step("enrich, variants", annotations=self.files / "peaks.bed")
+
+    def _network_steps(self) -> Iterator[TimedCommand]:
+        """Yield ``network`` by each method, and the steps that read a network."""
+        # Each gene takes 122 lasso paths, and each path sweeps in n / ln(n) candidates.
+        n_candidates = self.spec.n_donors / math.log(self.spec.n_donors)
+        lasso_cost = 122 * self.spec.n_genes * n_candidates**3
+        yield self._later_step("network --method signet", lasso_cost, method="signet")
+        yield self._later_step("network --method airqtl", method="airqtl")
+        yield self._later_step("network --method 2spls", self.exact_cis_cost, method="2spls")
+        yield self._later_step("network", self.exact_cis_cost)
+        yield self._later_step("modules")
+        yield self._later_step("enrich, gene sets", gene_sets=self.files / "sets.gmt")
+        yield self._later_step("validate", string=self.files / "links.txt")
+
+    def _checks_and_exports(self) -> Iterator[TimedCommand]:
+        """Yield the commands that check, compare or present finished results."""
+        scan = self.map_results
+        yield TimedCommand("report", argument=scan, other_inputs=(self.inputs["genotypes"],))
+        compare_cost = 2 * self.exact_cis_cost
+        yield TimedCommand("compare", {"out": self.out}, compare_cost, self.halves_results)
+        yield TimedCommand("calibrate", {}, self.scan_cost, scan, tuple(self.inputs.values()))
+        for name in ("tsv", "tensorqtl", "catalogue", "coloc", "smr", "locuszoom", "graphml"):
+            options = {"format": name, "out": self.out}
+            if name == "catalogue":
+                options["build"] = "GRCh38"
+            yield TimedCommand(f"export --format {name}", options, argument=scan)
+        options = {"genes": "gene1,gene2,gene3", "out": self.work / "out.h5ad"}
+        yield TimedCommand("effects", options, argument=self.interact_results)
+        yield TimedCommand("patterns", {"min_states": 1}, argument=self.interact_results)
+        options = {"out": self.work / "out.html"}
+        yield TimedCommand("explore", options, argument=self.files / "edges.tsv")
+
+    def _preparation(self) -> Iterator[TimedCommand]:
+        """Yield the commands that make inputs for a scan."""
+        files = self.files
+        options = {"expression": files / "cells.h5ad", "out": self.work / "out.h5ad"}
+        yield TimedCommand("states", options, self.spec.n_cells * 1000**2 / 2)
+        # A Poisson draw takes about as long as 1,000 multiply-adds.
+        yield self._on_cohort("simulate", 1000 * self.n_counts)
+        kinship_cost = self.spec.n_variants * self.spec.n_donors**2 / 2
+        yield self._on_cohort("prepare", kinship_cost, expression=files / "xena.tsv", recipe="tcga")
+        options = {
+            "genotypes": files / "typed.bed",
+            "panel": files / "panel.vcf",
+            "out": self.work / "out.vcf.gz",
+        }
+        yield TimedCommand("impute", options)
 
 
-def main(words: list[str], work: Path) -> None:
-    rates = Rates.measure(available_cores())
-    for shape in (SMALL, LARGE):
-        files, halves = ensure_varied(shape, work), work / f"halves-{shape.donors}"
-        if not halves.exists():
-            inputs = files / "cells.h5ad", files / "calls.bed", files / "genes.tsv"
-            eqtlnet.map(*inputs, by="half", cis_only=True, out=halves)
-        print(f"\n{shape}\n\n| Command | Shell | Python | Floor | Ratio |\n|---|---|---|---|---|")
-        for job in jobs(shape, files, work):
-            if not words or any(word in job.name for word in words):
-                print(f"| {job.name} | {job.row(rates)} |", flush=True)
-
-
-if __name__ == "__main__":
+def main() -> None:
+    """Print a table for each cohort."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("words", nargs="*", help="only the commands whose names hold one")
     parser.add_argument("--work", type=Path, default=Path("build/benchmarks"))
-    main(**vars(parser.parse_args()))
+    options = parser.parse_args()
+    rates = MachineRates.measure(available_cores())
+    for spec in (_SMALL_COHORT, _LARGE_COHORT):
+        suite = CommandSuite(spec, options.work)
+        suite.ensure_halves()
+        print(f"\n{spec}\n\n| Command | Shell | Python | Floor | Ratio |\n|---|---|---|---|---|")
+        for command in suite.commands():
+            if not options.words or any(word in command.name for word in options.words):
+                print(command.table_row(rates), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,4 +1,4 @@
-"""The least that a command could take: its bytes, arithmetic and output at this machine's rates."""
+"""Estimates a command's floor: the least time that its input, arithmetic and output could take."""
 
 import gzip
 import io
@@ -13,59 +13,73 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from benchmarks.timing import bare_product, timed
+from benchmarks.timing import time_bare_product, time_process
 
-_TEXT = ".tsv", ".txt", ".bed", ".bim", ".pvar", ".gmt", ".vcf", ".html", ".graphml", ".gz"
+_TEXT_SUFFIXES = {
+    ".tsv", ".txt", ".bed", ".bim", ".pvar", ".gmt", ".vcf", ".html", ".graphml", ".gz",
+}  # fmt: skip
+_COMPRESSION_RATIO = 4  # roughly, of BGEN files and Zarr stores
 
 
 @dataclass(frozen=True)
-class Rates:
-    """Seconds: to start, and per byte, value or multiply-add, spread over all threads."""
+class MachineRates:
+    """This machine's seconds for basic operations, as if they divided evenly among its threads."""
 
-    start: float
-    copy: float
-    inflate: float
-    parse: float
-    store: float
-    multiply: float
+    startup: float  # to start Python and import the main libraries
+    copy: float  # per byte
+    inflate: float  # per byte that comes out of gzip
+    parse: float  # per byte of text
+    parquet_write: float  # per value
+    multiply_add: float  # per float32 multiply-add in a matrix product
 
     @classmethod
-    def measure(cls, threads: int) -> "Rates":
+    def measure(cls, threads: int) -> "MachineRates":
+        """Time each operation on a column of random numbers."""
         table = pa.table({"x": np.random.default_rng(0).random(2_000_000, np.float32)})
-        pyarrow.csv.write_csv(table, text := io.BytesIO())
-        plain, one_thread = text.getvalue(), pyarrow.csv.ReadOptions(use_threads=False)
-        packed = gzip.compress(plain, 1)
+        buffer = io.BytesIO()
+        pyarrow.csv.write_csv(table, buffer)
+        text = buffer.getvalue()
+        compressed = gzip.compress(text, 1)
+        one_thread = pyarrow.csv.ReadOptions(use_threads=False)
 
-        def each(work: Callable[[], object], count: int) -> float:
-            began = time.perf_counter()
-            work()
-            return (time.perf_counter() - began) / count / threads
+        def rate(operation: Callable[[], object], n_units: int) -> float:
+            """Return an operation's seconds per unit, divided among the threads."""
+            start = time.perf_counter()
+            operation()
+            return (time.perf_counter() - start) / n_units / threads
 
         imports = [sys.executable, "-c", "import numba, pandas, pyarrow.parquet, scipy.linalg"]
         return cls(
-            min(timed(imports, threads) for _ in range(3)).seconds,
-            each(lambda: bytearray(plain), len(plain)),
-            each(lambda: gzip.decompress(packed), len(plain)),
-            each(lambda: pyarrow.csv.read_csv(io.BytesIO(plain), one_thread), len(plain)),
-            each(lambda: pq.write_table(table, io.BytesIO(), use_dictionary=False), len(table)),
-            bare_product(1000, 5000, 50_000, threads) / (1000 * 5000 * 50_000),
+            startup=min(time_process(imports, threads) for _ in range(3)).seconds,
+            copy=rate(lambda: bytearray(text), len(text)),
+            inflate=rate(lambda: gzip.decompress(compressed), len(text)),
+            parse=rate(lambda: pyarrow.csv.read_csv(io.BytesIO(text), one_thread), len(text)),
+            parquet_write=rate(
+                lambda: pq.write_table(table, io.BytesIO(), use_dictionary=False), len(table)
+            ),
+            multiply_add=time_bare_product(1000, 5000, 50_000, threads) / (1000 * 5000 * 50_000),
         )
 
-    def floor(self, read: Iterable[Path], written: Iterable[Path], multiplies: float) -> float:
-        """Text takes as long to write as to parse."""
-        files = [each for path in (*read, *written) for each in (path, *path.rglob("*"))]
-        moving = sum(self._moving(each) for each in files if each.is_file())
-        return self.start + moving + multiplies * self.multiply
+    def floor(self, inputs: Iterable[Path], outputs: Iterable[Path], multiply_adds: float) -> float:
+        """Return the least seconds of a command. Its inputs and outputs are files or folders."""
+        paths = [path for root in (*inputs, *outputs) for path in (root, *root.rglob("*"))]
+        io_seconds = sum(self._io_seconds(path) for path in paths if path.is_file())
+        return self.startup + io_seconds + multiply_adds * self.multiply_add
 
-    def _moving(self, path: Path) -> float:
-        size, per_byte = path.stat().st_size, self.copy
+    def _io_seconds(self, path: Path) -> float:
+        """Return the seconds to read or to write a file, which are taken to be the same."""
         if path.suffix == ".parquet":
-            about = pq.read_metadata(path)
-            return about.num_rows * about.num_columns * self.store
+            metadata = pq.read_metadata(path)
+            return metadata.num_rows * metadata.num_columns * self.parquet_write
+        n_bytes = path.stat().st_size
+        seconds_per_byte = self.copy
         if path.suffix == ".gz":
             with gzip.open(path) as file:
-                size, per_byte = file.seek(0, io.SEEK_END), per_byte + self.inflate
+                n_bytes = file.seek(0, io.SEEK_END)
+            seconds_per_byte += self.inflate
         elif path.suffix == ".bgen" or ".zarr" in str(path):
-            per_byte += 4 * self.inflate  # they hold about four bytes to one
-        is_text = path.suffix in _TEXT and not path.with_suffix(".fam").exists()
-        return size * (per_byte + self.parse * is_text)
+            seconds_per_byte += _COMPRESSION_RATIO * self.inflate
+        is_plink1 = path.with_suffix(".fam").exists()  # whose .bed is binary
+        if path.suffix in _TEXT_SUFFIXES and not is_plink1:
+            seconds_per_byte += self.parse
+        return n_bytes * seconds_per_byte

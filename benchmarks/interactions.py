@@ -1,4 +1,4 @@
-"""The comparisons of interaction tests."""
+"""Benchmarks of ``eqtlnet interact`` against lme4 and airqtl."""
 
 import subprocess
 from collections.abc import Iterator
@@ -10,69 +10,96 @@ import numpy as np
 import pandas as pd
 
 import eqtlnet
-from benchmarks.bench import Bench, Row
-from benchmarks.cohorts import Shape, ensure_cohort
+from benchmarks.cohorts import CohortSpec, ensure_cohort
+from benchmarks.peers import SCRIPT_FOLDER
+from benchmarks.runner import Comparison, Runner
+from benchmarks.timing import Timing
 
 # The best of a wider search; airqtl's default is (64, 32768).
-AIRQTL_BATCHES = [(16, 256), (32, 1024), (64, 128), (64, 32768), (128, 256)]
-# Nathan et al.'s model: 7 states, 6 more covariates of cells and depth, and 7 of donors.
-NATHAN = Shape(
-    donors=259, cells=500_000, genes=256, variants=115_000, reads_per_gene=0.7, states=13,
-    batches=46, genome=34_000_000,
-)  # fmt: skip
+_AIRQTL_BATCH_SIZES = [(16, 256), (32, 1024), (64, 128), (64, 32768), (128, 256)]
+
+# Nathan et al.'s model has 7 states, 6 more covariates of cells, depth, and 7 covariates of donors.
+# All 13 columns of the cells are simulated as states.
+_N_TESTED_STATES = 7
+_N_DONOR_COVARIATES = 7
+_NATHAN_COHORT = CohortSpec(
+    n_donors=259,
+    n_cells=500_000,
+    n_genes=256,
+    n_variants=115_000,
+    reads_per_gene=0.7,
+    n_states=13,
+    n_batches=46,
+    genome_length=34_000_000,
+)
 
 
-def against_lme4(bench: Bench) -> Iterator[Row]:
-    """Times are of the whole process, divided by the pairs or windows."""
-    assert bench.rscript
-    shape, folder = NATHAN, ensure_cohort(NATHAN, bench.work)
-    cohort, names = shape.simulate(), [f"state{k + 1}" for k in range(shape.states)]
-    by_donor = pd.DataFrame(np.random.default_rng(0).normal(size=(shape.donors, 7)), cohort.donors)
-    by_donor.add_prefix("c").to_csv(folder / "donors.tsv", sep="\t")
-    common = np.flatnonzero(np.abs(cohort.dosages.mean(axis=1) - 1) < 0.8)[: shape.genes]
-    pairs = cohort.genes[["gene_id"]].assign(
-        variant_id=cohort.variants["variant_id"].to_numpy()[common]
-    )
-    pairs.to_csv(folder / "pairs.tsv", sep="\t", index=False)
-    flags = ["--state", ",".join(names[:7]), "--adjust", ",".join(names[7:]), "--batch", "batch"]
+def against_lme4(runner: Runner) -> Iterator[Comparison]:
+    """Compare Nathan et al.'s test in eqtlnet with lme4, and then the default test with that.
+
+    eqtlnet's times are of the whole process, divided by the genes. A gene has one pair in Nathan
+    et al.'s test, and its whole window in the default test.
+    """
+    assert runner.rscript
+    spec = _NATHAN_COHORT
+    folder = ensure_cohort(spec, runner.work)
+    _write_nathan_inputs(spec, folder)
+    states = [f"state{k + 1}" for k in range(spec.n_states)]
+    flags = ["--state", ",".join(states[:_N_TESTED_STATES])]
+    flags += ["--adjust", ",".join(states[_N_TESTED_STATES:]), "--batch", "batch"]
     flags += ["--covariates", str(folder / "donors.tsv"), "--no-qc", "--genotype-pcs", "0"]
-    options = {"command": "interact", "model": "count"}
-    full = bench.cells(
-        shape, *flags, "--method", "nathan", "--pairs", folder / "pairs.tsv", **options
+
+    def time_per_gene(*method_flags: object) -> Timing:
+        """Time ``interact`` with this model."""
+        total = runner.time_on_cells(spec, *flags, *method_flags, command="interact", model="count")
+        return total.per_item(spec.n_genes)
+
+    full_fit = time_per_gene("--method", "nathan", "--pairs", folder / "pairs.tsv")
+    lme4_output = subprocess.check_output(
+        [runner.rscript, SCRIPT_FOLDER / "lme4.R", folder / "lme4.tsv"]
     )
-    full = replace(full, seconds=full.seconds / shape.genes)
+    description = f"one full fit and test; {spec}"
+    yield Comparison(description, full_fit, "lme4's two fits", float(lme4_output))
+
+    window = time_per_gene()
+    n_tests = eqtlnet.Results(runner.results_folder).record["groups"][0]["n_tests"]
+    description = f"the default test of {n_tests // spec.n_genes:,} variants"
+    yield Comparison(description, window, "one full fit", full_fit.seconds)
+
+
+def _write_nathan_inputs(spec: CohortSpec, folder: Path) -> None:
+    """Write donors' covariates, a common variant for each gene, and lme4's table for one pair."""
+    cohort = spec.simulate()
+    random_values = np.random.default_rng(0).normal(size=(spec.n_donors, _N_DONOR_COVARIATES))
+    donor_covariates = pd.DataFrame(random_values, cohort.donors).add_prefix("c")
+    donor_covariates.to_csv(folder / "donors.tsv", sep="\t")
+
+    is_common = np.abs(cohort.dosages.mean(axis=1) - 1) < 0.8  # a minor frequency over 0.1
+    variant_indices = np.flatnonzero(is_common)[: spec.n_genes]
+    variant_ids = cohort.variants["variant_id"].to_numpy()[variant_indices]
+    pairs = cohort.genes[["gene_id"]].assign(variant_id=variant_ids)
+    pairs.to_csv(folder / "pairs.tsv", sep="\t", index=False)
+
     counts = anndata.read_h5ad(folder / "cells.h5ad").X
-    cells = cohort.cells.join(by_donor.add_prefix("c"), on="donor").assign(
+    cells = cohort.cells.join(donor_covariates, on="donor").assign(
         y=counts[:, 0].toarray()[:, 0].astype(int),
-        g=cohort.dosages[common[0]][cohort.donor_of_cell],
-        depth=np.log(np.asarray(counts.sum(axis=1))[:, 0] / shape.genes),
+        g=cohort.dosages[variant_indices[0]][cohort.donor_of_cell],
+        depth=np.log(np.asarray(counts.sum(axis=1))[:, 0] / spec.n_genes),
     )
     cells.to_csv(folder / "lme4.tsv", sep="\t", index=False, float_format="%.6g")
-    script = Path(__file__).parent / "peers" / "lme4.R"
-    theirs = float(subprocess.check_output([bench.rscript, script, folder / "lme4.tsv"]))
-    yield f"one full fit and test; {shape}", full, "lme4's two fits", theirs
-    windows = bench.cells(shape, *flags, **options)
-    n_tests = eqtlnet.Results(bench.work / "eqtlnet").record["groups"][0]["n_tests"]
-    window = replace(windows, seconds=windows.seconds / shape.genes)
-    yield (
-        f"the default test of {n_tests // shape.genes:,} variants",
-        window,
-        "one full fit",
-        full.seconds,
-    )
 
 
-def against_airqtl(bench: Bench) -> Iterator[Row]:
-    """Every pair of airqtl's own benchmark. Its time is extrapolated from two smaller runs."""
-    shape = Shape(genes=2_000, variants=200_000, reads_per_gene=0.5, states=1)
-    small = 128
-    large = 896
-    trial = replace(shape, genes=1_000, variants=256, reads_per_gene=1)
-    batches = min(AIRQTL_BATCHES, key=lambda each: bench.run_airqtl(trial, each))
-    first, second = (bench.run_airqtl(replace(shape, variants=n), batches) for n in (small, large))
-    whole = first + (second - first) * (shape.variants - small) / (large - small)
+def against_airqtl(runner: Runner) -> Iterator[Comparison]:
+    """Compare interaction tests of every pair, as in airqtl's own benchmark."""
+    spec = CohortSpec(n_genes=2_000, n_variants=200_000, reads_per_gene=0.5, n_states=1)
+    trial = replace(spec, n_genes=1_000, n_variants=256, reads_per_gene=1)
+    batch_sizes = min(_AIRQTL_BATCH_SIZES, key=lambda sizes: runner.airqtl_seconds(trial, sizes))
+    airqtl = runner.extrapolate_airqtl(spec, batch_sizes, n_smaller=128, n_larger=896)
+    baseline = f"airqtl, batches {batch_sizes}, extrapolated"
     for model, method in (("count", "slopes"), ("linear", "slopes"), ("linear", "airqtl")):
         flags = ("--state", "state1", "--trans", "--method", method)
-        repeats = 3 if method == "slopes" else 1
-        ours = bench.cells(shape, *flags, command="interact", model=model, repeats=repeats)
-        yield f"{shape}, {model}, {method}", ours, f"airqtl, batches {batches}, extrapolated", whole
+        n_repeats = 3 if method == "slopes" else 1
+        timing = runner.time_on_cells(
+            spec, *flags, command="interact", model=model, n_repeats=n_repeats
+        )
+        yield Comparison(f"{spec}, {model}, {method}", timing, baseline, airqtl.seconds)
