@@ -1,1 +1,1 @@
-"""Slow statistical checks. docs/validation.md says how to run these."""
+"""Slow statistical checks of eqtlnet's results. docs/validation.md says how to run them."""

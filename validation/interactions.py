@@ -1,182 +1,178 @@
-"""False positives and power of the interaction tests.
+"""Measures the false positive rates and the power of the interaction tests.
 
 python -m validation.interactions --data FOLDER_OF_PUBLIC_DATA
 """
 
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import anndata
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
 
 import eqtlnet
-from eqtlnet.arrays import Floats, positions_by_label
 from eqtlnet.io.cohort_files import write_cohort
 from eqtlnet.simulation.cohort import Scenario, simulate_cohort
 from eqtlnet.simulation.record import Cohort, numbered
-from validation.calibration import random_genotypes
+from validation.calibration import write_random_genotypes
+from validation.interaction_oracle import oracle_pvalues
+from validation.markdown import print_header, print_row
 from validation.options import shared_parser
 
 # Every gene has a strong eQTL, overdispersion, and expression that follows the states.
-NULL = Scenario(
-    n_genes=4000, n_variants=40_000, chromosome_length=20_000_000, ld_length=1, egene_share=1,
-    cis_sd=0.5, n_regulators=0, reads_per_gene=1, n_states=1,
-)  # fmt: skip
-CELLS_PER_DONOR = 200
-METHODS = {"Default": {}, "`nathan`": {"method": "nathan"}, "`airqtl`": {"method": "airqtl"}}
+_NULL_SCENARIO = Scenario(
+    n_genes=4000,
+    n_variants=40_000,
+    chromosome_length=20_000_000,
+    ld_length=1,
+    egene_share=1,
+    cis_sd=0.5,
+    n_regulators=0,
+    reads_per_gene=1,
+    n_states=1,
+)
+_CELLS_PER_DONOR = 200
+_PUBLISHED_METHODS = ("nathan", "airqtl")
+_METHOD_TITLES = ("Default", *(f"`{method}`" for method in _PUBLISHED_METHODS))
 
 
-def joint_pvalues(inputs: dict[str, Any], **options: Any) -> pd.DataFrame:
-    table = eqtlnet.interact(**inputs, quiet=True, **options).interactions
-    return table[(table["state"] == "joint") & (table["status"] == "ok")]
+def _joint_tests(inputs: dict[str, Any], **options: Any) -> pd.DataFrame:
+    """Run `eqtlnet.interact`, and return its successful tests of all states jointly."""
+    tests = eqtlnet.interact(**inputs, quiet=True, **options).interactions
+    return tests[(tests["state"] == "joint") & (tests["status"] == "ok")]
 
 
-def shares(pvalues: Floats | pd.Series) -> str:
+def _rejection_rates(tests: pd.DataFrame) -> str:
+    """Format the fractions of p-values under 0.05 and under 0.001."""
+    pvalues = tests["pvalue"]
     return f"{np.mean(pvalues < 0.05):.1%}, {np.mean(pvalues < 0.001):.2%}"
 
 
-def cohort_of(work: Path, seed: int, **changes: Any) -> tuple[Cohort, dict[str, Any]]:
-    scenario = replace(NULL, n_cells=CELLS_PER_DONOR * changes["n_donors"], **changes)
+def _null_scenario(n_donors: int, n_states: int, slope_sd: float) -> Scenario:
+    """Return the null scenario, in which donors' random slopes have the SD ``slope_sd``."""
+    return replace(
+        _NULL_SCENARIO,
+        n_donors=n_donors,
+        n_cells=_CELLS_PER_DONOR * n_donors,
+        n_states=n_states,
+        slope_sd=slope_sd,
+    )
+
+
+def _simulate(scenario: Scenario, work: Path, seed: int) -> tuple[Cohort, dict[str, Any]]:
+    """Simulate and write a cohort, and return it with the arguments of `eqtlnet.interact`."""
     cohort = simulate_cohort(scenario, seed)
     states = [f"state{k + 1}" for k in range(scenario.n_states)]
     return cohort, write_cohort(cohort, work / "cohort") | {"state": states}
 
 
-def false_positives(work: Path, seed: int) -> None:
-    print("| Donors | States | Slope SD | Default, all cis pairs | " + " | ".join(METHODS) + " |")
-    print("|---" * 7 + "|")
-    for n_donors in (40, 100, 260):
-        for n_states, slope_sd in ((1, 0), (1, 0.05), (1, 0.2), (7, 0.05)):
-            seed += 1
-            cohort, inputs = cohort_of(
-                work, seed, n_donors=n_donors, n_states=n_states, slope_sd=slope_sd
-            )
-            found = [joint_pvalues(inputs, window=200_000)]
-            found += [
-                joint_pvalues(inputs, pairs=cohort.true_eqtls, **each) for each in METHODS.values()
-            ]
-            cells = " | ".join(shares(each["pvalue"]) for each in found)
-            print(f"| {n_donors} | {n_states} | {slope_sd} | {cells} |", flush=True)
-
-
-def real_cells(data: Path, work: Path, seed: int) -> None:
-    umis = anndata.read_h5ad(data / "onek1k_umis" / "cells.h5ad")
-    umis.obsm["PC"] = eqtlnet.states(umis, quiet=True).obsm["PC"]
-    genes = pd.DataFrame({"gene_id": umis.var_names, "chrom": 1 + np.arange(umis.n_vars) % 22})
-    genotypes = random_genotypes(
-        work / "random.bed", umis.obs["donor"].cat.categories, 22_000, seed
-    )
-    inputs = {
-        "expression": umis,
-        "genotypes": genotypes,
-        "genes": genes.assign(start=1),
-        "no_qc": True,
-    }
-    print("\n| States of onek1k_umis | " + " | ".join(METHODS) + " |\n|---|---|---|---|")
-    for state in ("PC:1", "PC:5", "cell_type", "sex"):
-        found = [joint_pvalues(inputs, state=state)]
-        pairs = found[0].groupby("gene_id").sample(5, random_state=seed)
-        found += [
-            joint_pvalues(inputs, state=state, pairs=pairs, **each)
-            for each in list(METHODS.values())[1:]
+def check_simulated_nulls(work: Path, seed: int) -> None:
+    """Print false positive rates over all cis pairs, and by each method at the causal variants."""
+    print_header("Donors", "States", "Slope SD", "Default, all cis pairs", *_METHOD_TITLES)
+    states_and_slope_sds = ((1, 0), (1, 0.05), (1, 0.2), (7, 0.05))
+    conditions = product((40, 100, 260), states_and_slope_sds)
+    for cohort_seed, (n_donors, (n_states, slope_sd)) in enumerate(conditions, start=seed + 1):
+        cohort, inputs = _simulate(_null_scenario(n_donors, n_states, slope_sd), work, cohort_seed)
+        tests_by_column = [
+            _joint_tests(inputs, window=200_000),
+            _joint_tests(inputs, pairs=cohort.true_eqtls),
         ]
-        print(
-            f"| {state} | " + " | ".join(shares(each["pvalue"]) for each in found) + " |",
-            flush=True,
+        for method in _PUBLISHED_METHODS:
+            tests_by_column.append(_joint_tests(inputs, pairs=cohort.true_eqtls, method=method))
+        print_row(n_donors, n_states, slope_sd, *map(_rejection_rates, tests_by_column))
+
+
+def check_real_cells(data: Path, work: Path, seed: int) -> None:
+    """Print false positive rates on real cells and their states, with random genotypes."""
+    cells = anndata.read_h5ad(data / "onek1k_umis" / "cells.h5ad")
+    cells.obsm["PC"] = eqtlnet.states(cells, quiet=True).obsm["PC"]
+    chromosomes = 1 + np.arange(cells.n_vars) % 22
+    genes = pd.DataFrame({"gene_id": cells.var_names, "chrom": chromosomes, "start": 1})
+    donors = cells.obs["donor"].cat.categories
+    genotypes = write_random_genotypes(work / "random.bed", donors, 22_000, seed)
+    inputs = {"expression": cells, "genotypes": genotypes, "genes": genes, "no_qc": True}
+    print()
+    print_header("States of onek1k_umis", *_METHOD_TITLES)
+    for state in ("PC:1", "PC:5", "cell_type", "sex"):
+        default_tests = _joint_tests(inputs, state=state)
+        # The published methods are slower, so they test five pairs of each gene.
+        pairs = default_tests.groupby("gene_id").sample(5, random_state=seed)
+        published_tests = [
+            _joint_tests(inputs, state=state, pairs=pairs, method=method)
+            for method in _PUBLISHED_METHODS
+        ]
+        print_row(state, *map(_rejection_rates, [default_tests, *published_tests]))
+
+
+def check_extreme_states(seed: int) -> None:
+    """Print false positive rates where three donors of 150 hold most of the state's variance."""
+    rng = np.random.default_rng(seed)
+    n_donors = 150
+    outlier_scores = [15, 20, 25]
+    scores = [*outlier_scores, *rng.exponential(1, n_donors - len(outlier_scores))]
+    covariates = pd.DataFrame({"score": scores}, numbered("donor", n_donors))
+    is_outlier = np.arange(n_donors) < len(outlier_scores)
+    print()
+    print_header("Their noise", "Allele frequency 0.08", "0.3")
+    for outlier_noise_sd in (0.3, 1, 3):
+        noise_sd = pd.Series(np.where(is_outlier, outlier_noise_sd, 1), covariates.index)
+        rates = []
+        for allele_frequency in (0.08, 0.3):
+            inputs = _draw_null_samples(noise_sd, allele_frequency, rng)
+            tests = _joint_tests(inputs, covariates=covariates, state="score")
+            rates.append(_rejection_rates(tests))
+        print_row(outlier_noise_sd, *rates)
+
+
+def _draw_null_samples(
+    noise_sd: pd.Series, allele_frequency: float, rng: np.random.Generator
+) -> dict[str, pd.DataFrame]:
+    """Return inputs in which expression is pure noise, whose SD is indexed by donor."""
+    n_genes = 2000
+    variants_per_gene = 50
+    donors = noise_sd.index
+    gene_ids = numbered("gene", n_genes)
+    gene_starts = 3_000_000 * (1 + np.arange(n_genes))  # so that no two cis windows overlap
+    positions = (gene_starts[:, None] + np.arange(variants_per_gene)).ravel()
+    dosages = rng.binomial(2, allele_frequency, (len(positions), len(donors)))
+    expression = rng.normal(size=(n_genes, len(donors))) * noise_sd.to_numpy()
+    genotypes = pd.DataFrame(dosages, columns=donors)
+    return {
+        "expression": pd.DataFrame(expression, gene_ids, donors),
+        "genotypes": genotypes.assign(variant_id=positions, chrom=1, pos=positions),
+        "genes": pd.DataFrame({"gene_id": gene_ids, "chrom": 1, "start": gene_starts}),
+    }
+
+
+def check_power(work: Path, seed: int) -> None:
+    """Print the default test's power at p < 0.001, beside that of a test with known variances."""
+    print()
+    print_header("Slope SD", "Interaction", "Default", "Known variances", "Ratio")
+    for slope_sd, interaction_size in ((0, 0.07), (0.05, 0.08), (0.1, 0.1), (0.2, 0.15)):
+        scenario = replace(
+            _null_scenario(n_donors=100, n_states=1, slope_sd=slope_sd),
+            interaction_size=interaction_size,
+            interacting_share=1,
         )
+        cohort, inputs = _simulate(scenario, work, seed)
+        pvalues = _joint_tests(inputs, pairs=cohort.true_eqtls).set_index("gene_id")["pvalue"]
+        power = np.mean(pvalues < 0.001)
+        oracle_power = np.mean(oracle_pvalues(cohort, scenario)[pvalues.index] < 0.001)
+        ratio = power / oracle_power
+        print_row(slope_sd, interaction_size, f"{power:.3f}", f"{oracle_power:.3f}", f"{ratio:.2f}")
 
 
-def extreme_states(seed: int) -> None:
-    """Test null samples, where three donors of 150 hold nearly all of the state's variance."""
-    rng, n_genes, per_gene = np.random.default_rng(seed), 2000, 50
-    donors, ids = numbered("donor", 150), numbered("gene", n_genes)
-    state = pd.DataFrame({"score": [15, 20, 25, *rng.exponential(1, 147)]}, donors)
-    genes = pd.DataFrame(
-        {"gene_id": ids, "chrom": 1, "start": 3_000_000 * (1 + np.arange(n_genes))}
-    )
-    positions = (genes["start"].to_numpy()[:, None] + np.arange(per_gene)).ravel()
-    print("\n| Their noise | Allele frequency 0.08 | 0.3 |\n|---|---|---|")
-    for noise in (0.3, 1, 3):
-        cells = []
-        for frequency in (0.08, 0.3):
-            dosages = pd.DataFrame(
-                rng.binomial(2, frequency, (len(positions), 150)), columns=donors
-            )
-            values = rng.normal(size=(n_genes, 150)) * np.where(np.arange(150) < 3, noise, 1)
-            inputs = {
-                "expression": pd.DataFrame(values, ids, donors),
-                "genotypes": dosages.assign(variant_id=positions, chrom=1, pos=positions),
-                "genes": genes,
-            }
-            cells.append(shares(joint_pvalues(inputs, covariates=state, state="score")["pvalue"]))
-        print(f"| {noise} | " + " | ".join(cells) + " |", flush=True)
-
-
-def oracle(cohort: Cohort, scenario: Scenario) -> pd.Series:
-    """Regress donors' own levels and slopes on genotype, weighting by their true variances."""
-    counts, (effects,) = sparse.vstack(list(cohort.counts())).tocsr(), cohort.cell_effects
-    truth, state = cohort.true_interactions, effects.values[:, 0]
-    genes = pd.Index(cohort.genes["gene_id"]).get_indexer(truth["gene_id"])
-    dosages = cohort.dosages[
-        pd.Index(cohort.variants["variant_id"]).get_indexer(truth["variant_id"])
-    ]
-    reads, alpha = np.asarray(counts.sum(axis=1)), np.expm1(scenario.cell_sd**2)
-    information, score = np.zeros((len(genes), 4, 4)), np.zeros((len(genes), 4))
-    for donor, cells in positions_by_label(cohort.donor_of_cell).items():
-        y, s = counts[cells][:, genes].toarray(), state[cells, None]
-        # Library sizes follow the state too, so the true depth is what is left of them.
-        depth = reads[cells] / (np.exp(s * effects.effects[donor] + cohort.levels[donor])).sum(
-            axis=1, keepdims=True
-        )
-        depth *= np.exp(cohort.levels[donor]).sum()
-        expected = depth * np.exp(s * effects.effects[:, 0, genes].mean(axis=0))
-        share, total = expected / expected.sum(axis=0), y.sum(axis=0) + 1e-6
-        mean = (share * s).sum(axis=0)
-        spread = (share * (s - mean) ** 2).sum(axis=0)
-        noise = 1 / (total * spread) + alpha * (share**2 * (s - mean) ** 2).sum(axis=0) / spread**2
-        slope = (y * (s - mean)).sum(axis=0) / (total * spread)
-        level = np.log((total + 0.5) / expected.sum(axis=0)) - mean * slope
-        level_noise = 1 / total + alpha * (share**2).sum(axis=0) + mean**2 * noise
-        covariance = np.array(
-            [
-                [level_noise + scenario.donor_sd**2, -mean * noise],
-                [-mean * noise, noise + scenario.slope_sd**2],
-            ]
-        ).transpose(2, 0, 1)
-        design = np.array([np.kron([1, g], np.eye(2)) for g in dosages[:, donor]])
-        weighted = design.mT @ np.linalg.inv(covariance)
-        information += weighted @ design
-        score += (weighted @ np.column_stack([level, slope])[..., None])[..., 0]
-    inverse = np.linalg.pinv(information)
-    z = np.vecdot(inverse[:, 3], score) / np.sqrt(inverse[:, 3, 3])
-    return pd.Series(2 * stats.norm.sf(np.abs(z)), truth["gene_id"])
-
-
-def power(work: Path, seed: int) -> None:
-    print("\n| Slope SD | Interaction | Default | Known variances | Ratio |\n|---|---|---|---|---|")
-    for slope_sd, size in ((0, 0.07), (0.05, 0.08), (0.1, 0.1), (0.2, 0.15)):
-        changes = {
-            "n_donors": 100,
-            "slope_sd": slope_sd,
-            "interaction_size": size,
-            "interacting_share": 1,
-        }
-        cohort, inputs = cohort_of(work, seed, **changes)
-        ours = joint_pvalues(inputs, pairs=cohort.true_eqtls).set_index("gene_id")["pvalue"]
-        best = oracle(cohort, replace(NULL, **changes))[ours.index]
-        found = [np.mean(each < 0.001) for each in (ours, best)]
-        print(
-            f"| {slope_sd} | {size} | {found[0]:.3f} | {found[1]:.3f} | {found[0] / found[1]:.2f} |"
-        )
+def main() -> None:
+    """Run all four checks."""
+    options = shared_parser(__doc__).parse_args()
+    options.work.mkdir(parents=True, exist_ok=True)
+    check_simulated_nulls(options.work, options.seed)
+    check_real_cells(options.data, options.work, options.seed)
+    check_extreme_states(options.seed)
+    check_power(options.work, options.seed)
 
 
 if __name__ == "__main__":
-    options = shared_parser(__doc__).parse_args()
-    options.work.mkdir(parents=True, exist_ok=True)
-    false_positives(options.work, options.seed)
-    real_cells(options.data, options.work, options.seed)
-    extreme_states(options.seed)
-    power(options.work, options.seed)
+    main()

@@ -7,9 +7,10 @@ work=$(mktemp -d)
 chmod 755 "$work"
 cd "$work"
 export SLURM_CONF=$work/slurm.conf DASK_JOBQUEUE__SLURM__INTERFACE=lo
-daemons=()
-trap 'kill "${daemons[@]}"; wait; rm -rf "$work"' EXIT
+daemon_pids=()
+trap 'kill "${daemon_pids[@]}"; wait; rm -rf "$work"' EXIT
 
+# Start munge, which authenticates SLURM's messages, and then SLURM, and wait for an idle node.
 mkdir state spool
 cat >slurm.conf <<CONF
 ClusterName=check
@@ -34,34 +35,41 @@ head -c 128 /dev/urandom >munge.key
 chmod 400 munge.key
 munged --foreground --force --key-file="$work/munge.key" --socket="$work/munge.socket" \
     --pid-file="$work/munge.pid" --seed-file="$work/munge.seed" 2>munge.log &
-daemons+=($!)
+daemon_pids+=($!)
 sleep 1
 slurmctld -D 2>slurmctld.log &
-daemons+=($!)
+daemon_pids+=($!)
 slurmd -D -N node 2>slurmd.log &
-daemons+=($!)
+daemon_pids+=($!)
 timeout 60 bash -c 'until sinfo --noheader 2>/dev/null | grep -q idle; do sleep 1; done' ||
     { tail ./*.log; exit 1; }
 
+# The same run must give the same tables locally and through SLURM.
 eqtlnet() { "$python" -m eqtlnet "$@"; }
 eqtlnet demo --out demo >/dev/null
-run=(run --expression demo/demo_inputs/cells.h5ad --genotypes demo/demo_inputs/genotypes
+run_arguments=(run --expression demo/demo_inputs/cells.h5ad --genotypes demo/demo_inputs/genotypes
     --genes demo/demo_inputs/genes.tsv --permutations 1000 --method 2spls --bootstrap 20)
-slurm=(--scheduler slurm --slurm.cores 1 --slurm.memory 3G --slurm.jobs 2 --slurm.walltime 00:10:00)
-eqtlnet "${run[@]}" --out local >/dev/null
-eqtlnet "${run[@]}" --out "on a cluster" "${slurm[@]}" --slurm.partition short >/dev/null
+slurm_flags=(--scheduler slurm --slurm.cores 1 --slurm.memory 3G --slurm.jobs 2
+    --slurm.walltime 00:10:00)
+eqtlnet "${run_arguments[@]}" --out local >/dev/null
+eqtlnet "${run_arguments[@]}" --out "on a cluster" "${slurm_flags[@]}" \
+    --slurm.partition short >/dev/null
 "$python" - <<'PYTHON'
 import pandas
 for name in ("cis", "trans", "genes", "finemap", "edges"):
-    tables = [pandas.read_parquet(f"{folder}/{name}.parquet") for folder in ("local", "on a cluster")]
-    pandas.testing.assert_frame_equal(*tables, check_exact=True)
+    local = pandas.read_parquet(f"local/{name}.parquet")
+    through_slurm = pandas.read_parquet(f"on a cluster/{name}.parquet")
+    pandas.testing.assert_frame_equal(local, through_slurm, check_exact=True)
 print("The tables are the same.")
 PYTHON
 
+# Both of these runs must fail.
 echo "A partition that does not exist, and workers that cannot start:"
-eqtlnet "${run[@]}" --out refused "${slurm[@]}" --slurm.partition absent && exit 1
-DASK_JOBQUEUE__SLURM__PYTHON=/no/python eqtlnet "${run[@]}" --out failed "${slurm[@]}" && exit 1
+eqtlnet "${run_arguments[@]}" --out refused "${slurm_flags[@]}" --slurm.partition absent && exit 1
+DASK_JOBQUEUE__SLURM__PYTHON=/no/python \
+    eqtlnet "${run_arguments[@]}" --out failed "${slurm_flags[@]}" && exit 1
 
+# The queue must empty, and no worker may outlive its job.
 timeout 90 bash -c 'while squeue --noheader | grep -q .; do sleep 1; done'
 pgrep --list-full --full "dask_worker.*$work" && exit 1
 echo "$(scontrol show jobs | grep -c JobName=eqtlnet) jobs ran, and no job or worker is left."
