@@ -49,6 +49,6 @@ def test_output_that_would_not_fit_is_refused_before_the_fits(data, monkeypatch)
     usage = shutil.disk_usage("/")._replace(free=10_000_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
     assert len(data.map(no_qc=True).cis)
-    monkeypatch.setattr("eqtlnet.pipeline.analysis.fit_group", None)
+    monkeypatch.setattr("eqtlnet.commands.eqtl.analysis.fit_group", None)
     with pytest.raises(OSError, match=r"disk has 10\.0 MB free"):
         data.map(no_qc=True, trans_p=1)

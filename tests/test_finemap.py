@@ -12,8 +12,8 @@ from eqtlnet.cli.app import main
 from eqtlnet.finemapping import posterior
 from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.pipeline.job import start_job
-from eqtlnet.pipeline.stored import reopened
+from eqtlnet.workflow.job import start_job
+from eqtlnet.workflow.reopening.stored_study import reopened
 
 
 def opened_genes(results):

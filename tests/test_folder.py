@@ -151,7 +151,7 @@ def test_a_later_step_that_fails_leaves_the_scan(inputs, monkeypatch):
     def refuse(*arguments, **options):
         raise eqtlnet.InputError("no network")
 
-    monkeypatch.setattr("eqtlnet.pipeline.run.network", refuse)
+    monkeypatch.setattr("eqtlnet.commands.eqtl.run.build_network", refuse)
     with pytest.raises(eqtlnet.InputError, match="steps before that are in"):
         eqtlnet.run(**inputs)
     assert len(eqtlnet.Results(inputs["out"]).cis) > 0

@@ -10,7 +10,7 @@ from cohorts import loci
 from files import write_bed, write_table, write_vcf
 
 import eqtlnet
-from eqtlnet.execute import journal
+from eqtlnet.execute import checkpoints
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def scan(data, tmp_path):
 def test_a_step_resumed_with_other_genotypes_starts_anew(
     data, scan, is_object, tmp_path, monkeypatch
 ):
-    save, calls = journal.save_outcome, iter(range(3, -99, -1))
+    save, calls = checkpoints.save_outcome, iter(range(3, -99, -1))
 
     def save_a_few(path, outcome):
         if next(calls) <= 0:
@@ -43,7 +43,7 @@ def test_a_step_resumed_with_other_genotypes_starts_anew(
     shutil.copytree(scan.path, tmp_path / "copy")
     expected = eqtlnet.finemap(tmp_path / "copy", genotypes=given).finemap
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(journal, "save_outcome", save_a_few)
+        patch.setattr(checkpoints, "save_outcome", save_a_few)
         eqtlnet.finemap(scan, threads=1)
     assert list(scan.path.rglob("*.part"))
     pd.testing.assert_frame_equal(eqtlnet.finemap(scan, genotypes=given).finemap, expected)

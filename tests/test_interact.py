@@ -11,7 +11,7 @@ from scipy import sparse, stats
 import eqtlnet
 from eqtlnet.cli.app import main
 from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.pipeline import views
+from eqtlnet.plot import summaries
 
 KEYS = ["group", "gene_id", "variant_id", "state"]
 
@@ -351,6 +351,6 @@ def test_the_effect_in_a_level_is_drawn_without_the_other_levels():
     data.expression.obs["type"] = np.resize(["a", "b", "c"], 3000)
     results = data.interact("type")
     gene = results.genes.dropna(subset="pvalue").iloc[0]
-    curve, _ = views.along_state(results, gene, "type=c")
+    curve, _ = summaries.along_state(results, gene, "type=c")
     main, _, of_c = gene["effects"]
     np.testing.assert_allclose(curve["beta"], [main, main + of_c])

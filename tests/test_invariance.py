@@ -10,8 +10,8 @@ from cohorts import KEYS, assert_same_tables, bulk, family_kinship, single_cell
 from scipy import sparse
 
 from eqtlnet import InputError
+from eqtlnet.commands.eqtl.analysis import Analysis
 from eqtlnet.execute.memory import MemoryPlan
-from eqtlnet.pipeline.analysis import Analysis
 from eqtlnet.scan.tiles.processor import BlasTile
 
 OPTIONS = {
@@ -50,7 +50,7 @@ def test_threads_change_no_bit(data, baseline, monkeypatch):
 def test_small_blocks_on_disk(data, baseline, layout, monkeypatch, tmp_path):
     monkeypatch.setattr("eqtlnet.io.expression.blocks._VALUES_PER_BLOCK", 2_000)
     monkeypatch.setattr("eqtlnet.io.genotypes.table.DOSAGES_PER_CHUNK", 4_100)
-    monkeypatch.setattr("eqtlnet.pipeline.scanning._DOSAGES_PER_BLOCK", 500)
+    monkeypatch.setattr("eqtlnet.commands.eqtl.genome_pass._DOSAGES_PER_BLOCK", 500)
     monkeypatch.setattr("eqtlnet.scan.scanner._PAIRS_AT_ONCE", 50)
     monkeypatch.setattr("eqtlnet.results.pair_writer._ROWS_AT_ONCE", 70)
     for share in ("cells", "genotypes", "trans_rows"):

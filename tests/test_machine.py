@@ -10,9 +10,9 @@ from types import SimpleNamespace
 import pytest
 
 import eqtlnet
+from eqtlnet.commands.preparation.beagle import Beagle
 from eqtlnet.execute import limits, slurm
 from eqtlnet.execute.memory import MemoryPlan
-from eqtlnet.pipeline.beagle import Beagle
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_gpu_is_tried_before_any_work(samples, fault, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "_int_mm", product)
     monkeypatch.setattr(gpu, "TorchTile", lambda device: tile)
-    monkeypatch.setattr("eqtlnet.pipeline.analysis.Analysis.run", pytest.fail)
+    monkeypatch.setattr("eqtlnet.commands.eqtl.analysis.Analysis.run", pytest.fail)
     with pytest.raises(eqtlnet.InputError, match=fault):
         samples.map(device="cuda")
 

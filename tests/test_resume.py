@@ -17,7 +17,7 @@ from hypothesis.extra import numpy as arrays
 
 import eqtlnet
 from eqtlnet.cli.app import main
-from eqtlnet.execute import journal
+from eqtlnet.execute import checkpoints
 from eqtlnet.execute.outcomes import load_outcome, save_outcome
 from eqtlnet.io.cohort_files import write_cohort
 from eqtlnet.results import layout
@@ -45,7 +45,7 @@ def saved(monkeypatch):
         counts[path.name] += 1
         save_outcome(path, outcome)
 
-    monkeypatch.setattr(journal, "save_outcome", save)
+    monkeypatch.setattr(checkpoints, "save_outcome", save)
     state["counts"] = counts
     return state
 
@@ -132,7 +132,7 @@ def test_parts_that_are_damaged_or_were_cut_otherwise_are_made_again(
     stopped(saved, 12, **inputs, out=tmp_path)
     for path in sorted(tmp_path.rglob("*.part"))[::2]:
         path.write_bytes(path.read_bytes()[:-9])
-    monkeypatch.setattr("eqtlnet.pipeline.scanning._PARTS", 2)
+    monkeypatch.setattr("eqtlnet.commands.eqtl.genome_pass._PARTS", 2)
     assert_identical_folders(eqtlnet.map(**inputs, out=tmp_path), eqtlnet.map(**inputs))
 
 

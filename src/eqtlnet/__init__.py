@@ -3,33 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from eqtlnet.commands.checks.api import calibrate, simulate
+from eqtlnet.commands.compare.api import compare
+from eqtlnet.commands.eqtl.api import demo, map, run
+from eqtlnet.commands.finemapping.api import coloc, enrich, finemap, signals
+from eqtlnet.commands.interactions.api import effects, interact, patterns, states
+from eqtlnet.commands.networks.api import modules, network, validate
+from eqtlnet.commands.output.api import explore, export, report
+from eqtlnet.commands.preparation.api import impute, prepare
 from eqtlnet.errors import InputError
 from eqtlnet.settings import InteractionSettings, Settings, Slurm
 
 if TYPE_CHECKING:
     from eqtlnet import plot
-    from eqtlnet.pipeline.calibrate import calibrate
-    from eqtlnet.pipeline.coloc import coloc
-    from eqtlnet.pipeline.compare import compare
-    from eqtlnet.pipeline.demo import demo
-    from eqtlnet.pipeline.effects import effects
-    from eqtlnet.pipeline.enrich import enrich
-    from eqtlnet.pipeline.explore import explore
-    from eqtlnet.pipeline.export import export
-    from eqtlnet.pipeline.finemap import finemap
-    from eqtlnet.pipeline.impute import impute
-    from eqtlnet.pipeline.interact import interact
-    from eqtlnet.pipeline.map import map
-    from eqtlnet.pipeline.modules import modules
-    from eqtlnet.pipeline.network import network
-    from eqtlnet.pipeline.patterns import patterns
-    from eqtlnet.pipeline.prepare import prepare
-    from eqtlnet.pipeline.report import report
-    from eqtlnet.pipeline.run import run
-    from eqtlnet.pipeline.signals import signals
-    from eqtlnet.pipeline.simulate import simulate
-    from eqtlnet.pipeline.states import states
-    from eqtlnet.pipeline.validate import validate
     from eqtlnet.results.results import Results
 
 __version__ = "0.1.0"
@@ -66,13 +52,12 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Load on first use, so that `eqtlnet --help` does not wait for pandas and Numba."""
-    if name not in __all__:
-        raise AttributeError(f"module 'eqtlnet' has no attribute {name!r}")
+    """Load `Results` and `plot` on first use, so that `eqtlnet --help` need not wait for pandas."""
     if name == "plot":
         return import_module("eqtlnet.plot")
-    home = "results.results" if name == "Results" else f"pipeline.{name}"
-    return getattr(import_module(f"eqtlnet.{home}"), name)
+    if name == "Results":
+        return import_module("eqtlnet.results.results").Results
+    raise AttributeError(f"module 'eqtlnet' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

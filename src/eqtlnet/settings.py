@@ -1,31 +1,28 @@
 """Every option of a scan, declared once for Python and the command line."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from numbers import Real
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 from eqtlnet.errors import InputError
-from eqtlnet.options import conformed, flag, refuse_unused
+from eqtlnet.input_types import Names, class_proxy
+from eqtlnet.options import as_declared_type, parse_size, refuse_unused, require_range
 
-Model = Literal["auto", "linear", "count", "nb"]
+if TYPE_CHECKING:
+    from distributed import Client
+else:
+    Client = class_proxy("distributed", "Client")
+
+ModelName = Literal["auto", "linear", "count", "nb"]
 Normalization = Literal["auto", "normalisr", "log1p", "logcpm", "tmm", "vst", "rank", "none"]
 InteractionMethod = Literal["slopes", "nathan", "airqtl"]
-SimulationRecipe = Literal["sparse", "airqtl"]
 Check = Literal["genotypes", "state", "bootstrap", "thinning", "trans"]
-StateMethod = Literal["pca", "cca"]
-FinemapMethod = Literal["posterior", "l0l1"]
-SizeRule = Literal["ebic", "cv"]
-GeneRegion = Literal["tss", "body"]
-BulkRecipe = Literal["gtex", "tcga"]
-ExportFormat = Literal[
-    "tsv", "tensorqtl", "catalogue", "coloc", "mashr", "smr", "locuszoom", "graphml", "sif"
-]
-NetworkMethod = Literal["iv", "2spls", "airqtl", "signet"]
+KinshipRule = Literal["auto", "estimate", "none"]
 
-EVIDENCE_P = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping
+# The false discovery rate at which genes, pairs and edges are called; the field's convention.
+REPORTED_FDR = 0.05
 MOST_PERMUTATIONS = 100_000
-_LISTS = "by", "adjust", "categorical", "state"
 _FILTERS = (
     "min_genes",
     "min_reads",
@@ -81,7 +78,7 @@ class Slurm:
     jobs: int = 10
 
     def __post_init__(self) -> None:
-        _conform(self)
+        _convert_fields(self)
         for name in ("partition", "account", "walltime"):  # these go into a script
             if not re.fullmatch(r"[\w.,:@+-]*", getattr(self, name) or ""):
                 raise InputError(f"--slurm.{name} cannot be {getattr(self, name)!r}")
@@ -90,6 +87,10 @@ class Slurm:
             require_range("slurm.cores", self.cores, 1, 4096)
         if self.memory is not None:
             parse_size(self.memory)
+
+
+# A Dask scheduler's address or client, "slurm", or the jobs to ask SLURM for.
+Scheduler: TypeAlias = str | Slurm | Client
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,11 +178,11 @@ class Settings:
 
     layer: str | None = None
     donor: str = "donor"
-    by: str | None = None
-    adjust: str | None = None
+    by: Names | None = None
+    adjust: Names | None = None
     batch: str | None = None
-    categorical: str | None = None
-    model: Model = "auto"
+    categorical: Names | None = None
+    model: ModelName = "auto"
     normalize: Normalization = "auto"
     depth: str | None = None
     window: int = 1_000_000
@@ -205,16 +206,14 @@ class Settings:
     threads: int | None = None
     memory: str | None = None
     device: str = "cpu"
-    scheduler: str | None = None
+    scheduler: Scheduler | None = None
     seed: int = 0
     dry_run: bool = False
     overwrite: bool = False
     quiet: bool = False
 
     def __post_init__(self) -> None:
-        _conform(self)
-        require_choice("model", self.model, get_args(Model))
-        require_choice("normalize", self.normalize, get_args(Normalization))
+        _convert_fields(self)
         if self.model in ("count", "nb") and self.normalize != "auto":
             raise InputError(f"--model {self.model} takes raw counts, so --normalize cannot apply")
         for name, (low, high) in _RANGES.items():
@@ -240,6 +239,19 @@ class Settings:
             raise InputError(
                 f"--scheduler must be slurm or like tcp://host:8786, not {self.scheduler!r}"
             )
+
+    @classmethod
+    def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
+        """Return the settings among a public function's arguments; the others keep defaults."""
+        names = [option.name for option in fields(cls) if option.init]
+        return cls(**{name: arguments[name] for name in names if name in arguments})
+
+    @classmethod
+    def from_record(cls, parameters: Mapping[str, Any]) -> Self:
+        """Return the settings of stored results, unchecked, as an earlier release allowed more."""
+        settings = object.__new__(cls)
+        vars(settings).update(parameters)
+        return settings
 
     def _changed(self, *names: str) -> dict[str, bool]:
         return {name: getattr(self, name) != getattr(Settings, name) for name in names}
@@ -267,7 +279,7 @@ class InteractionSettings(Settings):
         Seed of the method airqtl's simulation.
     """
 
-    state: str
+    state: Names
     method: InteractionMethod = "slopes"
     trans: bool = False
     all_tests: bool = False
@@ -279,7 +291,6 @@ class InteractionSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require_choice("method", self.method, get_args(InteractionMethod))
         if self.method == "airqtl" and self.model not in ("auto", "linear"):
             raise InputError(f"--method airqtl is a linear model, not --model {self.model}")
         if self.method == "nathan" and self.trans:
@@ -296,28 +307,8 @@ class InteractionSettings(Settings):
 RESOURCE_SETTINGS = ("threads", "memory", "device", "scheduler", "dry_run", "overwrite", "quiet")
 
 
-def _conform(options: Any) -> None:
+def _convert_fields(options: Any) -> None:
     """Give each field of a frozen record of options its declared type."""
     for option in fields(options):
-        if option.name != "scheduler":  # from Python, it may be a client or a Slurm too
-            kind = str | list[str] | None if option.name in _LISTS else option.type
-            value = conformed(option.name, getattr(options, option.name), kind)
-            object.__setattr__(options, option.name, value)
-
-
-def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"{flag(name)} must be one of {', '.join(choices)}, not {value!r}")
-
-
-def require_range(name: str, value: float, low: float, high: float) -> None:
-    if not isinstance(value, Real) or not low <= value <= high:
-        raise InputError(f"{flag(name)} must be a number from {low} to {high}, not {value!r}")
-
-
-def parse_size(text: str) -> int:
-    """Return the bytes in a size such as ``6G`` or ``512MiB``; units are powers of 1,024."""
-    match = re.fullmatch(r"\s*(\d+\.?\d*)\s*([KMGT])(I?B)?\s*", str(text).upper())
-    if not match:
-        raise InputError(f"--memory must be a size with a unit, such as 6G or 800M, not {text!r}")
-    return int(float(match[1]) * 1024 ** (1 + "KMGT".index(match[2])))
+        value = as_declared_type(option.name, getattr(options, option.name), option.type)
+        object.__setattr__(options, option.name, value)

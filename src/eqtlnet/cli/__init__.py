@@ -1,1 +1,1 @@
-"""The command line: thin calls of the public functions."""
+"""The command line, which is built from the public functions' signatures and docstrings."""

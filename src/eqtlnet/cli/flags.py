@@ -1,118 +1,103 @@
-"""The application, and the groups of flags that its commands share."""
+"""Turns a public function's parameters into the flags of its command."""
 
-from dataclasses import dataclass, fields, is_dataclass
+import inspect
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any, get_args, get_origin
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
-import eqtlnet
+from eqtlnet.commands.declaration import Command
 from eqtlnet.errors import InputError
-from eqtlnet.settings import InteractionSettings, Settings, Slurm
+from eqtlnet.options import union_members
+from eqtlnet.settings import RESOURCE_SETTINGS, Slurm
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-app = App(
-    name="eqtlnet",
-    help=eqtlnet.__doc__,
-    version=eqtlnet.__version__,
-    default_parameter=Parameter(negative=()),
+# From Python, `scheduler` may be a `Slurm`. In the shell, its fields are flags of their own.
+_SLURM_FLAGS = inspect.Parameter(
+    "slurm",
+    inspect.Parameter.KEYWORD_ONLY,
+    default=Slurm(),
+    annotation=Annotated[Slurm, Parameter(group="SLURM")],
 )
-SeveralFiles = Annotated[list[Path] | None, Parameter(consume_multiple=True)]
-OneOrMoreFiles = Annotated[list[Path], Parameter(consume_multiple=True)]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Files:
-    """The files of a scan.
+def shell_function(command: Command) -> Callable[..., None]:
+    """Return the function that cyclopts calls: it runs the command, and prints its closing text."""
+    function = command.function
+    parameters = [
+        _as_flag(parameter, is_positional=name == command.positional)
+        for name, parameter in inspect.signature(function).parameters.items()
+    ]
+    if any(parameter.name == "scheduler" for parameter in parameters):
+        parameters.append(_SLURM_FLAGS)
+    signature = inspect.Signature(parameters)
 
-    Parameters
-    ----------
-    expression
-        An .h5ad, .h5mu or Zarr store, a 10x matrix, a phenotype BED, a genes × samples table, or
-        one of airqtl's folders, which has all other inputs too.
-    genotypes
-        PLINK 1 or 2, VCF, BCF or BGEN, in one file or several; or a table of variant_id, chrom,
-        pos and a column per donor.
-    out
-        The results folder.
-    genes
-        A GTF, GFF3 or BED, or a table of gene_id, chrom, start, end and strand. A phenotype BED
-        does not need it.
-    covariates
-        A table by donor or sample, either way round. All of its columns are used.
-    kinship
-        A labelled matrix, "estimate", "none", or "auto": estimated if genotype PCs cannot remove
-        the donors' structure.
-    samples
-        A table of each sample's or cell's donor, and any other cell columns.
-    """
+    def run_and_print(*args: Any, **kwargs: Any) -> None:
+        call = signature.bind(*args, **kwargs)
+        call.apply_defaults()
+        arguments = _with_slurm_as_scheduler(call.arguments)
+        print(command.closing(function(**arguments), arguments))
 
-    expression: Path
-    genotypes: SeveralFiles = None
-    out: Path
-    genes: Path | None = None
-    covariates: Path | None = None
-    kinship: str = "auto"
-    samples: Path | None = None
+    run_and_print.__name__ = function.__name__
+    run_and_print.__doc__ = function.__doc__
+    run_and_print.__annotations__ = {flag.name: flag.annotation for flag in parameters}
+    run_and_print.__signature__ = signature  # type: ignore[attr-defined]
+    return run_and_print
 
 
-@dataclass(frozen=True, kw_only=True)
-class Resources:
-    """How a step runs.
+def _as_flag(parameter: inspect.Parameter, *, is_positional: bool) -> inspect.Parameter:
+    """Return a parameter as the shell takes it: with a type that can be typed, and a heading."""
+    default = parameter.default
+    if parameter.name == "out" and default is None:
+        default = parameter.empty  # the shell has no object to keep the results in
+    shell_type = _shell_type(parameter)
+    is_list = get_origin(shell_type) is list
+    if is_positional:
+        return parameter.replace(kind=parameter.POSITIONAL_ONLY, annotation=shell_type)
 
-    Parameters
-    ----------
-    threads
-        Default: every core that the process may use.
-    memory
-        A cap such as 6G.
-    quiet
-        Show no progress bars.
-    """
-
-    threads: int | None = None
-    memory: str | None = None
-    quiet: bool = False
-
-
-@dataclass(frozen=True, kw_only=True)
-class Scheduler:
-    """Where a step runs.
-
-    Parameters
-    ----------
-    scheduler
-        A Dask scheduler's address, or "slurm". It needs the extra "cluster".
-    """
-
-    scheduler: str | None = None
+    if default is None:
+        shell_type = shell_type | None
+    options = Parameter(group=_heading(parameter), consume_multiple=is_list)
+    return parameter.replace(
+        kind=parameter.KEYWORD_ONLY, default=default, annotation=Annotated[shell_type, options]
+    )
 
 
-SchedulerFlags = Annotated[Scheduler, Parameter(name="*", group="Resources")]
-SlurmFlags = Annotated[Slurm, Parameter(name="slurm", group="SLURM")]
-FileFlags = Annotated[Files, Parameter(name="*", group="Files")]
-SettingFlags = Annotated[Settings, Parameter(name="*", group="Options")]
-InteractionFlags = Annotated[InteractionSettings, Parameter(name="*", group="Options")]
-ResourceFlags = Annotated[Resources, Parameter(name="*", group="Resources")]
-OptionalFile = Annotated[Path | None, Parameter(group="Files")]
-MovedGenotypes = Annotated[
-    SeveralFiles, Parameter(help="The scan's genotypes, if they have moved.")
-]
-SETTINGS, RESOURCES, LOCAL, SLURM = Settings(), Resources(), Scheduler(), Slurm()
+def _shell_type(parameter: inspect.Parameter) -> Any:
+    """Narrow an annotation to what a shell can give: paths for objects, and text for names."""
+    allowed_types = union_members(parameter.annotation)
+    if any(map(_is_list_of_paths, allowed_types)):
+        return list[Path]
+    # Where the default is a word, as for --kinship, the value need not be a path.
+    if Path in allowed_types and not isinstance(parameter.default, str):
+        return Path
+    if str in allowed_types:
+        return str
+    if parameter.default is None:
+        return allowed_types[0]
+    return parameter.annotation
 
 
-def keywords(*groups: "DataclassInstance", slurm: Slurm = SLURM) -> dict[str, Any]:
-    found = {f.name: getattr(group, f.name) for group in groups for f in fields(group) if f.init}
-    if slurm != SLURM and found.get("scheduler") != "slurm":
-        raise InputError("the flags that start with --slurm. are for --scheduler slurm")
-    return found if slurm == SLURM else found | {"scheduler": slurm}
+def _is_list_of_paths(allowed: Any) -> bool:
+    return get_origin(allowed) in (list, Sequence) and Path in union_members(get_args(allowed)[0])
 
 
-def flattened(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Return a command's arguments, with the flags of its groups among them."""
-    groups = {k: v for k, v in arguments.items() if is_dataclass(v) and not isinstance(v, type)}
-    plain = {name: value for name, value in arguments.items() if name not in groups}
-    slurm: Any = groups.pop("slurm", SLURM)
-    return plain | keywords(*groups.values(), slurm=slurm)
+def _heading(parameter: inspect.Parameter) -> str:
+    """Return the heading under which a command's help lists a flag."""
+    if parameter.name in RESOURCE_SETTINGS:
+        return "Running"
+    allowed_types = union_members(parameter.annotation)
+    if Path in allowed_types or any(map(_is_list_of_paths, allowed_types)):
+        return "Files"
+    return "Options"
+
+
+def _with_slurm_as_scheduler(flags: dict[str, Any]) -> dict[str, Any]:
+    """Return the function's arguments, with any ``--slurm.`` flags as its ``scheduler``."""
+    arguments = dict(flags)
+    slurm = arguments.pop("slurm", Slurm())
+    if slurm != Slurm():
+        if arguments["scheduler"] != "slurm":
+            raise InputError("the flags that start with --slurm. are for --scheduler slurm")
+        arguments["scheduler"] = slurm
+    return arguments

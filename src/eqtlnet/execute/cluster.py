@@ -7,7 +7,7 @@ import secrets
 import socket
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -79,10 +79,12 @@ def _versions() -> dict[str, str]:
     return {name: importlib.import_module(name).__version__ for name in _LIBRARIES}
 
 
-def _task() -> Callable[[bytes, str, dict[str, str]], float | str]:
+def _task() -> Callable[..., float | str]:
     """Return a function that travels whole, so that it runs where eqtlnet is not installed."""
 
-    def eqtlnet_parts(batch: bytes, path: str, versions: dict[str, str]) -> float | str:
+    def eqtlnet_parts(
+        batch: bytes, path: str, versions: dict[str, str], modules: Sequence[str] = ()
+    ) -> float | str:
         def theirs(name: str) -> str:
             try:
                 return importlib.import_module(name).__version__
@@ -95,7 +97,8 @@ def _task() -> Callable[[bytes, str, dict[str, str]], float | str]:
                 return f"{worker} has {name} {theirs(name)}, and this program has {ours}"
         try:
             Path(path).stat()
-            importlib.import_module("eqtlnet.pipeline.analysis")
+            for module in modules:
+                importlib.import_module(module)
             shipping = importlib.import_module("eqtlnet.execute.shipping")
             return shipping.run_parts(*pickle.loads(batch)) if batch else 0
         except (FileNotFoundError, PermissionError) as error:
@@ -120,7 +123,9 @@ def _result(future: "distributed.Future") -> float:
 
 
 @contextmanager
-def connected(scheduler: Any, folder: Path, quiet: bool) -> Iterator[Cluster]:
+def connected(
+    scheduler: Any, folder: Path, preloaded_modules: Sequence[str], quiet: bool
+) -> Iterator[Cluster]:
     """``scheduler`` is an address, a Dask client, "slurm" or a `Slurm`."""
     remove(folder)
     folder.mkdir(0o700, parents=True)
@@ -140,7 +145,14 @@ def connected(scheduler: Any, folder: Path, quiet: bool) -> Iterator[Cluster]:
         # Workers load the program while this process reads the inputs.
         loading = [
             client.submit(
-                _task(), b"", ".", _versions(), workers=[k], allow_other_workers=True, pure=False
+                _task(),
+                b"",
+                ".",
+                _versions(),
+                preloaded_modules,
+                workers=[k],
+                allow_other_workers=True,
+                pure=False,
             )
             for k in client.nthreads()
         ]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from eqtlnet.errors import InputError
 from eqtlnet.execute.limits import available_memory
-from eqtlnet.settings import parse_size
+from eqtlnet.options import parse_size
 
 BYTES_PER_TRANS_ROW = 48  # while q-values are made
 _MIB = 1 << 20

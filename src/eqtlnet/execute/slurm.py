@@ -16,7 +16,8 @@ from dask_jobqueue.slurm import SLURMCluster, SLURMJob
 from distributed.core import Status
 
 from eqtlnet.errors import InputError
-from eqtlnet.settings import Slurm, parse_size
+from eqtlnet.options import parse_size
+from eqtlnet.settings import Slurm
 
 _CORES, _MEMORY_PER_CORE = 4, 4 << 30
 _SECONDS_PER_JOB = 60  # less work than this is not worth a place in the queue

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from eqtlnet.execute.journal import Journal
+from eqtlnet.execute.checkpoints import Journal
 from eqtlnet.execute.rehearsal import Rehearsal
 
 Part = TypeVar("Part")

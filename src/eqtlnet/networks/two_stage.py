@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, Mask
-from eqtlnet.execute.journal import digest
+from eqtlnet.execute.checkpoints import digest
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.workers import Workers
 from eqtlnet.networks.direct_effects.screening import InstrumentScreen

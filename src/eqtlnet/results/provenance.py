@@ -8,8 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from eqtlnet.execute.checkpoints import digest
 from eqtlnet.execute.files import size_of
-from eqtlnet.execute.journal import digest
 
 _LIBRARIES = (
     "eqtlnet",

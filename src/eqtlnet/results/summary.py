@@ -3,9 +3,9 @@
 from typing import Any
 
 from eqtlnet.results.step_summaries import STEPS, comparison
+from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.uniformity import LEVELS
 
-REPORTED_FDR = 0.05
 CHECKS = {
     "genotypes": "shuffled genotypes",
     "state": "shuffled states",

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from eqtlnet.arrays import Array, Floats, Indices, slices
-from eqtlnet.execute.journal import digest
+from eqtlnet.execute.checkpoints import digest
 from eqtlnet.execute.workers import Workers
 from eqtlnet.networks.genes import unit_rows
 from eqtlnet.networks.signet.lasso import adaptive_lasso

@@ -1,0 +1,1 @@
+"""The public functions, by topic. Each topic has an ``api``, and the modules that do its work."""

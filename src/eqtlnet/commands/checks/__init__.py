@@ -1,0 +1,1 @@
+"""Checks of whether results can be believed: ``calibrate`` and ``simulate``."""

@@ -1,0 +1,1 @@
+"""Agreement between groups or studies, and their pooled effects: ``compare``."""

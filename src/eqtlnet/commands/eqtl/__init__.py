@@ -1,0 +1,1 @@
+"""The scan for cis and trans eQTLs: ``map``, ``run`` and ``demo``."""

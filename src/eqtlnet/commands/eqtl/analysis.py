@@ -1,0 +1,168 @@
+"""The steps of a scan in order, from opened inputs to tables in a folder."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eqtlnet.arrays import offsets_of, slices_by_weight
+from eqtlnet.commands.eqtl.fitting import fit_group
+from eqtlnet.commands.eqtl.genome_pass import GenomePass, Target, trans_nbytes
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.input_types import PathLike
+from eqtlnet.results import layout
+from eqtlnet.results.columns import gene_schema, pair_schema
+from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.pair_writer import settle
+from eqtlnet.results.results import Results
+from eqtlnet.scan.scanner import Scanner
+from eqtlnet.scan.tiles.choice import choose_tile
+from eqtlnet.scan.tiles.tile import Tile
+from eqtlnet.settings import Settings
+from eqtlnet.workflow.job import Job
+from eqtlnet.workflow.new_folder import LaterSteps, Writer
+from eqtlnet.workflow.scanning.disk_space import require_room
+from eqtlnet.workflow.scanning.gene_table import gene_table, strongest_egenes, summarise_genes
+from eqtlnet.workflow.scanning.groups import FittedGroup, Groups
+from eqtlnet.workflow.scanning.inputs import Genome, Inputs, Perturbation, Sources, load_genome
+from eqtlnet.workflow.scanning.loading import (
+    count_analysed_donors,
+    describe,
+    keep_genotype_object,
+    loaded_study,
+    require_variants,
+)
+from eqtlnet.workflow.scanning.perturbation import perturbed_genome
+from eqtlnet.workflow.scanning.runner import run_scan
+
+
+def map_eqtls(
+    sources: Sources,
+    settings: Settings,
+    out: PathLike | None,
+    *,
+    perturbation: Perturbation | None = None,
+    later_steps: LaterSteps | None = None,
+) -> Results:
+    """Test every variant against every gene, and write a results folder."""
+
+    def writer_for(inputs: Inputs) -> Writer:
+        tile = choose_tile(settings.device, len(inputs.roster.donors))
+        return lambda folder, job: Analysis(inputs, tile, folder, job).run()
+
+    return run_scan(
+        "map",
+        writer_for,
+        sources,
+        settings,
+        out,
+        perturbation=perturbation,
+        later_steps=later_steps,
+    )
+
+
+@dataclass(frozen=True)
+class Analysis:
+    inputs: Inputs
+    tile: Tile
+    out: Path
+    job: Job
+
+    def run(self) -> dict[str, Any]:
+        """Write every table, and return what ``run.json`` says of the study and its groups."""
+        settings = self.job.settings
+        for table in (layout.CIS, layout.TRANS):
+            (self.out / table).mkdir(exist_ok=True)
+        with self.job.scratch(self.job.memory.genotypes, self.out) as scratch:
+            genome, groups, study = self._fit(scratch)
+            fitted = [group for group in groups if not group.record["skipped"]]
+            files = {n for wave in self._waves(fitted, genome) for n in self._scan(wave, genome)}
+        study["n_analysed_donors"] = count_analysed_donors(fitted)
+        require_variants(fitted, self.inputs, settings)
+        tables = [gene_table(self.inputs.genes, group, gene_schema(settings)) for group in groups]
+        pq.write_table(pa.concat_tables(tables), self.out / layout.GENES)
+        for table in (layout.CIS, layout.TRANS):
+            settle(self.out / table, pair_schema(settings, trans=table == layout.TRANS), files)
+        return {
+            "study": study,
+            "groups": [group.record for group in groups],
+            "resources": {"tile": self.tile.name},
+        }
+
+    def _fit(self, for_genotypes: Scratch) -> tuple[Genome, list[FittedGroup], dict[str, Any]]:
+        """Do all that needs cells, so that their memory is free before the scan."""
+        inputs, job, genomes = self.inputs, self.job, []
+
+        def fit_groups() -> tuple[list[FittedGroup], dict[str, Any]]:
+            with loaded_study(inputs, job, self.out, for_genotypes) as (study, genome):
+                genomes.append(genome)
+                record = describe(inputs, study, genome)
+                record["expected"] = require_room(inputs, study, genome, self.out, job)
+                keep_genotype_object(inputs, genome, self.out)
+                groups = Groups(
+                    inputs, study, genome, random_batch=study.model != "linear", job=job
+                )
+                fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
+                return groups.each("Fitting genes", fit), record
+
+        groups, record = job.workers.once("fits", fit_groups)
+        if not genomes:  # an earlier attempt needed the cells for the last time
+            with job.progress.step("Reading") as advance:
+                genomes.append(load_genome(inputs, for_genotypes, advance, job.settings))
+        return perturbed_genome(genomes[0], inputs.perturbation), groups, record
+
+    def _waves(self, groups: list[FittedGroup], genome: Genome) -> list[list[FittedGroup]]:
+        """Put as many groups into each pass over the genotypes as memory allows."""
+        settings, memory = self.job.settings, self.job.memory
+        n_genes = np.array([(group.status == "ok").sum() for group in groups])
+        # Permutations keep each gene's maxima, and the shuffled scores in three forms.
+        per_permutation = 8 * n_genes + [20 * len(group.donors) for group in groups]
+        sizes = per_permutation * settings.permutations + [group.scores_nbytes for group in groups]
+        memory.require(int(sizes.max()), "one group's donor scores")
+        trans_p = 0 if settings.cis_only else settings.trans_p
+        trans = trans_nbytes(int(n_genes.max()), genome.genotypes.n_variants, trans_p)
+        memory.require(int(sizes.max()) + trans, f"the pairs under --trans-p {trans_p:g}")
+        return [
+            groups[wave] for wave in slices_by_weight(offsets_of(sizes), memory.working - trans)
+        ]
+
+    def _scan(self, groups: list[FittedGroup], genome: Genome) -> list[str]:
+        """Return the names of the files that may have been written."""
+        job, genes = self.job, self.inputs.genes
+        name = f"{groups[0].number:03}-{groups[-1].number:03}"
+        with job.progress.step("Scoring donors"):
+            targets = {group.name: self._targets(group, genome) for group in groups}
+        everything = [target for own in targets.values() for target in own]
+        gene_ids = pa.array(genes["gene_id"].tolist(), pa.string())
+        scan = GenomePass(everything, genome, gene_ids, out=self.out, name=name, job=job)
+        trans = scan.run()
+        with job.progress.step("Summarising genes"):
+            for group in groups:
+                leads = summarise_genes(group, targets[group.name], genome, job.workers)
+                IndividualData(self.out).save_lead_dosages(group.number, leads)
+                group.record |= trans[group.name] | {"top_egenes": strongest_egenes(genes, group)}
+        return scan.files
+
+    def _targets(self, group: FittedGroup, genome: Genome) -> list[Target]:
+        fit, targets = IndividualData(self.out).fit(group.number), []
+        sets = fit.model.score_sets(self.job.workers)
+        windows = genome.windows(self.job.settings.window)
+        largest = max(sets, key=lambda score_set: len(score_set.genes))
+        for score_set in sets:
+            columns = genome.columns[group.donors[score_set.donors]]
+            genes = fit.genes[score_set.genes].astype(np.int32)
+            scanner = Scanner(
+                score_set.scores,
+                columns,
+                windows.take(genes),
+                settings=self.job.settings,
+                tile=self.tile,
+            )
+            targets.append(
+                Target(group.name, genes, scanner, scanner.new_tally(), score_set is largest)
+            )
+        return targets

@@ -1,0 +1,195 @@
+"""One pass over the genotypes for several groups: independent parts, each with its own files."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from eqtlnet.arrays import Array, Floats, Indices, offsets_of, round_up, slices, slices_by_weight
+from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
+from eqtlnet.execute.scratch import Scratch
+from eqtlnet.results import layout
+from eqtlnet.results.columns import pair_schema
+from eqtlnet.results.pair_writer import PairLabels, PairWriter
+from eqtlnet.scan.pairs import Associations
+from eqtlnet.scan.scanner import Scanner, Tally
+from eqtlnet.scan.shortlist import SETS_AT_ONCE, Shortlist, is_small
+from eqtlnet.settings import REPORTED_FDR
+from eqtlnet.stats.fdr import benjamini_hochberg
+from eqtlnet.workflow.job import Job
+from eqtlnet.workflow.scanning.inputs import Genome
+
+_DOSAGES_PER_BLOCK = 1 << 19
+_TRANS_ROWS_PER_BLOCK = 100_000
+_PARTS, _LARGEST_PART = 128, 1 << 17
+
+
+@dataclass(frozen=True)
+class Target:
+    """A scanner, its group, its genes' places among the input genes, and its running tally."""
+
+    group: str
+    genes: Indices
+    scanner: Scanner
+    tally: Tally
+    is_largest: bool  # of its group, and so the one that counts the variants
+
+    def labelled(self, pairs: Associations) -> Associations:
+        df = np.full(len(pairs), self.scanner.scores.df, np.int32)
+        return Associations(pairs.variant, self.genes[pairs.gene], pairs.columns | {"df": df})
+
+
+Held = list[Callable[[], Associations]]  # a group's trans rows
+
+
+class GenomePass:
+    """Writes ``cis.parquet`` as it goes, and ``trans.parquet`` once its q-values are known."""
+
+    def __init__(
+        self,
+        targets: list[Target],
+        genome: Genome,
+        gene_ids: "pa.Array",
+        *,
+        out: Path,
+        name: str,
+        job: Job,
+    ) -> None:
+        self._targets, self._name, self._job = targets, name, job
+        self._genome, self._out, genotypes = genome, out, genome.genotypes
+        self._labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels)
+        self._block = self._block_size()
+        small = [k for k, own in enumerate(targets) if not own.is_largest and is_small(own.scanner)]
+        self._shortlists = [
+            (
+                small[part],
+                Shortlist(
+                    [targets[k].scanner for k in small[part]], len(genome.columns), job.settings
+                ),
+            )
+            for part in slices(len(small) * (not job.settings.cis_only), SETS_AT_ONCE)
+        ]
+        size = np.clip(
+            genotypes.n_variants // _PARTS, 2 * self._block, max(_LARGEST_PART, 2 * self._block)
+        )
+        self._parts = slices(genotypes.n_variants, round_up(int(size), self._block))
+        self.files = [self._file(f"{part.start:09}-{part.stop}") for part in self._parts]
+
+    def run(self) -> dict[str, dict[str, int]]:
+        """Fill the tallies, and return each group's counts of trans rows."""
+        job, held = self._job, defaultdict[str, Held](list)
+        with Scratch(job.memory.trans_rows, self._out) as scratch:
+            with job.progress.step("Testing variants", len(self._parts)) as advance:
+                parts = list(zip(self._parts, self.files, strict=True))
+                for tallies, trans in job.workers.each("scanning", self._scan_part, parts):
+                    for target, tally in zip(self._targets, tallies, strict=True):
+                        target.tally.merge(tally)
+                    for group, pairs in trans:
+                        held[group].append(scratch.keep(pairs, pairs.nbytes))
+                    advance(1)
+            with job.progress.step("Writing trans pairs"):
+                groups = dict.fromkeys(target.group for target in self._targets)
+                return {
+                    name: self._write_trans(n, name, held[name]) for n, name in enumerate(groups)
+                }
+
+    def _block_size(self) -> int:
+        settings, n_variants = self._job.settings, self._genome.genotypes.n_variants
+        scale = self._targets[0].scanner.tile.block_scale
+        # Permuted scores are made anew for each block that a window touches.
+        size = (
+            _DOSAGES_PER_BLOCK
+            * max(scale, 3 if settings.permutations else 1)
+            // len(self._genome.columns)
+        )
+        if not settings.cis_only:
+            n_genes = max(len(target.genes) for target in self._targets)
+            size = min(size, int(_TRANS_ROWS_PER_BLOCK / max(n_genes * settings.trans_p, 1)))
+        return max(8, min(size, max(256, n_variants // 32)))
+
+    def _scan_part(
+        self, given: tuple[slice, str]
+    ) -> tuple[list[Tally], list[tuple[str, Associations]]]:
+        """Write the cis pairs, and return the tallies and the groups' trans pairs."""
+        (part, file), genome = given, self._genome
+        variants = np.arange(part.start, part.stop)
+        loci, tallies = genome.loci(variants), [t.scanner.new_tally() for t in self._targets]
+        cis, held = self._writer(layout.CIS, file), []
+
+        def on_cis(target: Target, pairs: Associations) -> None:
+            cis.add(target.group, target.labelled(pairs))
+
+        def on_trans(target: Target, pairs: Associations) -> None:
+            if len(pairs):
+                held.append((target.group, target.labelled(pairs)))
+
+        for block in slices(len(variants), self._block):
+            dosages = genome.genotypes.dosages(variants[block])
+            chosen = self._chosen(dosages, loci[block], tallies)
+            for number, (target, tally) in enumerate(zip(self._targets, tallies, strict=True)):
+                rows = chosen.get(number, slice(None))
+                if len(own := variants[block][rows]) == 0:
+                    continue
+                target.scanner.scan(
+                    dosages[rows],
+                    own,
+                    loci[block][rows],
+                    tally=tally,
+                    on_cis=partial(on_cis, target),
+                    on_trans=partial(on_trans, target),
+                )
+        cis.close()
+        return tallies, held
+
+    def _chosen(self, dosages: Array, loci: Indices, tallies: list[Tally]) -> dict[int, Indices]:
+        """Return the rows for the targets that need only some, and tally the tests of the rest."""
+        if self._job.settings.cis_only:
+            lesser = ((k, each) for k, each in enumerate(self._targets) if not each.is_largest)
+            return {k: np.flatnonzero(each.scanner.are_cis(loci)) for k, each in lesser}
+        chosen = {}
+        for numbers, shortlist in self._shortlists:
+            for k, (rows, count) in zip(numbers, shortlist.of(dosages, loci), strict=True):
+                chosen[k] = rows
+                tallies[k].n_trans_tests += count * len(self._targets[k].genes)
+        return chosen
+
+    def _write_trans(self, number: int, group: str, fetchers: Held) -> dict[str, int]:
+        pvalues = [fetch().columns["pvalue"].copy() for fetch in fetchers]
+        offsets = offsets_of(np.array([len(each) for each in pvalues]))
+        n_tests = sum(t.tally.n_trans_tests for t in self._targets if t.group == group)
+        qvalues: Floats = benjamini_hochberg(np.concatenate([[], *pvalues]), n_tests)
+        del pvalues
+
+        def write(run: slice) -> None:
+            self.files.append(file := self._file(f"{number:03}-{run.start:07}"))
+            writer = self._writer(layout.TRANS, file)
+            for i in range(run.start, run.stop):
+                pairs, own = fetchers[i](), qvalues[offsets[i] : offsets[i + 1]]
+                writer.add(
+                    group, Associations(pairs.variant, pairs.gene, pairs.columns | {"qvalue": own})
+                )
+            writer.close()
+
+        self._job.workers.run(
+            write, slices_by_weight(offsets, max(100_000, len(qvalues) // _PARTS))
+        )
+        return {
+            "n_trans_rows": len(qvalues),
+            "n_trans_significant": int((qvalues <= REPORTED_FDR).sum()),
+        }
+
+    def _file(self, part: str) -> str:
+        return f"part-{self._name}-{part}.parquet"
+
+    def _writer(self, table: str, file: str) -> PairWriter:
+        schema = pair_schema(self._job.settings, trans=table == layout.TRANS)
+        return PairWriter(self._out / table / file, schema, self._labels)
+
+
+def trans_nbytes(n_genes: int, n_variants: int, trans_p: float) -> int:
+    """Return the memory that one group's trans q-values take, if few pairs are true."""
+    return int(n_genes * n_variants * trans_p * BYTES_PER_TRANS_ROW)

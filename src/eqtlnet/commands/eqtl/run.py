@@ -1,0 +1,54 @@
+"""``eqtlnet run``: the scan, fine-mapping, the network and the report in one go."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from eqtlnet.commands.eqtl.analysis import map_eqtls
+from eqtlnet.commands.finemapping.finemap import fine_map
+from eqtlnet.commands.finemapping.options import FinemapOptions
+from eqtlnet.commands.networks.network import build_network
+from eqtlnet.commands.networks.options import NetworkOptions
+from eqtlnet.commands.output.report import write_report
+from eqtlnet.input_types import PathLike
+from eqtlnet.results import layout, manifest
+from eqtlnet.results.results import Results
+from eqtlnet.settings import Settings
+from eqtlnet.workflow.job import Job
+from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
+from eqtlnet.workflow.scanning.inputs import Sources
+
+
+def run_all_steps(
+    sources: Sources, settings: Settings, network_options: NetworkOptions, out: PathLike | None
+) -> Results:
+    """Scan, and run the later steps before the results take their place in ``out``."""
+    return map_eqtls(sources, settings, out, later_steps=partial(_later_steps, network_options))
+
+
+def _later_steps(network_options: NetworkOptions, results: Results, job: Job) -> None:
+    """Run the steps that follow the scan, but for those that an earlier attempt finished."""
+    settings = job.settings
+    finemap_options = FinemapOptions(window=settings.window, seed=settings.seed)
+    has_finemap = _has_run(results, "finemap", finemap_options.as_recorded())
+    has_network = _has_run(results, "network", asdict(network_options))
+    if has_finemap and has_network and results.has_current_report:
+        return
+
+    # Genotypes are read once, but only a cluster that is running can be given that reading.
+    can_share_genotypes = job.cluster is not None or settings.scheduler is None
+    with open_genotypes_of(results, None, job) if can_share_genotypes else nullcontext():
+        if not has_finemap:
+            fine_map(results, finemap_options, None, settings, job.cluster)
+        if not has_network:
+            build_network(results, network_options, None, settings, job.cluster)
+        write_report(results, settings)
+
+
+def _has_run(results: Results, step: str, options: Mapping[str, Any]) -> bool:
+    """Tell whether a step has run with these options, and its tables are whole."""
+    files = manifest.entries(results.record["files"], layout.MADE_BY[step])
+    has_same_options = options.items() <= results.record.get(step, {}).items()
+    return has_same_options and manifest.first_fault(results.path, files) is None

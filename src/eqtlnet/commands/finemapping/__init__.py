@@ -1,0 +1,1 @@
+"""Causal variants and their uses: ``finemap``, ``signals``, ``coloc`` and ``enrich``."""

@@ -1,0 +1,73 @@
+"""``eqtlnet signals``: each gene's independent eQTLs, by conditioning."""
+
+from typing import Any
+
+import numpy as np
+
+from eqtlnet.arrays import Indices
+from eqtlnet.commands.declaration import ResultsLike
+from eqtlnet.finemapping.stepwise import Conditional
+from eqtlnet.input_types import Names
+from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.results import layout
+from eqtlnet.results.columns import SIGNAL_SCHEMA, pair_schema
+from eqtlnet.results.pair_writer import one_file_of_pairs
+from eqtlnet.results.results import Results
+from eqtlnet.scan.pairs import Associations
+from eqtlnet.settings import Settings
+from eqtlnet.workflow.job import start_job
+from eqtlnet.workflow.reopening.steps import step_on, table_of
+from eqtlnet.workflow.reopening.stored_study import OpenGene
+
+
+def find_signals(
+    results: ResultsLike, given: Names | None, genotypes: GenotypesLike | None, settings: Settings
+) -> Results:
+    """Write ``signals.parquet`` and, with variants to condition on, ``conditional.parquet``."""
+    with (
+        step_on(results) as step,
+        start_job(settings) as job,
+        step.reopened(genotypes, job) as study,
+    ):
+        named, rows, counts = study.named(given), list[dict[str, Any]](), {}
+        path, schema = step.draft(layout.CONDITIONAL), pair_schema(settings, trans=False)
+        with one_file_of_pairs(path, schema, study.labels) as writer:
+            for group in study.groups():
+                genes, sizes = group.holding(named) if len(named) else group.egenes, []
+                for own, pairs in group.each(
+                    lambda gene: _of_gene(gene, named), genes, "Conditioning"
+                ):
+                    rows += own
+                    sizes.append(len(own))
+                    if pairs is not None:
+                        writer.add(group.name, pairs)
+                counts[group.name] = {
+                    "level": group.level,
+                    "n_genes": len(sizes),
+                    "n_signals": sum(sizes),
+                    "n_with_several": sum(size > 1 for size in sizes),
+                }
+        if len(named) == 0:
+            step.drafts.pop(layout.CONDITIONAL)
+        step.save(layout.SIGNALS, SIGNAL_SCHEMA, [table_of(study.describe(rows), SIGNAL_SCHEMA)])
+        return step.finish(
+            "signals", {"given": given, "groups": counts, "seconds": job.progress.seconds}
+        )
+
+
+def _of_gene(gene: OpenGene, named: Indices) -> tuple[list[dict[str, Any]], Associations | None]:
+    axes, rows = gene.axes(np.intersect1d(named, gene.group.variants(gene.row))), []
+    for number, signal in enumerate(gene.signals(axes), 1):
+        found = signal.given_others
+        own = {name: values[signal.lead] for name, values in found.columns().items()}
+        own |= {
+            "signal": number,
+            "variant": signal.variant,
+            "gene_pvalue": np.exp(found.gene_log_pvalue),
+        }
+        rows.append(gene.keys | own)
+    if len(named) == 0:
+        return rows, None
+    found = Conditional.of(gene.locus, gene.scores, axes)
+    variants = found.locus.variants
+    return rows, Associations(variants, np.full(len(variants), gene.row.Index), found.columns())

@@ -1,0 +1,1 @@
+"""eQTLs that depend on a state: ``states``, ``interact``, ``effects`` and ``patterns``."""

@@ -1,0 +1,1 @@
+"""Gene networks: ``network``, ``modules`` and ``validate``."""

@@ -1,0 +1,50 @@
+"""``eqtlnet modules``: a network's components, modules and master regulators."""
+
+import pyarrow as pa
+
+from eqtlnet.commands.declaration import ResultsLike
+from eqtlnet.execute.progress import Progress
+from eqtlnet.input_types import PathLike
+from eqtlnet.io.gene_lists import read_names
+from eqtlnet.networks.graph import node_table
+from eqtlnet.options import refuse_unused
+from eqtlnet.results import layout
+from eqtlnet.results.columns import NODE_SCHEMA
+from eqtlnet.results.results import Results
+from eqtlnet.settings import Settings
+from eqtlnet.study.gene_names import GeneNames
+from eqtlnet.workflow.reopening.steps import step_on, table_of
+
+
+def find_modules(
+    results: ResultsLike,
+    settings: Settings,
+    *,
+    tfs: PathLike | list[str] | None,
+    min_frequency: float,
+    greedy: bool,
+) -> Results:
+    """Write ``nodes.parquet``."""
+    seed = settings.seed
+    with step_on(results) as step, Progress(settings.quiet).step("Finding modules"):
+        edges, genes = step.stored.edges, step.stored.genes
+        is_resampled = step.stored.record["network"]["bootstrap"] > 0
+        refuse_unused(
+            "needs a network made with --bootstrap",
+            min_frequency=min_frequency and not is_resampled,
+        )
+        factors = None if tfs is None else GeneNames(genes).listed(read_names(tfs), tfs)
+        edges = edges[edges["frequency"].fillna(1) >= min_frequency]
+        tables, counts = list[pa.Table](), {}
+        for name in step.stored.analysed_groups.values():
+            nodes, modularity = node_table(edges[edges["group"] == name], greedy=greedy, seed=seed)
+            nodes = nodes.merge(
+                genes.query("group == @name and status == 'ok'")[["group", "gene_id", "gene_name"]]
+            )
+            nodes["is_tf"] = None if factors is None else nodes["gene_id"].isin(factors)
+            tables.append(table_of(nodes.to_dict("records"), NODE_SCHEMA))
+            counts[name] = {f"n_{k}s": nodes[k].nunique() for k in ("component", "module")}
+            counts[name] |= {"n_genes": len(nodes), "modularity": modularity}
+        step.save(layout.NODES, NODE_SCHEMA, tables)
+        options = {"min_frequency": min_frequency, "greedy": greedy, "seed": seed}
+        return step.finish("modules", options | {"groups": counts})

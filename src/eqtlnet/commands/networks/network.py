@@ -1,0 +1,96 @@
+"""``eqtlnet network``: a causal network from a finished scan."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from eqtlnet.commands.declaration import ResultsLike
+from eqtlnet.commands.networks.calibrated_methods import iv_network, two_stage_network
+from eqtlnet.commands.networks.options import NetworkOptions
+from eqtlnet.commands.networks.published_methods import airqtl_network, signet_network
+from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.networks.edges import Edges
+from eqtlnet.results import layout
+from eqtlnet.results.columns import EDGE_SCHEMA, HOTSPOT_SCHEMA
+from eqtlnet.results.results import Results
+from eqtlnet.settings import Settings
+from eqtlnet.workflow.job import RunningCluster
+from eqtlnet.workflow.reopening.steps import step_on, table_of
+from eqtlnet.workflow.reopening.stored_study import StoredGroup
+
+
+def build_network(
+    results: ResultsLike,
+    options: NetworkOptions,
+    genotypes: GenotypesLike | None,
+    settings: Settings,
+    cluster: RunningCluster = None,
+) -> Results:
+    """Write ``edges.parquet`` and ``hotspots.parquet``."""
+    method, fdr, bootstrap, seed = options.method, options.fdr or 0, options.bootstrap, options.seed
+    Results.of(results).require("map", "a network")
+    with (
+        step_on(results) as step,
+        step.resumable(settings, "network", asdict(options), genotypes, cluster) as job,
+        step.reopened(genotypes, job) as study,
+    ):
+        tables, hotspots, counts = [], list[dict[str, Any]](), {}
+        for group in study.groups():
+            rng, n_donors = np.random.default_rng([seed, group.number]), len(group.columns)
+            job.memory.require(80 * n_donors * len(group.fitted), "one group's network")
+            resamples = list(rng.integers(n_donors, size=(bootstrap, n_donors)))
+            own = list[dict[str, Any]]()
+            if method == "iv":
+                edges, own = iv_network(group, fdr)
+            elif method == "2spls":
+                edges = two_stage_network(group, fdr, resamples)
+            elif method == "signet":
+                edges = signet_network(group, resamples, np.random.default_rng(seed))
+            else:
+                edges = airqtl_network(group)
+            tables.append(_table(group, edges))
+            hotspots += own
+            counts[group.name] = _counts(group, edges) | {
+                "n_hotspots": len({row["variant"] for row in own})
+            }
+        step.save(layout.HOTSPOTS, HOTSPOT_SCHEMA, [table_of(hotspots, HOTSPOT_SCHEMA)])
+        step.save(layout.EDGES, EDGE_SCHEMA, tables)
+        return step.finish(
+            "network", asdict(options) | {"groups": counts, "seconds": job.progress.seconds}
+        )
+
+
+def _table(group: StoredGroup, edges: Edges) -> "pa.Table":
+    ids, count = group.fitted["gene_id"].to_numpy(object), len(edges.target)
+    columns: dict[str, Any] = {
+        "group": [group.name] * count,
+        "regulator": ids[edges.regulator],
+        "target": ids[edges.target],
+    }
+    others = edges.alternatives or [(edges.target[:0], np.empty(0))] * count
+    columns["alternatives"] = [",".join(ids[genes]) for genes, _ in others]
+    columns["alternative_probabilities"] = [chances for _, chances in others]
+    columns |= edges.columns
+    arrays = [
+        pa.array(columns.get(f.name, [None] * count), f.type, from_pandas=True) for f in EDGE_SCHEMA
+    ]
+    order = [
+        ("mlog10p", "descending"),
+        ("frequency", "descending"),
+        ("regulator", "ascending"),
+        ("target", "ascending"),
+    ]
+    return pa.table(arrays, schema=EDGE_SCHEMA).sort_by(order)
+
+
+def _counts(group: StoredGroup, edges: Edges) -> dict[str, Any]:
+    names = group.fitted["gene_name"].to_numpy(object)
+    return edges.record | {
+        "n_edges": len(edges.target),
+        "n_regulators": len(np.unique(edges.regulator)),
+        "top_regulators": Counter(names[edges.regulator]).most_common(5),
+        "n_targets": len(np.unique(edges.target)),
+    }

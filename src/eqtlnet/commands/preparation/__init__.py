@@ -1,0 +1,1 @@
+"""Bulk data made ready for a scan: ``prepare`` and ``impute``."""

@@ -1,1 +1,0 @@
-"""Each network method, joined to a stored scan."""

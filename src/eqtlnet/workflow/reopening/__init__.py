@@ -1,0 +1,1 @@
+"""What the later steps share: a finished scan, opened again beside its genotypes."""

@@ -1,0 +1,132 @@
+"""What the commands that add to a results folder share."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from eqtlnet.errors import InputError
+from eqtlnet.execute.files import DRAFTS, draft_of, remove
+from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.results import folder, layout, manifest
+from eqtlnet.results.private import OWNER_ONLY, held
+from eqtlnet.results.provenance import stamp_of
+from eqtlnet.results.results import Results
+from eqtlnet.settings import Settings
+from eqtlnet.stats.fdr import benjamini_hochberg
+from eqtlnet.workflow.job import Job, RunningCluster, start_job
+from eqtlnet.workflow.reopening.recorded_inputs import genotype_fingerprints
+from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopened
+
+
+class Step:
+    """A later step at work. ``stored`` is the scan that it reads; ``private`` is for scratch."""
+
+    def __init__(self, results: Results, private: Path) -> None:
+        self.results, self.stored, self.private = results, results.current(), private
+        self.drafts: dict[str, Path] = {}
+        self._inputs: dict[str, Any] = {}
+
+    def draft(self, name: str) -> Path:
+        """Return where to write a file, which `finish` puts into place."""
+        path = self.stored.path / name
+        if os.path.lexists(path) and name not in self.stored.record["files"]:
+            raise InputError(f"{path}: was not written by eqtlnet; move it away")
+        return self.drafts.setdefault(name, draft_of(self.stored.path / path.name))
+
+    def save(self, name: str, schema: "pa.Schema", parts: "list[pa.Table]") -> "pa.Table":
+        table = pa.concat_tables([schema.empty_table(), *parts])
+        pq.write_table(table, self.draft(name))
+        return table
+
+    @contextmanager
+    def resumable(
+        self,
+        settings: Settings,
+        key: str,
+        options: dict[str, Any],
+        genotypes: GenotypesLike | None,
+        cluster: RunningCluster,
+    ) -> Iterator[Job]:
+        """Yield a job whose parts are kept until the step is finished.
+
+        They are used again only with the same scan, options and genotypes.
+        """
+        files = genotype_fingerprints(self.stored, genotypes)
+        is_unknown = files is None and genotypes is not None  # an object
+        identity = (
+            self.stored.record.get("stamp"),
+            options,
+            secrets.token_hex() if is_unknown else files,
+        )
+        stamp = stamp_of(identity, [Path(file["path"]) for file in files or ()])
+        parts = self.private / f"{layout.UNFINISHED}-{key}"
+        parts.mkdir(OWNER_ONLY, exist_ok=True)
+        with start_job(settings) as job, job.resumable(parts, stamp, cluster) as resumable:
+            yield resumable
+        remove(parts)
+
+    @contextmanager
+    def reopened(self, genotypes: GenotypesLike | None, job: Job) -> Iterator[StoredStudy]:
+        """Yield the scan beside its genotypes, and note for the record which those were."""
+        with reopened(self.stored, genotypes, job) as study:
+            self._inputs = {"genotypes": genotype_fingerprints(self.stored, genotypes)}
+            yield study
+
+    def finish(self, key: str, record: dict[str, Any]) -> Results:
+        """Replace the step's files, and remove those made from them.
+
+        Until all are in place the record says that the step has not run.
+        """
+        path, outdated = self.stored.path, [key, *layout.READ_BY.get(key, ())]
+        kept = {name: part for name, part in self.stored.record.items() if name not in outdated}
+        tables = [table for step in outdated for table in layout.MADE_BY[step]]
+        earlier = manifest.entries(kept["files"], tables)
+        files = {file: size for file, size in kept["files"].items() if file not in earlier}
+        unsettled = dict.fromkeys([*earlier, *self.drafts])
+        folder.write_record(path, kept | {"files": files | unsettled})
+        manifest.delete(path, earlier)
+        for name, draft in self.drafts.items():
+            files[name] = draft.stat().st_size
+            (path / name).parent.mkdir(exist_ok=True)
+            draft.replace(path / name)
+        folder.write_record(path, kept | {key: record | self._inputs, "files": files})
+        return self.results
+
+
+@contextmanager
+def step_on(results: str | Path | Results) -> Iterator[Step]:
+    """Lock a scan's folder for a later step."""
+    results = Results.of(results)
+    results.require_scan("this step")
+    with held(results.path) as private:
+        try:
+            yield Step(results, private)
+        except InputError:
+            for parts in private.glob(f"{layout.UNFINISHED}-*"):
+                if not any(parts.rglob("*.part")):
+                    remove(parts)
+            raise
+        finally:
+            for path in results.path.glob(DRAFTS):
+                remove(path)
+
+
+def table_of(rows: list[dict[str, Any]], schema: "pa.Schema") -> "pa.Table":
+    return pa.table(
+        {
+            f.name: pa.array([row.get(f.name) for row in rows], f.type, from_pandas=True)
+            for f in schema
+        }
+    )
+
+
+def with_qvalues(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    qvalues = benjamini_hochberg(np.array([row.get("pvalue", np.nan) for row in rows], float))
+    return [row | {"qvalue": qvalue} for row, qvalue in zip(rows, qvalues, strict=True)]

@@ -1,0 +1,64 @@
+"""What `map` and `interact` share: open the inputs, and run an analysis into a folder."""
+
+from collections.abc import Callable
+from dataclasses import fields, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from eqtlnet.input_types import PathLike
+from eqtlnet.results.results import Results
+from eqtlnet.settings import RESOURCE_SETTINGS, Settings
+from eqtlnet.workflow.job import Job, start_job
+from eqtlnet.workflow.new_folder import LaterSteps, Writer, into_folder
+from eqtlnet.workflow.scanning.dry_run import forecast
+from eqtlnet.workflow.scanning.inputs import Inputs, Perturbation, Sources, open_inputs
+
+
+def run_scan(
+    command: Literal["map", "interact"],
+    writer_for: Callable[[Inputs], Writer],
+    sources: Sources,
+    settings: Settings,
+    out: PathLike | None,
+    *,
+    perturbation: Perturbation | None = None,
+    later_steps: LaterSteps | None = None,
+) -> Results:
+    """Open the inputs, and have the command's analysis write its results.
+
+    ``writer_for`` is called before any folder is touched, so it can still refuse at no cost.
+    """
+    with start_job(settings) as job:
+        with job.progress.step("Matching ids"):
+            inputs = replace(open_inputs(sources, settings), perturbation=perturbation)
+        identity = {
+            "command": command,
+            "parameters": _parameters(settings, inputs),
+            "inputs": inputs.fingerprints,
+        }
+        write: Writer = partial(_with_resources, writer_for(inputs))
+        if settings.dry_run:
+            write = partial(forecast, write, out, later_steps is not None)
+            results = into_folder(None, identity, write, job)
+        else:
+            results = into_folder(out, identity, write, job, later_steps)
+    results.sources = sources
+    for reason, donor_ids in inputs.roster.examples_removed.items():
+        results.remarks.append(f"Donors left out for {reason.replace('_', ' ')}: {donor_ids}")
+    return results
+
+
+def _parameters(settings: Settings, inputs: Inputs) -> dict[str, Any]:
+    """Return the options that decide the results, as ``run.json`` records them."""
+    names = [option.name for option in fields(settings) if option.name not in RESOURCE_SETTINGS]
+    parameters = {name: getattr(settings, name) for name in names}
+    return parameters | {"kinship": inputs.kinship_rule}
+
+
+def _with_resources(write: Writer, out: Path, job: Job) -> dict[str, Any]:
+    """Write the results, and add the threads and memory to the resources that they record."""
+    record = write(out, job)
+    resources = {"threads": job.workers.count, "memory": job.memory.cap}
+    record["resources"] = resources | record.get("resources", {})
+    return record
