@@ -3,18 +3,17 @@
 from pathlib import PurePath
 from typing import Any
 
+from eqtlnet.results.record import GroupRecord, ScanRecord, step_entry
 from eqtlnet.results.step_summaries import STEPS
 from eqtlnet.results.summary import verdict_line
 
-Record = dict[str, Any]
 
-
-def account(record: Record) -> dict[str, Any]:
+def account(record: ScanRecord) -> dict[str, Any]:
     """Only files' names are shown, and no covariate's levels, since either can name a person."""
     study, groups = record["study"], [group for group in record["groups"] if not group["skipped"]]
     unit = "cells" if study["single_cell"] else "samples"
     interacts = record["command"] == "interact"
-    networks = record.get("network", {}).get("groups", {}).values()
+    networks = list(record["network"]["groups"].values()) if "network" in record else []
     n_found = sum(group["n_interacting" if interacts else "n_egenes"] for group in groups)
     n_rows = sum(group["n_rows"] for group in groups)
     totals = [(study["n_analysed_donors"], "donors")]
@@ -26,7 +25,7 @@ def account(record: Record) -> dict[str, Any]:
             + ", summed over groups" * (len(groups) > 1),
         )
     ]
-    if record.get("finemap", {}).get("method") == "posterior":
+    if "finemap" in record and record["finemap"]["method"] == "posterior":
         totals.append(
             (sum(own["n_sets"] for own in record["finemap"]["groups"].values()), "credible sets")
         )
@@ -40,7 +39,7 @@ def account(record: Record) -> dict[str, Any]:
         line
         for name in ("signals", "coloc", "enrich", "validate")
         if name in record
-        for line in STEPS[name](record[name])
+        for line in STEPS[name](step_entry(record, name))
     ]
     return {
         "totals": totals,
@@ -65,7 +64,7 @@ def account(record: Record) -> dict[str, Any]:
     }
 
 
-def _why_no_genes(groups: list[Record], interacts: bool) -> str:
+def _why_no_genes(groups: list[GroupRecord], interacts: bool) -> str:
     tested = sum(group["n_tested_genes" if interacts else "n_cis_genes"] for group in groups)
     what = "interaction" if interacts else "eQTL"
     if tested == 0:
@@ -82,7 +81,7 @@ def _why_no_genes(groups: list[Record], interacts: bool) -> str:
     )
 
 
-def _why_no_edges(record: Record) -> str:
+def _why_no_edges(record: ScanRecord) -> str:
     if "network" not in record:
         return "No network has been made; run eqtlnet network, and then the report again."
     count = sum(own["n_instruments"] for own in record["network"]["groups"].values())

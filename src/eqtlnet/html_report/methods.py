@@ -1,11 +1,10 @@
 """The methods paragraph, from ``run.json``."""
 
 import re
-from typing import Any
 
 from eqtlnet.html_report.render import asset
+from eqtlnet.results.record import ScanRecord
 
-Record = dict[str, Any]
 _SCALES = {
     "normalisr": "expression normalised by Normalisr (Wang 2021)",
     "logcpm": "log2 counts per million",
@@ -35,19 +34,20 @@ _NETWORKS = {
 }
 
 
-def methods(record: Record) -> tuple[str, list[str]]:
+def methods(record: ScanRecord) -> tuple[str, list[str]]:
     """Return the paragraph, and the references that it cites."""
     text = " ".join([*_scan(record), *_later(record)])
     references = str(asset("references.txt")).splitlines()
     return text, [each for each in references if re.split(r"(?<=\d{4})\.", each)[0] in text]
 
 
-def _scan(record: Record) -> list[str]:
+def _scan(record: ScanRecord) -> list[str]:
     study, given = record["study"], record["parameters"]
     groups = [group for group in record["groups"] if not group["skipped"]]
     mixed = " mixed" * (study["single_cell"] or any(g["ancestry"]["kinship"] for g in groups))
     model = (
-        _MODELS.get(study["model"]) or f"a linear{mixed} model of {_SCALES[study['normalization']]}"
+        _MODELS.get(study["model"])
+        or f"a linear{mixed} model of {_SCALES[study['normalization'] or 'none']}"
     )
     pcs = sorted({group["ancestry"]["genotype_pcs"] for group in groups})
     terms = [
@@ -86,18 +86,18 @@ def _scan(record: Record) -> list[str]:
     ]
 
 
-def _later(record: Record) -> list[str]:
+def _later(record: ScanRecord) -> list[str]:
     sentences = []
-    if step := record.get("finemap"):
+    if finemap := record.get("finemap"):
         sentences.append(
             "Causal variants were fine-mapped by Bayesian averaging over sets of up to ten "
             "variants, with 95% credible sets of purity 0.5 or more."
-            if step["method"] == "posterior"
+            if finemap["method"] == "posterior"
             else "Causal variants were selected by L0 + L1 regression (Hazimeh and Mazumder 2020)."
         )
     if "signals" in record:
         sentences.append("Independent signals were found by forward and backward conditioning.")
-    if record.get("coloc", {}).get("traits"):
+    if "coloc" in record and record["coloc"]["traits"]:
         prior = record["coloc"]["p12"]
         sentences.append(
             f"Each signal was colocalised with traits "

@@ -18,6 +18,7 @@ from eqtlnet.errors import InputError, examples
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.options import type_checked
 from eqtlnet.plot import gene_panels, overview_panels, summaries
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import start_job
@@ -34,7 +35,7 @@ _TITLES = {"genes": "Genes", "cis": "Cis pairs", "trans": "Trans pairs that were
 def egenes(results: Source, *, ax: Axes | None = None) -> Axes:
     """Significant and tested genes in each group."""
     results = Results.of(results)
-    what = "Interacting" if results.record["command"] == "interact" else "eGenes"
+    what = "Interacting" if results.kind is FolderKind.INTERACT else "eGenes"
     return overview_panels.draw_counts(
         _axes(ax), *summaries.gene_counts(results), f"{what}, 5% FDR"
     )
@@ -56,7 +57,7 @@ def qq(
 def cis_trans(results: Source, *, group: str | None = None, ax: Axes | None = None) -> Axes:
     """Significant pairs by the places of variant and gene, under each locus's targets."""
     results = Results.of(results)
-    results.require("map", "the cis-trans map")
+    results.require(FolderKind.MAP, "the cis-trans map")
     return overview_panels.draw_cis_trans(
         _axes(ax), *summaries.cis_trans(results, summaries.require_group(results, group))
     )
@@ -65,7 +66,7 @@ def cis_trans(results: Source, *, group: str | None = None, ax: Axes | None = No
 def groups(results: Source, *, ax: Axes | None = None) -> Axes:
     """How many of each group's leads have the same sign and p < 0.05 in each other group."""
     results = Results.of(results)
-    results.require("map", "a comparison of groups")
+    results.require(FolderKind.MAP, "a comparison of groups")
     return overview_panels.draw_sharing(_axes(ax), summaries.sharing(results))
 
 
@@ -92,7 +93,7 @@ def by_genotype(
 ) -> Axes:
     """Mean and spread of adjusted expression in each genotype of the lead."""
     results = Results.of(results)
-    results.require("map", "expression by genotype")
+    results.require(FolderKind.MAP, "expression by genotype")
     with _opened(results, gene, group, genotypes) as (row, opened):
         return gene_panels.draw_by_genotype(
             _axes(ax), summaries.by_genotype(opened), row, summaries.scale_of(results)

@@ -12,9 +12,12 @@ from eqtlnet.io.columns import in_natural_order
 from eqtlnet.io.states import JOINT
 from eqtlnet.networks.genes import centred, unit_rows
 from eqtlnet.plot.overview_panels import Quantiles
-from eqtlnet.results import layout
 from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.study.gene_names import GeneNames
 from eqtlnet.workflow.reopening.stored_study import OpenGene
@@ -52,17 +55,17 @@ def quantiles(results: Results, kind: str, group: str | None) -> Quantiles:
         genes = results.genes if group is None else results.genes[results.genes["group"] == group]
         return Quantiles.of(genes["mlog10p"].to_numpy(float))
     results.require_scan(f"a plot of {kind} pairs")
-    records = [each for each in results.record["groups"] if group in (None, each["name"])]
+    records = [each for each in results.scan_record["groups"] if group in (None, each["name"])]
     rows = pc.field("group").isin([each["name"] for each in records])
-    name = {"cis": layout.CIS, "trans": layout.TRANS}[kind]
-    if results.record["command"] == "interact":
+    name = {"cis": Tables.cis, "trans": Tables.trans}[kind]
+    if results.kind is FolderKind.INTERACT:
         rows &= pc.field("state") == JOINT
-        name = {"cis": layout.INTERACTIONS, "trans": layout.TRANS_INTERACTIONS}[kind]
+        name = {"cis": Tables.interactions, "trans": Tables.trans_interactions}[kind]
     found = Quantiles.of(
         np.empty(0), sum(each.get("n_trans_tests", 0) for each in records) * (kind == "trans")
     )
-    if name in results.table_names:
-        wanted = rows if group or results.record["command"] == "interact" else None
+    if name in results.tables:
+        wanted = rows if group or results.kind is FolderKind.INTERACT else None
         for batch in results.dataset(name).to_batches(["mlog10p"], wanted):
             found.counts += Quantiles.of(batch[0].to_numpy(zero_copy_only=False)).counts
     return found
@@ -85,7 +88,7 @@ def cis_trans(results: Results, group: str) -> tuple[pd.DataFrame, pd.Series, pd
     """Return significant pairs, a gene's best per locus; the chromosomes' lengths; and hotspots."""
     genes, place = results.genes.query("group == @group and status == 'ok'"), ["chrom", "pos"]
     rows = [("group", "=", group), ("qvalue", "<=", REPORTED_FDR)]
-    trans = results.read(layout.TRANS, columns=["gene_id", *place, "mlog10p"], filters=rows)
+    trans = results.read(Tables.trans, columns=["gene_id", *place, "mlog10p"], filters=rows)
     hotspots = trans[place][:0]
     if "network" in results.record:
         hotspots = results.hotspots.query("group == @group")[place].drop_duplicates()
@@ -126,7 +129,7 @@ def sharing(results: Results) -> pd.DataFrame:
     if leads.empty:
         return pd.DataFrame(np.nan, names, names)
     rows = [("variant_id", "in", leads["variant_id"].unique().tolist())]
-    tests = results.read(layout.CIS, columns=["group", *keys, "beta", "pvalue"], filters=rows)
+    tests = results.read(Tables.cis, columns=["group", *keys, "beta", "pvalue"], filters=rows)
     both = leads.merge(tests, on=keys, suffixes=("", "_other"))
     both["holds"] = (both["beta"] * both["beta_other"] > 0) & (both["pvalue"] < 0.05)
     return (
@@ -163,9 +166,12 @@ def by_genotype(gene: OpenGene) -> pd.DataFrame:
 
 def along_state(results: Results, gene: pd.Series, state: str | None) -> tuple[pd.DataFrame, str]:
     """Return the lead's effect along a state, by default its strongest, at the others' means."""
-    results.require("interact", "an effect along a state")
+    results.require(FolderKind.INTERACT, "an effect along a state")
     number = next(n for n, name in results.analysed_groups.items() if name == gene["group"])
-    names, effects = results.record["groups"][number]["states"], np.asarray(gene["effects"], float)
+    names, effects = (
+        results.scan_record["groups"][number]["states"],
+        np.asarray(gene["effects"], float),
+    )
     if state is not None and state not in names:
         raise InputError(f"{results.path}: has no state {state!r}; it has {examples(names, 9)}")
     if np.isnan(effects).any():
@@ -198,4 +204,4 @@ def _levels_beside(state: int, names: list[str], values: Floats) -> Indices:
 
 
 def scale_of(results: Results) -> str:
-    return "" if results.record["study"]["model"] == "linear" else ", natural logs"
+    return "" if results.scan_record["study"]["model"] == "linear" else ", natural logs"

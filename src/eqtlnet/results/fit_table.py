@@ -7,8 +7,10 @@ import pyarrow as pa
 
 from eqtlnet.arrays import Indices
 from eqtlnet.models.interaction.full import FullFits
-from eqtlnet.results.columns import FIT_SCHEMA
 from eqtlnet.results.pair_writer import PairLabels
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.scan.interactions.nathan import wald_tests
 from eqtlnet.stats.tail import chi2_log_pvalues
 
@@ -39,4 +41,4 @@ def fit_table(
         "batch_variance": fits.variances[pair, 1],
         "dispersion": fits.dispersion[pair],
     }
-    return pa.table(columns, FIT_SCHEMA)
+    return pa.table(columns, Tables.fits.schema())

@@ -6,19 +6,24 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, cast
 
 from eqtlnet.errors import InputError
 from eqtlnet.execute.files import replacing
 from eqtlnet.results import layout, manifest
 from eqtlnet.results.layout import INDIVIDUAL, RECORD, REPORT, UNFINISHED
 from eqtlnet.results.migrations import from_format_1
+from eqtlnet.results.record import RunRecord
+from eqtlnet.results.tables import (
+    LATER_STEP_FILES,
+    TABLE_FILES,
+)
 
 FORMAT_VERSION = 2
 _REPORT_MARK = b'<link rel="icon" href="data:,">\n<title>eqtlnet: '
 
 
-def read_record(folder: Path) -> dict[str, Any]:
+def read_record(folder: Path) -> RunRecord:
     try:
         record = json.loads((folder / RECORD).read_text("utf-8"))
     except (OSError, ValueError) as error:
@@ -34,19 +39,19 @@ def read_record(folder: Path) -> dict[str, Any]:
         record = from_format_1(record, folder)
     if not all(map(is_inside, record["files"])):
         raise InputError(f"{folder / RECORD}: lists files that eqtlnet does not write")
-    return record
+    return cast(RunRecord, record)
 
 
 def is_inside(file: str) -> bool:
     """Tell whether a path can be that of a results folder's own file."""
     parts = PurePosixPath(file).parts
-    is_known = bool(parts) and parts[0] in (*layout.TABLES, INDIVIDUAL, layout.CALIBRATION, REPORT)
+    is_known = bool(parts) and parts[0] in (*TABLE_FILES, INDIVIDUAL, layout.CALIBRATION, REPORT)
     return is_known and len(parts) <= 2 and ".." not in parts
 
 
-def scan_files(record: dict[str, Any]) -> manifest.Manifest:
+def scan_files(record: RunRecord) -> manifest.Manifest:
     """Return the files of the command that made the folder, without those of later steps."""
-    later = [table for tables in layout.MADE_BY.values() for table in tables]
+    later = list(LATER_STEP_FILES)
     if record["command"] == "compare":
         later = []
     others = manifest.entries(record["files"], [*later, layout.CALIBRATION])

@@ -6,6 +6,9 @@ from typing import Any
 
 from eqtlnet.results import layout
 from eqtlnet.results.manifest import Manifest
+from eqtlnet.results.tables import (
+    files_of_step,
+)
 
 _PART = re.compile(r"part-(empty|[\d-]+)\.parquet|" + layout.INDIVIDUAL_FILE.pattern)
 
@@ -15,7 +18,7 @@ def from_format_1(record: dict[str, Any], folder: Path) -> dict[str, Any]:
     record = dict(record)
     steps = [*record, *record.pop("being_replaced", ())]
     files = _files_of_the_scan(folder, record.pop("bytes", {}))
-    later = [table for step in steps for table in layout.MADE_BY.get(step, ())]
+    later = [table for step in steps for table in files_of_step(step)]
     later += [f"{layout.CALIBRATION}/{check}.png" for check in record.get("calibration", ())]
     files |= {file: (folder / file).stat().st_size for file in later if (folder / file).is_file()}
     if record["command"] != "compare":

@@ -6,10 +6,10 @@ import sys
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from eqtlnet.execute.checkpoints import digest
 from eqtlnet.execute.files import size_of
+from eqtlnet.results.record import Fingerprint
 
 _LIBRARIES = (
     "eqtlnet",
@@ -32,7 +32,7 @@ def versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {k: str(v) for k, v in loaded.items() if v}
 
 
-def fingerprint(path: Path) -> dict[str, Any]:
+def fingerprint(path: Path) -> Fingerprint:
     """Identify a file by its size and a SHA-256 of 64 evenly spread pieces; up to 4 MiB, of all.
 
     A folder is identified by its files' names and sizes, and the start of each.

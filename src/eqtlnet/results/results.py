@@ -10,213 +10,255 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from eqtlnet.errors import InputError
-from eqtlnet.results import folder, layout, manifest
+from eqtlnet.input_types import PathLike
+from eqtlnet.results import display, folder, layout, manifest
+from eqtlnet.results.gene import GeneResults, find_gene, read_gene_rows
+from eqtlnet.results.record import FolderKind, RunRecord, ScanRecord, kind_of, step_entry
 from eqtlnet.results.step_summaries import STEPS
 from eqtlnet.results.summary import summarise, verdict_line
-
-_MAKERS: dict[str, str] = {}  # the command that makes each table
-
-
-class NoSuchTable(InputError, AttributeError):
-    """A table that has not been made. As an AttributeError, it lets `hasattr` ask for one."""
+from eqtlnet.results.tables import ALL_TABLES, Tables
+from eqtlnet.results.tables.declaration import NoSuchTable, Table
+from eqtlnet.settings import InteractionSettings, Settings
 
 
-class _Table:
-    """A table as a data frame. Those that later steps can replace are read anew each time."""
-
-    def __init__(self, name: str, maker: str, meaning: str, *, lasting: bool = False) -> None:
-        self._name, self._lasting, self.__doc__ = name, lasting, meaning
-        _MAKERS[name] = maker
-
-    def __get__(self, results: "Results | None", owner: type) -> pd.DataFrame:
-        if results is None:
-            return self
-        table = results.read(self._name)
-        if self._lasting:
-            vars(results)[Path(self._name).stem] = table
-        return table
-
-
-class Results:
-    """A finished results folder. Its tables are data frames, read when first used.
+class Results(Tables):
+    """A finished results folder, whose tables are data frames that are read when first used.
 
     It belongs to one scan. It follows the later steps that run on that scan, but refuses to read
     once another scan has replaced it.
 
-    Attributes
+    Parameters
     ----------
     path
         The folder. One that the caller did not name is deleted with this object.
+
+    Examples
+    --------
+    >>> folder = eqtlnet.demo(quiet=True).path
+    >>> results = eqtlnet.Results(folder)
+    >>> egenes = results.genes.query("qvalue <= 0.05")
+    >>> len(egenes) > 100
+    True
     """
 
-    genes = _Table(layout.GENES, "map", "Each gene's status, lead and p-value.", lasting=True)
-    cis = _Table(layout.CIS, "map", "Every cis pair.", lasting=True)
-    trans = _Table(layout.TRANS, "map", "The trans pairs under ``trans_p``.", lasting=True)
-    edges = _Table(layout.EDGES, "network", "The network's edges.")
-    hotspots = _Table(layout.HOTSPOTS, "network", "Targets of loci with no known regulator.")
-    nodes = _Table(layout.NODES, "modules", "Each gene's component, module and degrees.")
-    support = _Table(layout.SUPPORT, "validate", "The edges that STRING has.")
-    validation = _Table(layout.VALIDATION, "validate", "Targets against knock-downs and binding.")
-    gene_sets = _Table(layout.GENE_SETS, "enrich --gene-sets", "Sets among targets and modules.")
-    edge_agreement = _Table(layout.EDGE_AGREEMENT, "compare", "How alike each two networks are.")
-    edge_differences = _Table(layout.EDGE_DIFFERENCES, "compare", "Each edge in two cohorts.")
-    interactions = _Table(layout.INTERACTIONS, "interact", "Pairs by state.", lasting=True)
-    trans_interactions = _Table(layout.TRANS_INTERACTIONS, "interact --trans", "Distant ones.")
-    fits = _Table(layout.FITS, "interact --method nathan", "Every term of the full fits.")
-    patterns = _Table(layout.PATTERNS, "patterns", "The clusters of interacting genes.")
-    finemap = _Table(layout.FINEMAP, "finemap", "Each variant's chance of being causal.")
-    credible_sets = _Table(layout.CREDIBLE_SETS, "finemap", "Their sizes, leads and purity.")
-    signals = _Table(layout.SIGNALS, "signals", "Each gene's independent eQTLs.")
-    conditional = _Table(layout.CONDITIONAL, "signals --given", "Cis pairs, given variants.")
-    coloc = _Table(layout.COLOC, "coloc --gwas", "Each signal's colocalisation with each trait.")
-    overlap = _Table(layout.OVERLAP, "coloc", "Signals in LD with a trait's hit.")
-    overlap_tests = _Table(layout.OVERLAP_TESTS, "coloc", "Fisher's tests of those.")
-    enrichment = _Table(layout.ENRICHMENT, "enrich", "Causal variants in annotations.")
-    motifs = _Table(layout.MOTIFS, "enrich --motifs", "Motifs at variants and promoters.")
-    agreement = _Table(layout.AGREEMENT, "compare", "How alike each two cohorts are.")
-    pooled = _Table(layout.POOLED, "compare", "Pooled effects, and their fine-mapping.")
-    anova = _Table(layout.ANOVA, "compare", "Selected variants, tested in each cohort.")
-
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().resolve()
-        self._written = self._record_written()
+        self.name = self.path.name
+        # Lines for the summary alone. They are not stored, since they may name donors.
+        self.remarks: list[str] = []
+        # The run's inputs as the user gave them, if this object comes from the run itself.
+        self.sources: Any = None
+        # The scan's genotypes, while several later steps share one reading of them.
+        self.open_genotypes: Any = None
+        self._record_version = self._record_version_on_disk()
         self._record = folder.read_record(self.path)
         self._is_replaced = False
-        self.name = self.path.name
-        self.remarks: list[str] = []  # for the summary only, since they may name donors
-        self.open_genotypes: Any = None  # while several steps share them
-        self._owner: Results | None = None  # keeps a temporary folder alive
-        self.sources: Any = None  # the inputs, if this object comes from the run itself
-
-    @classmethod
-    def of(cls, results: "str | Path | Results") -> "Results":
-        return results if isinstance(results, Results) else cls(results)
+        self._folder_owner: Results | None = None  # keeps a temporary folder alive
 
     @property
-    def record(self) -> dict[str, Any]:
+    def record(self) -> RunRecord:
         """The contents of ``run.json``."""
-        if (written := self._record_written()) not in (None, self._written):
+        version = self._record_version_on_disk()
+        if version not in (None, self._record_version):
             latest = folder.read_record(self.path)
-            self._written = written
+            self._record_version = version
             self._is_replaced = latest.get("stamp") != self._record.get("stamp")
             if not self._is_replaced:
                 self._record = latest
         return self._record
 
     @property
-    def table_names(self) -> list[str]:
-        """The files of the tables that have been made."""
-        return [name for name in layout.TABLES if self._parts(name)]
-
-    def dataset(self, name: str) -> "ds.Dataset":
-        """Open a table by its file name: all of the parts that were written, and no others."""
-        parts = self._parts(name)
-        self._require_same_scan()
-        if not parts:
-            raise NoSuchTable(
-                f"{self.path / name}: does not exist; it is made by `eqtlnet {_MAKERS[name]}`"
-            )
-        manifest.require_whole(self.path, parts)
-        with self._reading(name):
-            # Arrow opens the paths itself: given an open file, its threads can abort Python's exit.
-            return ds.dataset([str(self.path / part) for part in parts], format="parquet")
-
-    def read(
-        self, name: str, columns: list[str] | None = None, filters: list[Any] | None = None
-    ) -> pd.DataFrame:
-        """Read some columns of a table, and the rows that pass `pyarrow.parquet`'s filters."""
-        dataset = self.dataset(name)
-        with self._reading(name):
-            rows = pq.filters_to_expression(filters) if filters else None
-            return dataset.to_table(columns, rows).to_pandas()
+    def kind(self) -> FolderKind:
+        """What made the folder: "map", "interact", "compare" or "a dry run"."""
+        return kind_of(self.record)
 
     @property
-    def analysed_groups(self) -> dict[int, str]:
-        """The numbers and names of the groups that were not skipped."""
-        return {
-            n: g["name"] for n, g in enumerate(self.record.get("groups", ())) if not g["skipped"]
-        }
+    def tables(self) -> list[Table]:
+        """The declarations of the tables that have been made."""
+        return [table for table in ALL_TABLES if self._files_of(table)]
 
-    @property
-    def has_current_report(self) -> bool:
-        report, record = self.path / layout.REPORT, self.path / layout.RECORD
-        return (
-            folder.has_our_report(self.path)
-            and report.stat().st_mtime_ns >= record.stat().st_mtime_ns
-        )
+    def gene(self, gene: str, *, group: str | None = None) -> GeneResults:
+        """Return one gene's rows of every table, without loading any long table whole.
+
+        Parameters
+        ----------
+        gene
+            An id, with or without its version, or a name.
+        group
+            Keep only the rows of this group.
+
+        Returns
+        -------
+        GeneResults
+            It has the tables' names as attributes and as keys. In the network's tables, the rows
+            are those where the gene is the regulator or the target.
+
+        Examples
+        --------
+        >>> results = eqtlnet.demo(quiet=True)
+        >>> gene = results.gene("gene1")
+        >>> gene.cis["gene_id"].unique().tolist()
+        ['gene1']
+        """
+        gene_id = find_gene(self.genes, gene, group, source=self.path)
+
+        def rows_of(table: Table) -> pd.DataFrame:
+            dataset = self.dataset(table)
+            with self._reading(table):
+                return read_gene_rows(dataset, gene_id, group)
+
+        return GeneResults(gene_id, self.tables, rows_of)
+
+    def summary(self, *steps: str) -> str:
+        """Say in words what went in, was left out and was found; or what some later steps found."""
+        record = self.record
+        if steps:
+            lines = [line for step in steps for line in STEPS[step](step_entry(record, step))]
+        else:
+            lines = summarise(record) + self.remarks
+        if self.kind is FolderKind.DRY_RUN:
+            return "\n".join(lines)
+
+        if self.has_current_report:
+            lines.append(f"Open the report: {self.path / layout.REPORT}")
+        elif folder.has_our_report(self.path):
+            lines.append("The report is from before the last step; renew it with eqtlnet report.")
+        return "\n".join([*lines, f"Results are in {self.path}"])
 
     @property
     def calibration(self) -> pd.DataFrame:
-        """A row per check of `calibrate`: its verdict, and the shares under 0.05 and 0.001."""
-        return pd.DataFrame.from_dict(self.record.get("calibration", {}), orient="index")
+        """A row per check of `calibrate`: its verdict, and the fractions under 0.05 and 0.001."""
+        checks = step_entry(self.record, "calibration") or {}
+        return pd.DataFrame.from_dict(checks, orient="index")
 
     def verdict(self, check: str = "genotypes") -> str:
         """Say in one line what a check of `calibrate` found."""
-        return (
-            f"{verdict_line(self.record, check)} See {self.path / layout.CALIBRATION / check}.png"
-        )
+        plot = self.path / layout.CALIBRATION / f"{check}.png"
+        return f"{verdict_line(self.scan_record, check)} See {plot}"
+
+    def read(
+        self, table: Table, columns: list[str] | None = None, filters: list[Any] | None = None
+    ) -> pd.DataFrame:
+        """Read some columns of a table, and the rows that pass `pyarrow.parquet`'s filters."""
+        dataset = self.dataset(table)
+        with self._reading(table):
+            rows = pq.filters_to_expression(filters) if filters else None
+            return dataset.to_table(columns, rows).to_pandas()
+
+    def dataset(self, table: Table) -> "ds.Dataset":
+        """Open a table: all of the files that were written for it, and no others."""
+        files = self._files_of(table)
+        self._require_same_scan()
+        if not files:
+            raise NoSuchTable(
+                f"{self.path / table.file}: does not exist; it is made by `eqtlnet {table.made_by}`"
+            )
+        manifest.require_whole(self.path, files)
+        with self._reading(table):
+            # Arrow opens the paths itself: given an open file, its threads can abort Python's exit.
+            return ds.dataset([str(self.path / file) for file in files], format="parquet")
+
+    # What follows serves the later steps.
+
+    @classmethod
+    def of(cls, results: "PathLike | Results") -> "Results":
+        """Return the results that a user gave, as an object or as a folder."""
+        return results if isinstance(results, Results) else cls(results)
+
+    def require(self, kind: FolderKind, purpose: str) -> None:
+        """Refuse a folder of another kind, with a message that names the ``purpose``."""
+        if self.kind is not kind:
+            raise self._wrong_kind(kind, purpose)
+
+    def require_scan(self, purpose: str) -> ScanRecord:
+        """Return the record of `map` or `interact`, and refuse any other folder."""
+        record = self.record
+        if record["command"] == "compare" or self.kind is FolderKind.DRY_RUN:
+            raise self._wrong_kind(FolderKind.MAP, purpose)
+        return record
+
+    @property
+    def scan_record(self) -> ScanRecord:
+        """The record, for code that works on the results of `map` or `interact` alone."""
+        return self.require_scan("this step")
+
+    @property
+    def settings(self) -> Settings:
+        """The options that the scan ran with; `InteractionSettings` for those of `interact`."""
+        settings_type = InteractionSettings if self.kind is FolderKind.INTERACT else Settings
+        return settings_type.from_record(self.scan_record["parameters"])
+
+    @property
+    def analysed_groups(self) -> dict[int, str]:
+        """The numbers and names of a scan's groups that were not skipped."""
+        record = self.record
+        groups = [] if record["command"] == "compare" else record["groups"]
+        return {
+            number: group["name"] for number, group in enumerate(groups) if not group["skipped"]
+        }
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the scan kept donor scores, as all do but the published tests of interactions."""
+        settings = self.settings
+        return not isinstance(settings, InteractionSettings) or settings.method == "slopes"
+
+    @property
+    def has_current_report(self) -> bool:
+        """Whether the folder has a report that was written after the last step."""
+        if not folder.has_our_report(self.path):
+            return False
+        report_time = (self.path / layout.REPORT).stat().st_mtime_ns
+        return report_time >= (self.path / layout.RECORD).stat().st_mtime_ns
+
+    def require_scores(self) -> None:
+        """Refuse results from which the donor scores cannot be rebuilt."""
+        if not self.has_scores:
+            method = self.record["parameters"]["method"]
+            raise InputError(f"{self.path}: --method {method} keeps no scores for later steps")
 
     def lead_effects(self, purpose: str) -> pd.DataFrame:
         """Return the rows of ``genes`` that have a main effect and interactions."""
-        self.require("interact", purpose)
+        self.require(FolderKind.INTERACT, purpose)
         if self.record["parameters"]["method"] == "airqtl":
             raise InputError(f"{self.path}: --method airqtl gives no main effect, so no {purpose}")
         return self.genes[self.genes["effects"].notna()]
 
-    def require(self, command: str, purpose: str) -> None:
-        if "forecast" in self.record:
-            raise InputError(f"a dry run has no results, and so none for {purpose}")
-        if self.record["command"] != command:
-            raise InputError(
-                f"{self.path}: holds results of {self.record['command']}; for {purpose}, give "
-                f"those of {command}"
-            )
-
-    def require_scan(self, purpose: str) -> None:
-        """Refuse results that are neither of `map` nor of `interact`."""
-        self.require("interact" if self.record["command"] == "interact" else "map", purpose)
-
-    def require_scores(self) -> None:
-        self.require_scan("this step")
-        if (method := self.record["parameters"].get("method", "slopes")) != "slopes":
-            raise InputError(f"{self.path}: --method {method} keeps no scores for later steps")
+    def selected_variants(self, group: str) -> pd.DataFrame:
+        """Return a group's selected rows of ``finemap``, without reading the others."""
+        return self.read(Tables.finemap, filters=[("selected", "=", True), ("group", "=", group)])
 
     def current(self) -> "Results":
-        """Return the scan for a later step, unless it has been replaced or is partly there.
+        """Open the scan afresh for a later step, so that a user's edits to a frame do not count.
 
-        A table, or the individual-level data, may have been left out whole, as for sharing.
+        A scan that has been replaced, or that is partly there, is refused. But a table, or the
+        individual-level data, may have been left out whole, as for sharing.
         """
         files = folder.scan_files(self.record)
         self._require_same_scan()
         present = {Path(file).parts[0] for file in files if (self.path / file).exists()}
         manifest.require_whole(self.path, manifest.entries(files, present))
-        found = Results(self.path)
-        found.sources, found.open_genotypes, found._owner = self.sources, self.open_genotypes, self
-        found.name = self.name
-        return found
+        reopened = Results(self.path)
+        reopened.name = self.name
+        reopened.sources = self.sources
+        reopened.open_genotypes = self.open_genotypes
+        reopened._folder_owner = self
+        return reopened
 
-    def selected_variants(self, group: str) -> pd.DataFrame:
-        """Return a group's selected rows of ``finemap``, without reading the others."""
-        rows = [("selected", "=", True), ("group", "=", group)]
-        return self.read(layout.FINEMAP, filters=rows)
+    def _wrong_kind(self, kind: FolderKind, purpose: str) -> InputError:
+        if self.kind is FolderKind.DRY_RUN:
+            return InputError(f"a dry run has no results, and so none for {purpose}")
+        return InputError(
+            f"{self.path}: holds results of {self.kind}; for {purpose}, give those of {kind}"
+        )
 
-    def summary(self, *steps: str) -> str:
-        """Say in words what went in, was left out and was found; or what some later steps found."""
-        lines = [line for step in steps for line in STEPS[step](self.record[step])]
-        if "forecast" in self.record:
-            return "\n".join(summarise(self.record) + self.remarks)
-        lines = lines if steps else summarise(self.record) + self.remarks
-        if folder.has_our_report(self.path):
-            report = self.path / layout.REPORT
-            renew = "The report is from before the last step; renew it with eqtlnet report."
-            lines.append(f"Open the report: {report}" if self.has_current_report else renew)
-        return "\n".join([*lines, f"Results are in {self.path}"])
-
-    def _parts(self, name: str) -> manifest.Manifest:
-        listed = manifest.entries(self.record["files"], [name])
+    def _files_of(self, table: Table) -> manifest.Manifest:
+        """Return a table's files with their sizes, but for any that a stopped step left."""
+        listed = manifest.entries(self.record["files"], [table.file])
         return {file: size for file, size in listed.items() if size is not None}
 
-    def _record_written(self) -> tuple[int, int, int] | None:
+    def _record_version_on_disk(self) -> tuple[int, int, int] | None:
+        """Return what changes whenever ``run.json`` is rewritten; None while there is none."""
         try:
             status = (self.path / layout.RECORD).stat()
         except OSError:
@@ -231,14 +273,18 @@ class Results:
             )
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[None]:
+    def _reading(self, table: Table) -> Iterator[None]:
+        """Turn Arrow's errors into one that names the table."""
         try:
             yield
         except (ValueError, OSError) as error:
-            raise InputError(f"{self.path / name}: is damaged") from error
+            raise InputError(f"{self.path / table.file}: is damaged") from error
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Results, (self.path,)
 
     def __repr__(self) -> str:
-        return f"Results({str(self.path)!r})"
+        return display.as_text(self.path, self.record, self.tables)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self.path, self.record, self.tables)

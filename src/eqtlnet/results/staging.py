@@ -3,7 +3,7 @@
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,10 @@ from eqtlnet.results import layout, manifest
 from eqtlnet.results.folder import as_json, has_our_report, is_inside, read_record, scan_files
 from eqtlnet.results.layout import INDIVIDUAL, PARTS, RECORD, REPORT, UNFINISHED
 from eqtlnet.results.private import OWNER_ONLY, held
+from eqtlnet.results.record import RunRecord
+from eqtlnet.results.tables import (
+    TABLE_FILES,
+)
 
 _PLAN, _SWAPPING = "plan.json", "swapping"
 
@@ -38,7 +42,7 @@ class Plan:
     inputs: list[Path]
     writes_report: bool
 
-    def is_that_of(self, record: dict[str, Any]) -> bool:
+    def is_that_of(self, record: Mapping[str, Any]) -> bool:
         identity = json.loads(as_json(self.identity))
         return identity is not None and all(record.get(key) == identity[key] for key in identity)
 
@@ -134,7 +138,7 @@ def _replaceable_files(folder: Path, plan: Plan, overwrite: bool) -> list[str]:
 
 def _files_in_the_way(folder: Path, plan: Plan) -> Iterator[str]:
     """Yield the files that a run could replace, or that readers would take for its own."""
-    for name in [*layout.TABLES, *([REPORT] if plan.writes_report else [])]:
+    for name in [*TABLE_FILES, *([REPORT] if plan.writes_report else [])]:
         if (folder / name).is_dir():
             yield from (f"{name}/{part.name}" for part in (folder / name).glob("[!._]*.parquet"))
         elif os.path.lexists(folder / name):
@@ -144,7 +148,7 @@ def _files_in_the_way(folder: Path, plan: Plan) -> Iterator[str]:
             yield f"{INDIVIDUAL}/{path.name}"
 
 
-def _earlier_work(folder: Path, record: dict[str, Any] | None, plan: Plan) -> str | None:
+def _earlier_work(folder: Path, record: RunRecord | None, plan: Plan) -> str | None:
     """Describe the work that this run would discard, if there is any."""
     root = folder / INDIVIDUAL / UNFINISHED
     if _has_parts(root):

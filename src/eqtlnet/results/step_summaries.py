@@ -1,9 +1,9 @@
 """What the summary says of the steps that follow a scan, each from its part of ``run.json``."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-Record = dict[str, Any]
+Record = Mapping[str, Any]
 
 
 def _by_group(record: Record, title: str, say: Callable[[Record], str]) -> Iterator[str]:

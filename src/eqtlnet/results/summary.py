@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from eqtlnet.results.record import GroupRecord, RunRecord, ScanRecord, step_entry
 from eqtlnet.results.step_summaries import STEPS, comparison
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.uniformity import LEVELS
@@ -20,7 +21,7 @@ _MODELS = {
 }
 
 
-def summarise(record: dict[str, Any]) -> list[str]:
+def summarise(record: RunRecord) -> list[str]:
     if record["command"] == "compare":
         return list(comparison(record))
     study = record["study"]
@@ -48,14 +49,19 @@ def summarise(record: dict[str, Any]) -> list[str]:
     if "forecast" in record:
         return [*lines, "", *_forecast(record)]
     lines += [""] * bool(STEPS.keys() & record.keys())
-    lines += [line for name, say in STEPS.items() if name in record for line in say(record[name])]
+    lines += [
+        line
+        for name, say in STEPS.items()
+        if name in record
+        for line in say(step_entry(record, name))
+    ]
     if found := record.get("patterns"):
         lines.append(f"Patterns: {found['n_genes']:,} genes fall into {found['n_patterns']:,}.")
     verdicts = [verdict_line(record, check) for check in record.get("calibration", ())]
     return [*lines, "", *verdicts]
 
 
-def _forecast(record: dict[str, Any]) -> list[str]:
+def _forecast(record: ScanRecord) -> list[str]:
     found, pairs = record["forecast"], record["study"]["expected"]
     units = ("h", 3600), ("min", 60), ("s", 1)
     name, size = next((unit for unit in units if found["seconds"] >= 2 * unit[1]), units[-1])
@@ -74,7 +80,7 @@ def in_bytes(size: float) -> str:
     return f"{size / 1000 ** (1 + power):,.1f} {'kMGT'[power]}B"
 
 
-def verdict_line(record: dict[str, Any], check: str) -> str:
+def verdict_line(record: ScanRecord, check: str) -> str:
     found = record["calibration"][check]
     shares = " and ".join(
         f"{share:.2%} under {level}" for share, level in zip(found["shares"], LEVELS, strict=True)
@@ -85,7 +91,7 @@ def verdict_line(record: dict[str, Any], check: str) -> str:
     )
 
 
-def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list[str]:
+def _group(group: GroupRecord, unit: str, parameters: dict[str, Any]) -> list[str]:
     if group["skipped"]:
         return [f"{group['name']}: skipped, because {group['skipped']}."]
     lines = [
@@ -110,7 +116,7 @@ def _group(group: dict[str, Any], unit: str, parameters: dict[str, Any]) -> list
     return lines
 
 
-def _trans(group: dict[str, Any], trans_p: float) -> str:
+def _trans(group: GroupRecord, trans_p: float) -> str:
     """Where the threshold for the FDR lies above ``trans_p``, pairs that pass were not kept."""
     n_significant, n_tests = group["n_trans_significant"], group["n_trans_tests"]
     is_capped = REPORTED_FDR * n_significant > trans_p * n_tests
@@ -123,7 +129,7 @@ def _trans(group: dict[str, Any], trans_p: float) -> str:
     return f"  Trans: {line}"
 
 
-def _cis(group: dict[str, Any]) -> list[str]:
+def _cis(group: GroupRecord) -> list[str]:
     suspects = (
         f"  {group['n_batch_suspects']:,} genes differ so much between donors that it can be a "
         "batch effect (see batch_suspect)."
@@ -134,7 +140,7 @@ def _cis(group: dict[str, Any]) -> list[str]:
     ]
 
 
-def _interactions(group: dict[str, Any], parameters: dict[str, Any]) -> list[str]:
+def _interactions(group: GroupRecord, parameters: dict[str, Any]) -> list[str]:
     lines = [f"  States: {_listed(group['states'])}."]
     if group["untested_states"]:
         lines.append(f"  In too few donors to be tested: {_listed(group['untested_states'])}.")

@@ -17,8 +17,12 @@ from eqtlnet.io.states import JOINT
 from eqtlnet.plot.overview_panels import Quantiles, draw_qq
 from eqtlnet.plot.style import saved
 from eqtlnet.results import layout
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 from eqtlnet.results.summary import CHECKS
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import Check, InteractionSettings, Settings
 from eqtlnet.stats.uniformity import Uniformity
 from eqtlnet.workflow.reopening.recorded_inputs import recorded_sources, require_same_files
@@ -35,7 +39,9 @@ def check_calibration(
     seed = resources.seed
     results = Results.of(results)
     if check != "genotypes":
-        results.require("map" if check == "trans" else "interact", f"--check {check}")
+        results.require(
+            FolderKind.MAP if check == "trans" else FolderKind.INTERACT, f"--check {check}"
+        )
     with step_on(results) as step:
         stored = step.stored
         sources = recorded_sources(results, inputs)
@@ -62,12 +68,14 @@ def check_calibration(
         title = f"{CHECKS[check].capitalize()}: {uniformity.verdict}"
         with saved(plot, (4.5, 4.5)) as ax:
             draw_qq(ax, Quantiles.of(-np.log10(pvalues.clip(1e-300))), title)
-        entry = {check: asdict(uniformity) | {"verdict": uniformity.verdict, "seed": seed}}
-        return step.finish("calibration", stored.record.get("calibration", {}) | entry)
+        entry: dict[str, Any] = {
+            check: asdict(uniformity) | {"verdict": uniformity.verdict, "seed": seed}
+        }
+        return step.finish("calibration", {**stored.scan_record.get("calibration", {}), **entry})
 
 
 def _settings(results: Results, check: str, resources: dict[str, Any]) -> Settings:
-    kind = InteractionSettings if results.record["command"] == "interact" else Settings
+    kind = InteractionSettings if results.kind is FolderKind.INTERACT else Settings
     changes: dict[str, Any] = {
         "trans": False,
         "all_tests": False,
@@ -84,25 +92,25 @@ def _settings(results: Results, check: str, resources: dict[str, Any]) -> Settin
 
 def _without_cis_effects(results: Results, seed: int) -> list[str]:
     """Sample the variants whose cis p-values are all over 0.5."""
-    cis = results.dataset(layout.CIS).to_table(["variant_id", "pvalue"])
+    cis = results.dataset(Tables.cis).to_table(["variant_id", "pvalue"])
     least = cis.group_by("variant_id").aggregate([("pvalue", "min")])
     ids = least.filter(pc.field("pvalue_min") > 0.5).sort_by("variant_id")["variant_id"]
     if len(ids) == 0:
         raise InputError(f"{results.path}: no variant has only cis p-values over 0.5")
-    n_genes = sum(group.get("n_genes", 0) for group in results.record["groups"])
+    n_genes = sum(group.get("n_genes", 0) for group in results.scan_record["groups"])
     chosen = np.random.default_rng(seed).permutation(len(ids))[: max(50, _TRANS_TESTS // n_genes)]
     return ids.take(chosen).to_pylist()
 
 
 def _null_pvalues(null: Results, check: str) -> tuple[Floats, Indices]:
     """Return p-values, and numbers for the genes or variants that make them correlated."""
-    name, cluster = (layout.TRANS, "variant_id") if check == "trans" else (layout.CIS, "gene_id")
+    name, cluster = (Tables.trans, "variant_id") if check == "trans" else (Tables.cis, "gene_id")
     rows = None
-    if null.record["command"] == "interact":
-        name = layout.INTERACTIONS
+    if null.kind is FolderKind.INTERACT:
+        name = Tables.interactions
         rows = (pc.field("state") == JOINT) & (pc.field("status") == "ok")
     table = pq.read_table(
-        null.path / name, columns=[cluster, "pvalue"], filters=rows, read_dictionary=[cluster]
+        null.path / name.file, columns=[cluster, "pvalue"], filters=rows, read_dictionary=[cluster]
     )
     if len(table) == 0:
         raise InputError(f"--check {check} leaves no pair to test")

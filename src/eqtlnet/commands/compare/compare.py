@@ -27,24 +27,19 @@ from eqtlnet.input_types import PathLike
 from eqtlnet.io.columns import distinct_names
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.results import layout
-from eqtlnet.results.columns import (
-    AGREEMENT_SCHEMA,
-    ANOVA_SCHEMA,
-    CREDIBLE_SET_SCHEMA,
-    EDGE_AGREEMENT_SCHEMA,
-    EDGE_DIFFERENCE_SCHEMA,
-    POOLED_GENE_SCHEMA,
-    POOLED_SCHEMA,
-)
 from eqtlnet.results.pair_writer import PairLabels, one_file_of_pairs
 from eqtlnet.results.provenance import fingerprint
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.stats.cauchy import combine
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.new_folder import into_folder
-from eqtlnet.workflow.reopening.steps import table_of, with_qvalues
+from eqtlnet.workflow.reopening.steps import with_qvalues
 from eqtlnet.workflow.reopening.stored_study import OpenGene, reopened
 
 POOLED = "pooled"
@@ -69,7 +64,7 @@ def compare_scans(
     """Compare the scans' groups, and write a results folder."""
     scans = [Results.of(scan).current() for scan in results]
     for scan in scans:
-        scan.require("map", "a comparison")
+        scan.require(FolderKind.MAP, "a comparison")
         if out is not None and Path(out).expanduser().resolve() == scan.path:
             raise InputError(f"{out}: is one of the scans; --out must be a folder of its own")
     if genotypes is not None and len(genotypes) != len(scans):
@@ -97,7 +92,7 @@ def compare_scans(
             "scans": [
                 fingerprint(scan.path / name)
                 for scan in scans
-                for name in (layout.GENES, layout.RECORD)
+                for name in (Tables.genes.file, layout.RECORD)
             ]
         }
         identity = {
@@ -133,7 +128,7 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
     with (
         Scratch(job.memory.trans_rows, out) as scratch,
         job.progress.step("Comparing genes", len(genes)) as advance,
-        one_file_of_pairs(out / layout.POOLED, POOLED_SCHEMA, labels) as writer,
+        one_file_of_pairs(out / Tables.pooled.file, Tables.pooled.schema(), labels) as writer,
     ):
         held = CallTable(scratch, by_probability=True)
         for number, (own_signs, own_anovas, pooled) in enumerate(
@@ -149,15 +144,15 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
         calls = held.write(writer, POOLED, prior.mean_size * len(rows))
     rows, pairs = with_qvalues(rows), agreement.rows(signs, anovas)
     networks, edges = compare_networks(cohorts, scale_of)
-    for name, own, schema in (
-        (layout.EDGE_AGREEMENT, networks, EDGE_AGREEMENT_SCHEMA),
-        (layout.EDGE_DIFFERENCES, edges, EDGE_DIFFERENCE_SCHEMA),
-        (layout.GENES, rows, POOLED_GENE_SCHEMA),
-        (layout.CREDIBLE_SETS, sets, CREDIBLE_SET_SCHEMA),
-        (layout.AGREEMENT, pairs, AGREEMENT_SCHEMA),
-        (layout.ANOVA, anovas, ANOVA_SCHEMA),
+    for table, own in (
+        (Tables.edge_agreement, networks),
+        (Tables.edge_differences, edges),
+        (Tables.genes, rows),
+        (Tables.credible_sets, sets),
+        (Tables.agreement, pairs),
+        (Tables.anova, anovas),
     ):
-        pq.write_table(table_of(own, schema), out / name)
+        pq.write_table(table.from_rows(own, "compare"), out / table.file)
     calls["n_egenes"] = sum(row["qvalue"] <= REPORTED_FDR for row in rows)
     calls["n_heterogeneous"] = sum(
         row["heterogeneous"] for row in rows if row["qvalue"] <= REPORTED_FDR

@@ -17,7 +17,7 @@ def scale_names(cohorts: list[Cohort]) -> dict[Cohort, str]:
     """Name each cohort's scale. Values used as given are judged by their genes' spreads."""
     names: dict[Cohort, str] = {}
     for cohort in cohorts:
-        normalization = cohort.group.study.results.record["study"]["normalization"]
+        normalization = cohort.group.study.results.scan_record["study"]["normalization"]
         if normalization != "none":
             names[cohort] = normalization or "natural logs"
             continue

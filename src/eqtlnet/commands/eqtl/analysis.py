@@ -14,11 +14,13 @@ from eqtlnet.commands.eqtl.fitting import fit_group
 from eqtlnet.commands.eqtl.genome_pass import GenomePass, Target, trans_nbytes
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
-from eqtlnet.results import layout
-from eqtlnet.results.columns import gene_schema, pair_schema
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import settle
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+    conditions_of,
+)
 from eqtlnet.scan.scanner import Scanner
 from eqtlnet.scan.tiles.choice import choose_tile
 from eqtlnet.scan.tiles.tile import Tile
@@ -75,18 +77,21 @@ class Analysis:
     def run(self) -> dict[str, Any]:
         """Write every table, and return what ``run.json`` says of the study and its groups."""
         settings = self.job.settings
-        for table in (layout.CIS, layout.TRANS):
-            (self.out / table).mkdir(exist_ok=True)
+        for table in (Tables.cis, Tables.trans):
+            (self.out / table.file).mkdir(exist_ok=True)
         with self.job.scratch(self.job.memory.genotypes, self.out) as scratch:
             genome, groups, study = self._fit(scratch)
             fitted = [group for group in groups if not group.record["skipped"]]
             files = {n for wave in self._waves(fitted, genome) for n in self._scan(wave, genome)}
         study["n_analysed_donors"] = count_analysed_donors(fitted)
         require_variants(fitted, self.inputs, settings)
-        tables = [gene_table(self.inputs.genes, group, gene_schema(settings)) for group in groups]
-        pq.write_table(pa.concat_tables(tables), self.out / layout.GENES)
-        for table in (layout.CIS, layout.TRANS):
-            settle(self.out / table, pair_schema(settings, trans=table == layout.TRANS), files)
+        tables = [
+            gene_table(self.inputs.genes, group, Tables.genes.schema(*conditions_of(settings)))
+            for group in groups
+        ]
+        pq.write_table(pa.concat_tables(tables), self.out / Tables.genes.file)
+        for table in (Tables.cis, Tables.trans):
+            settle(self.out / table.file, table.schema(*conditions_of(settings)), files)
         return {
             "study": study,
             "groups": [group.record for group in groups],
@@ -144,7 +149,8 @@ class Analysis:
             for group in groups:
                 leads = summarise_genes(group, targets[group.name], genome, job.workers)
                 IndividualData(self.out).save_lead_dosages(group.number, leads)
-                group.record |= trans[group.name] | {"top_egenes": strongest_egenes(genes, group)}
+                group.record |= trans[group.name]
+                group.record["top_egenes"] = strongest_egenes(genes, group)
         return scan.files
 
     def _targets(self, group: FittedGroup, genome: Genome) -> list[Target]:

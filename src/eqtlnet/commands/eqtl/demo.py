@@ -53,7 +53,7 @@ def _written(cohort: Cohort, inputs: Path) -> dict[str, Any]:
 
 def _is_demo(out: Path) -> bool:
     expression = folder.read_record(out)["inputs"].get("expression")
-    return bool(expression) and Path(expression[0]["path"]).parent.name == _INPUTS
+    return any(Path(file["path"]).parent.name == _INPUTS for file in expression or ())
 
 
 def _score(things: str, found: set[Any], true: set[Any]) -> str:

@@ -12,9 +12,13 @@ import pyarrow as pa
 from eqtlnet.arrays import Array, Floats, Indices, offsets_of, round_up, slices, slices_by_weight
 from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.results import layout
-from eqtlnet.results.columns import pair_schema
 from eqtlnet.results.pair_writer import PairLabels, PairWriter
+from eqtlnet.results.record import TransCounts
+from eqtlnet.results.tables import (
+    Tables,
+    conditions_of,
+)
+from eqtlnet.results.tables.declaration import Table
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.scan.scanner import Scanner, Tally
 from eqtlnet.scan.shortlist import SETS_AT_ONCE, Shortlist, is_small
@@ -79,7 +83,7 @@ class GenomePass:
         self._parts = slices(genotypes.n_variants, round_up(int(size), self._block))
         self.files = [self._file(f"{part.start:09}-{part.stop}") for part in self._parts]
 
-    def run(self) -> dict[str, dict[str, int]]:
+    def run(self) -> dict[str, TransCounts]:
         """Fill the tallies, and return each group's counts of trans rows."""
         job, held = self._job, defaultdict[str, Held](list)
         with Scratch(job.memory.trans_rows, self._out) as scratch:
@@ -118,7 +122,7 @@ class GenomePass:
         (part, file), genome = given, self._genome
         variants = np.arange(part.start, part.stop)
         loci, tallies = genome.loci(variants), [t.scanner.new_tally() for t in self._targets]
-        cis, held = self._writer(layout.CIS, file), []
+        cis, held = self._writer(Tables.cis, file), []
 
         def on_cis(target: Target, pairs: Associations) -> None:
             cis.add(target.group, target.labelled(pairs))
@@ -157,7 +161,7 @@ class GenomePass:
                 tallies[k].n_trans_tests += count * len(self._targets[k].genes)
         return chosen
 
-    def _write_trans(self, number: int, group: str, fetchers: Held) -> dict[str, int]:
+    def _write_trans(self, number: int, group: str, fetchers: Held) -> TransCounts:
         pvalues = [fetch().columns["pvalue"].copy() for fetch in fetchers]
         offsets = offsets_of(np.array([len(each) for each in pvalues]))
         n_tests = sum(t.tally.n_trans_tests for t in self._targets if t.group == group)
@@ -166,7 +170,7 @@ class GenomePass:
 
         def write(run: slice) -> None:
             self.files.append(file := self._file(f"{number:03}-{run.start:07}"))
-            writer = self._writer(layout.TRANS, file)
+            writer = self._writer(Tables.trans, file)
             for i in range(run.start, run.stop):
                 pairs, own = fetchers[i](), qvalues[offsets[i] : offsets[i + 1]]
                 writer.add(
@@ -185,9 +189,9 @@ class GenomePass:
     def _file(self, part: str) -> str:
         return f"part-{self._name}-{part}.parquet"
 
-    def _writer(self, table: str, file: str) -> PairWriter:
-        schema = pair_schema(self._job.settings, trans=table == layout.TRANS)
-        return PairWriter(self._out / table / file, schema, self._labels)
+    def _writer(self, table: Table, file: str) -> PairWriter:
+        schema = table.schema(*conditions_of(self._job.settings))
+        return PairWriter(self._out / table.file / file, schema, self._labels)
 
 
 def trans_nbytes(n_genes: int, n_variants: int, trans_p: float) -> int:

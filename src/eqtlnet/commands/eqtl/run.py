@@ -13,8 +13,12 @@ from eqtlnet.commands.networks.network import build_network
 from eqtlnet.commands.networks.options import NetworkOptions
 from eqtlnet.commands.output.report import write_report
 from eqtlnet.input_types import PathLike
-from eqtlnet.results import layout, manifest
+from eqtlnet.results import manifest
+from eqtlnet.results.record import step_entry
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    files_of_step,
+)
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
@@ -49,6 +53,6 @@ def _later_steps(network_options: NetworkOptions, results: Results, job: Job) ->
 
 def _has_run(results: Results, step: str, options: Mapping[str, Any]) -> bool:
     """Tell whether a step has run with these options, and its tables are whole."""
-    files = manifest.entries(results.record["files"], layout.MADE_BY[step])
-    has_same_options = options.items() <= results.record.get(step, {}).items()
+    files = manifest.entries(results.record["files"], files_of_step(step))
+    has_same_options = options.items() <= (step_entry(results.record, step) or {}).items()
     return has_same_options and manifest.first_fault(results.path, files) is None

@@ -13,18 +13,20 @@ from eqtlnet.commands.finemapping.interacting_genes import Interacting
 from eqtlnet.commands.finemapping.overlap import Hits, interaction_tests
 from eqtlnet.errors import InputError, examples
 from eqtlnet.finemapping.locus import Locus
-from eqtlnet.io.columns import TableLike, Tables
+from eqtlnet.input_types import TablesLike
+from eqtlnet.io.columns import TableLike
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.gwas import GwasFile, open_traits, read_hits
-from eqtlnet.results import layout
-from eqtlnet.results.columns import COLOC_SCHEMA, OVERLAP_SCHEMA, OVERLAP_TEST_SCHEMA
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import Settings
 from eqtlnet.stats import colocalisation
 from eqtlnet.stats.tail import chi2_log_pvalues
 from eqtlnet.study.alleles import VariantMatcher
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import step_on, table_of, with_qvalues
+from eqtlnet.workflow.reopening.steps import step_on, with_qvalues
 from eqtlnet.workflow.reopening.stored_study import OpenGene, StoredStudy
 
 _GENOME_WIDE_P, _CALLED = 5e-8, 0.5
@@ -36,7 +38,7 @@ def colocalise(
     genotypes: GenotypesLike | None,
     settings: Settings,
     *,
-    gwas: Tables,
+    gwas: TablesLike | None,
     hits: TableLike | None,
     interacting: ResultsLike | None,
     case_control: bool,
@@ -83,12 +85,12 @@ def colocalise(
         )
         for row, own in zip(pairs, shared_ids, strict=True):
             row["shared_variant_id"] = own["variant_id"] if "shared" in row else None
-        for name, schema, rows in (
-            (layout.COLOC, COLOC_SCHEMA, study.describe(pairs)),
-            (layout.OVERLAP, OVERLAP_SCHEMA, study.describe(overlaps)),
-            (layout.OVERLAP_TESTS, OVERLAP_TEST_SCHEMA, tests),
+        for table, rows in (
+            (Tables.coloc, study.describe(pairs)),
+            (Tables.overlap, study.describe(overlaps)),
+            (Tables.overlap_tests, tests),
         ):
-            step.save(name, schema, [table_of(rows, schema)])
+            step.save_rows(table, rows)
         record = {"p12": p12, "r2": r2, "traits": {each.name: each.record for each in traits}}
         record |= {"n_unknown_hits": n_unknown, "groups": counts, "seconds": job.progress.seconds}
         return step.finish("coloc", record)

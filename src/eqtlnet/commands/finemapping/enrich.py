@@ -24,16 +24,17 @@ from eqtlnet.commands.finemapping.motifs import (
     sequences_at,
 )
 from eqtlnet.errors import InputError
-from eqtlnet.input_types import PathLike
+from eqtlnet.input_types import PathLike, TablesLike
 from eqtlnet.io import regions
-from eqtlnet.io.columns import Tables, named_tables
+from eqtlnet.io.columns import named_tables
 from eqtlnet.io.sequences import open_fasta, read_motifs, require_motif_libraries
-from eqtlnet.results import layout
-from eqtlnet.results.columns import ENRICHMENT_SCHEMA, MOTIF_SCHEMA
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import step_on, table_of, with_qvalues
+from eqtlnet.workflow.reopening.steps import step_on, with_qvalues
 
 _OTHERS_PER_VARIANT = 20
 
@@ -42,7 +43,7 @@ def enrich_variants(
     results: ResultsLike,
     settings: Settings,
     *,
-    annotations: Tables,
+    annotations: TablesLike | None,
     interacting: ResultsLike | None,
     fasta: PathLike | None,
     motifs: PathLike | None,
@@ -83,9 +84,9 @@ def enrich_variants(
                     )
                     found = with_qvalues(motif_tests(matrices, sequences, inside, job.workers))
                     sites += [row | {"group": name, "sequences": kind} for row in found]
-        step.save(layout.ENRICHMENT, ENRICHMENT_SCHEMA, [table_of(tests, ENRICHMENT_SCHEMA)])
+        step.save_rows(Tables.enrichment, tests)
         if fasta:
-            step.save(layout.MOTIFS, MOTIF_SCHEMA, [table_of(sites, MOTIF_SCHEMA)])
+            step.save_rows(Tables.motifs, sites)
         record = {"min_pip": min_pip, "permutations": permutations, "seed": seed}
         record |= {"n_loci": variants.groupby(["group", "gene_id"]).ngroups}
         for name, rows in (("annotations", tests), ("motifs", sites)):

@@ -18,14 +18,15 @@ from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.finemapping.sparse_fit import sparse_calls
 from eqtlnet.finemapping.stepwise import lead_row
 from eqtlnet.io.genotypes.formats import GenotypesLike
-from eqtlnet.results import layout
-from eqtlnet.results.columns import CREDIBLE_SET_SCHEMA, FINEMAP_SCHEMA
 from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.workflow.job import RunningCluster
-from eqtlnet.workflow.reopening.steps import step_on, table_of
+from eqtlnet.workflow.reopening.steps import step_on
 from eqtlnet.workflow.reopening.stored_study import OpenGene, Region, StoredGroup
 
 _PILOT_GENES = 200
@@ -49,7 +50,9 @@ def fine_map(
         default = 0 if region == "body" else study.cis.window
         near = Region(default if window is None else window, region == "body")
         named, sets, counts = study.named(given), list[dict[str, Any]](), {}
-        with one_file_of_pairs(step.draft(layout.FINEMAP), FINEMAP_SCHEMA, study.labels) as writer:
+        with one_file_of_pairs(
+            step.draft(Tables.finemap.file), Tables.finemap.schema(), study.labels
+        ) as writer:
             for group in study.groups():
                 genes = group.holding(named, near) if len(named) else group.genes
                 genes = genes[(genes["pvalue"] <= max_p) | (genes["qvalue"] <= REPORTED_FDR)]
@@ -69,8 +72,8 @@ def fine_map(
                         held.add(pairs, has_evidence)
                         sets += own
                     counts[group.name] = held.write(writer, group.name, n_causal) | learnt
-        table = table_of(study.describe(sets), CREDIBLE_SET_SCHEMA)
-        step.save(layout.CREDIBLE_SETS, CREDIBLE_SET_SCHEMA, [table])
+        table = Tables.credible_sets.from_rows(study.describe(sets))
+        step.save(Tables.credible_sets, [table])
         found = {"window": near.window, "groups": counts, "seconds": job.progress.seconds}
         return step.finish("finemap", options.as_recorded() | found)
 

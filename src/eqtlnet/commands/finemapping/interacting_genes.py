@@ -8,6 +8,7 @@ import pandas as pd
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError
 from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 from eqtlnet.settings import REPORTED_FDR
 
@@ -15,7 +16,7 @@ from eqtlnet.settings import REPORTED_FDR
 class Interacting:
     def __init__(self, interacting: str | Path | Results, scan: Results) -> None:
         results = Results.of(interacting)
-        results.require("interact", "--interacting")
+        results.require(FolderKind.INTERACT, "--interacting")
         self._genes, self._scan = results.genes.dropna(subset="qvalue"), scan
         names = set(self._genes["group"])
         if len(names) > 1 and not names & set(scan.analysed_groups.values()):

@@ -9,14 +9,15 @@ from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.finemapping.stepwise import Conditional
 from eqtlnet.input_types import Names
 from eqtlnet.io.genotypes.formats import GenotypesLike
-from eqtlnet.results import layout
-from eqtlnet.results.columns import SIGNAL_SCHEMA, pair_schema
 from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import step_on, table_of
+from eqtlnet.workflow.reopening.steps import step_on
 from eqtlnet.workflow.reopening.stored_study import OpenGene
 
 
@@ -30,7 +31,7 @@ def find_signals(
         step.reopened(genotypes, job) as study,
     ):
         named, rows, counts = study.named(given), list[dict[str, Any]](), {}
-        path, schema = step.draft(layout.CONDITIONAL), pair_schema(settings, trans=False)
+        path, schema = step.draft(Tables.conditional.file), Tables.conditional.schema()
         with one_file_of_pairs(path, schema, study.labels) as writer:
             for group in study.groups():
                 genes, sizes = group.holding(named) if len(named) else group.egenes, []
@@ -48,8 +49,8 @@ def find_signals(
                     "n_with_several": sum(size > 1 for size in sizes),
                 }
         if len(named) == 0:
-            step.drafts.pop(layout.CONDITIONAL)
-        step.save(layout.SIGNALS, SIGNAL_SCHEMA, [table_of(study.describe(rows), SIGNAL_SCHEMA)])
+            step.drafts.pop(Tables.conditional.file)
+        step.save_rows(Tables.signals, study.describe(rows))
         return step.finish(
             "signals", {"given": given, "groups": counts, "seconds": job.progress.seconds}
         )

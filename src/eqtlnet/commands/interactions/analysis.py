@@ -23,11 +23,15 @@ from eqtlnet.io.states import JOINT
 from eqtlnet.models.fit import FEWEST_DF
 from eqtlnet.models.interaction.design import FEWEST_SUPPORTERS
 from eqtlnet.models.interaction.reduced import InteractionFit
-from eqtlnet.results import layout
-from eqtlnet.results.columns import FIT_SCHEMA, INTERACTING_GENE_SCHEMA, interaction_schema
 from eqtlnet.results.individual import GroupFit, IndividualData
 from eqtlnet.results.pair_writer import PairLabels, settle
+from eqtlnet.results.record import TransCounts
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+    conditions_of,
+)
+from eqtlnet.results.tables.declaration import Table
 from eqtlnet.scan.interactions.tests import STATUSES
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.scan.variants import VariantFilter
@@ -82,9 +86,9 @@ class InteractionAnalysis:
 
     def run(self) -> dict[str, Any]:
         """Write every table, and return what ``run.json`` says of the study and its groups."""
-        inputs, out, job, schemas = self.inputs, self.out, self.job, self._schemas()
-        for table in schemas:
-            (out / table).mkdir(exist_ok=True)
+        inputs, out, job, conditions = self.inputs, self.out, self.job, conditions_of(self.settings)
+        for table in self._pair_tables():
+            (out / table.file).mkdir(exist_ok=True)
         with (
             job.scratch(job.memory.genotypes, out) as scratch,
             loaded_study(inputs, job, out, scratch) as (study, genome),
@@ -102,17 +106,26 @@ class InteractionAnalysis:
         record["n_analysed_donors"] = count_analysed_donors(fitted)
         require_variants(fitted, inputs, job.settings)
         record["removed"]["pairs"] = listed.unknown if listed else {}
-        tables = [gene_table(inputs.genes, group, INTERACTING_GENE_SCHEMA) for group in fitted]
-        pq.write_table(pa.concat_tables(tables), out / layout.GENES)
-        for table, schema in schemas.items():
-            settle(out / table, schema, {file for group in fitted for file in group.files})
+        tables = [
+            gene_table(inputs.genes, group, Tables.genes.schema(*conditions)) for group in fitted
+        ]
+        pq.write_table(pa.concat_tables(tables), out / Tables.genes.file)
+        for table in self._pair_tables():
+            settle(
+                out / table.file,
+                table.schema(*conditions),
+                {file for group in fitted for file in group.files},
+            )
         return {"study": record, "groups": [group.record for group in fitted]}
 
-    def _schemas(self) -> dict[str, "pa.Schema"]:
-        schemas = {layout.INTERACTIONS: interaction_schema(self.settings, trans=False)}
+    def _pair_tables(self) -> list[Table]:
+        """Return the tables that blocks of genes write in parts."""
+        tables = [Tables.interactions]
         if self.settings.trans:
-            schemas[layout.TRANS_INTERACTIONS] = interaction_schema(self.settings, trans=True)
-        return schemas | ({layout.FITS: FIT_SCHEMA} if self.settings.method == "nathan" else {})
+            tables.append(Tables.trans_interactions)
+        if self.settings.method == "nathan":
+            tables.append(Tables.fits)
+        return tables
 
     def _test_group(
         self,
@@ -251,12 +264,12 @@ def _keep_scores(ready: ReadyGroup, blocks: list[BlockOutcome], genome: Genome, 
 
 def _write_trans(
     tests: GroupTests, fetchers: list[Callable[[], Associations]], n_tests: int, file: str
-) -> dict[str, int]:
+) -> TransCounts:
     """Write the pairs with the q-value of their joint test on its row."""
     joint = len(tests.method.model.states)
     pvalues = [(c := fetch().columns)["pvalue"][c["state"] == joint] for fetch in fetchers]
     qvalues = benjamini_hochberg(np.concatenate([[], *pvalues]), n_tests)
-    writer, done = tests.writer(layout.TRANS_INTERACTIONS, file), 0
+    writer, done = tests.writer(Tables.trans_interactions, file), 0
     for fetch, own in zip(fetchers, pvalues, strict=True):
         rows = fetch()
         column = np.full(len(rows), np.nan)

@@ -30,9 +30,9 @@ def effects_per_cell(
     ids = pd.Index(leads["gene_id"].unique(), object)
     store = IndividualData(results.path)
     parts = []
-    n_cells = sum(group["n_rows"] for group in results.record["groups"])
+    n_cells = sum(group["n_rows"] for group in results.scan_record["groups"])
     MemoryPlan.under(None, 1).require(24 * n_cells * len(ids), f"the effects of {len(ids):,} genes")
-    for number, group in enumerate(results.record["groups"]):
+    for number, group in enumerate(results.scan_record["groups"]):
         if group["skipped"]:
             continue
         cells, states, maps = store.states(number)

@@ -14,10 +14,13 @@ from eqtlnet.execute.files import replacing
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.interaction.full import FullFits, fit_pairs
 from eqtlnet.models.interaction.reduced import ReducedGene
-from eqtlnet.results import layout
-from eqtlnet.results.columns import interaction_schema
 from eqtlnet.results.fit_table import fit_table
 from eqtlnet.results.pair_writer import PairLabels, PairWriter
+from eqtlnet.results.tables import (
+    Tables,
+    conditions_of,
+)
+from eqtlnet.results.tables.declaration import Table
 from eqtlnet.scan.interactions.nathan import TermUnits, pair_tests
 from eqtlnet.scan.interactions.rows import GeneTally, as_rows
 from eqtlnet.scan.interactions.tests import SlopeTests, Tester
@@ -64,9 +67,9 @@ class GroupTests:
     def file(self, genes: Indices) -> str:
         return f"part-{self.group[0]:03}-{genes[0]:07}-{genes[-1]}.parquet"
 
-    def writer(self, table: str, file: str) -> PairWriter:
-        schema = interaction_schema(self.settings, trans=table == layout.TRANS_INTERACTIONS)
-        return PairWriter(self.out / table / file, schema, self.labels)
+    def writer(self, table: Table, file: str) -> PairWriter:
+        schema = table.schema(*conditions_of(self.settings))
+        return PairWriter(self.out / table.file / file, schema, self.labels)
 
     def run(self, block: GeneBlock) -> BlockOutcome:
         return replace(self, candidates=self.candidates.afresh())._run(block)
@@ -76,7 +79,7 @@ class GroupTests:
         found = BlockOutcome(
             genes, np.full(len(genes), "ok", object), [GeneOutcome() for _ in genes], genes[:0]
         )
-        writer = self.writer(layout.INTERACTIONS, self.file(genes))
+        writer = self.writer(Tables.interactions, self.file(genes))
         if self.settings.method == "nathan":
             self._fit_fully(block, found, writer)
         else:
@@ -145,7 +148,7 @@ class GroupTests:
                 self._add_fits(take_rows(fits, rows), gene, own, found.outcomes[place], writer)
             pairs = self.group[1], found.genes[places[part]], variants[part]
             tables.append(fit_table(fits, pairs, (model.design.names, model.names), self.labels))
-        with replacing(self.out / layout.FITS / self.file(found.genes)) as draft:
+        with replacing(self.out / Tables.fits.file / self.file(found.genes)) as draft:
             pq.write_table(pa.concat_tables(tables), draft)
 
     def _to_fit(self, block: GeneBlock, found: BlockOutcome) -> list[Indices]:

@@ -7,9 +7,10 @@ import pyarrow as pa
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Progress
-from eqtlnet.results import layout
-from eqtlnet.results.columns import PATTERN_SCHEMA
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.stats.communities import neighbour_clusters
 from eqtlnet.stats.tail import chi2_log_pvalues
@@ -28,7 +29,7 @@ def find_patterns(
         clusters = [
             _cluster(rows, min_states, resolution, seed) for _, rows in leads.groupby("group")
         ]
-        table = step.save(layout.PATTERNS, PATTERN_SCHEMA, list(filter(None, clusters)))
+        table = step.save(Tables.patterns, list(filter(None, clusters)))
         count = len(table.group_by(["group", "pattern"]).aggregate([]))
         options = {"min_states": min_states, "resolution": resolution, "seed": seed}
         return step.finish("patterns", options | {"n_genes": len(table), "n_patterns": count})
@@ -52,4 +53,4 @@ def _cluster(
         "pattern": neighbour_clusters(profiles, resolution, seed).tolist(),
         "profile": list(profiles),
     }
-    return pa.table(columns, PATTERN_SCHEMA)
+    return pa.table(columns, Tables.patterns.schema())

@@ -15,7 +15,9 @@ from eqtlnet.networks.instruments import Instruments
 from eqtlnet.networks.iv import total_effects
 from eqtlnet.networks.trans import TransTests
 from eqtlnet.networks.two_stage import direct_effects
-from eqtlnet.results import layout
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.scan.tiles.choice import choose_tile
 from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.workflow.reopening.stored_study import StoredGroup
@@ -66,7 +68,7 @@ def _hotspots(
     """Test an even spread of variants, and the scan's best, as if all had been tested."""
     study, order = group.study, group.study.index.order
     rows = [("group", "=", group.name), ("qvalue", "<=", fdr)]
-    known = study.results.read(layout.TRANS, columns=["variant_id"], filters=rows)
+    known = study.results.read(Tables.trans, columns=["variant_id"], filters=rows)
     ids = (
         known["variant_id"]
         .value_counts()

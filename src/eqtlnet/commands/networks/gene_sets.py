@@ -11,13 +11,14 @@ from scipy import sparse
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
 from eqtlnet.io.gene_lists import GeneSets, read_gmt, read_ontology
-from eqtlnet.results import layout
-from eqtlnet.results.columns import GENE_SET_SCHEMA
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.study.gene_names import GeneNames
-from eqtlnet.workflow.reopening.steps import step_on, table_of
+from eqtlnet.workflow.reopening.steps import step_on
 
 _FEWEST_GENES, _REPORTED_P = 5, 0.05
 Rows = list[dict[str, Any]]
@@ -47,7 +48,7 @@ def enrich_gene_sets(
             for g in stored.analysed_groups.values()
             for row in _of_group(stored, g, tests)
         ]
-        step.save(layout.GENE_SETS, GENE_SET_SCHEMA, [table_of(rows, GENE_SET_SCHEMA)])
+        step.save_rows(Tables.gene_sets, rows)
         enriched = {
             (row["group"], row["kind"], row["list"])
             for row in rows

@@ -8,12 +8,13 @@ from eqtlnet.input_types import PathLike
 from eqtlnet.io.gene_lists import read_names
 from eqtlnet.networks.graph import node_table
 from eqtlnet.options import refuse_unused
-from eqtlnet.results import layout
-from eqtlnet.results.columns import NODE_SCHEMA
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import Settings
 from eqtlnet.study.gene_names import GeneNames
-from eqtlnet.workflow.reopening.steps import step_on, table_of
+from eqtlnet.workflow.reopening.steps import step_on
 
 
 def find_modules(
@@ -28,7 +29,7 @@ def find_modules(
     seed = settings.seed
     with step_on(results) as step, Progress(settings.quiet).step("Finding modules"):
         edges, genes = step.stored.edges, step.stored.genes
-        is_resampled = step.stored.record["network"]["bootstrap"] > 0
+        is_resampled = step.stored.scan_record["network"]["bootstrap"] > 0
         refuse_unused(
             "needs a network made with --bootstrap",
             min_frequency=min_frequency and not is_resampled,
@@ -42,9 +43,9 @@ def find_modules(
                 genes.query("group == @name and status == 'ok'")[["group", "gene_id", "gene_name"]]
             )
             nodes["is_tf"] = None if factors is None else nodes["gene_id"].isin(factors)
-            tables.append(table_of(nodes.to_dict("records"), NODE_SCHEMA))
+            tables.append(Tables.nodes.from_rows(nodes.to_dict("records")))
             counts[name] = {f"n_{k}s": nodes[k].nunique() for k in ("component", "module")}
             counts[name] |= {"n_genes": len(nodes), "modularity": modularity}
-        step.save(layout.NODES, NODE_SCHEMA, tables)
+        step.save(Tables.nodes, tables)
         options = {"min_frequency": min_frequency, "greedy": greedy, "seed": seed}
         return step.finish("modules", options | {"groups": counts})

@@ -13,12 +13,14 @@ from eqtlnet.commands.networks.options import NetworkOptions
 from eqtlnet.commands.networks.published_methods import airqtl_network, signet_network
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.networks.edges import Edges
-from eqtlnet.results import layout
-from eqtlnet.results.columns import EDGE_SCHEMA, HOTSPOT_SCHEMA
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import RunningCluster
-from eqtlnet.workflow.reopening.steps import step_on, table_of
+from eqtlnet.workflow.reopening.steps import step_on
 from eqtlnet.workflow.reopening.stored_study import StoredGroup
 
 
@@ -31,7 +33,7 @@ def build_network(
 ) -> Results:
     """Write ``edges.parquet`` and ``hotspots.parquet``."""
     method, fdr, bootstrap, seed = options.method, options.fdr or 0, options.bootstrap, options.seed
-    Results.of(results).require("map", "a network")
+    Results.of(results).require(FolderKind.MAP, "a network")
     with (
         step_on(results) as step,
         step.resumable(settings, "network", asdict(options), genotypes, cluster) as job,
@@ -56,8 +58,8 @@ def build_network(
             counts[group.name] = _counts(group, edges) | {
                 "n_hotspots": len({row["variant"] for row in own})
             }
-        step.save(layout.HOTSPOTS, HOTSPOT_SCHEMA, [table_of(hotspots, HOTSPOT_SCHEMA)])
-        step.save(layout.EDGES, EDGE_SCHEMA, tables)
+        step.save_rows(Tables.hotspots, hotspots)
+        step.save(Tables.edges, tables)
         return step.finish(
             "network", asdict(options) | {"groups": counts, "seconds": job.progress.seconds}
         )
@@ -75,7 +77,8 @@ def _table(group: StoredGroup, edges: Edges) -> "pa.Table":
     columns["alternative_probabilities"] = [chances for _, chances in others]
     columns |= edges.columns
     arrays = [
-        pa.array(columns.get(f.name, [None] * count), f.type, from_pandas=True) for f in EDGE_SCHEMA
+        pa.array(columns.get(f.name, [None] * count), f.type, from_pandas=True)
+        for f in Tables.edges.schema()
     ]
     order = [
         ("mlog10p", "descending"),
@@ -83,7 +86,7 @@ def _table(group: StoredGroup, edges: Edges) -> "pa.Table":
         ("regulator", "ascending"),
         ("target", "ascending"),
     ]
-    return pa.table(arrays, schema=EDGE_SCHEMA).sort_by(order)
+    return pa.table(arrays, schema=Tables.edges.schema()).sort_by(order)
 
 
 def _counts(group: StoredGroup, edges: Edges) -> dict[str, Any]:

@@ -15,7 +15,10 @@ from eqtlnet.networks.genes import centred
 from eqtlnet.networks.signet import instruments as rules
 from eqtlnet.networks.signet.lasso import deal_folds
 from eqtlnet.networks.signet.stages import less_means, ridge_fits, signet_effects
-from eqtlnet.results import layout
+from eqtlnet.results.tables import (
+    Tables,
+)
+from eqtlnet.results.tables.declaration import Table
 from eqtlnet.stats.ancestry import genotype_pcs
 from eqtlnet.stats.basis import orthonormal
 from eqtlnet.study.relatedness import Relatedness
@@ -26,10 +29,10 @@ _SIGNET_PCS = 3
 
 
 def airqtl_network(group: StoredGroup) -> Edges:
-    study, record = group.study, group.study.results.record
+    study, record = group.study, group.study.results.scan_record
     if record["parameters"]["cis_only"]:
         raise InputError(f"{study.results.path}: --method airqtl needs a scan without --cis-only")
-    cis, trans = _pairs(group, layout.CIS, CIS_LEVEL), _pairs(group, layout.TRANS, 1)
+    cis, trans = _pairs(group, Tables.cis, CIS_LEVEL), _pairs(group, Tables.trans, 1)
     instruments = exclusive_instruments(cis, record["groups"][group.number]["n_cis_tests"])
     n_cis = group.windows.counts(study.index.loci[instruments["variant"].to_numpy(int)]).sum()
 
@@ -48,7 +51,7 @@ def airqtl_network(group: StoredGroup) -> Edges:
     )
 
 
-def _pairs(group: StoredGroup, table: str, pvalue: float) -> pd.DataFrame:
+def _pairs(group: StoredGroup, table: Table, pvalue: float) -> pd.DataFrame:
     """Return pairs with their genes and variants as numbers. Ids alone may repeat."""
     study, keys = group.study, ["variant_id", "pos", "ref", "alt"]
     rows = [("group", "=", group.name), ("pvalue", "<=", pvalue)]
@@ -109,7 +112,7 @@ def signet_network(group: StoredGroup, resamples: list[Indices], rng: np.random.
 
 def _phenotypes(group: StoredGroup) -> tuple[Floats, Floats]:
     """Return expression less the covariates, and less three genotype PCs too."""
-    study, record = group.study, group.study.results.record
+    study, record = group.study, group.study.results.scan_record
     assert not isinstance(group.fit.model, InteractionFit)
     means, covariates = group.fit.model.phenotypes
     n_pcs = record["groups"][group.number]["ancestry"]["genotype_pcs"]

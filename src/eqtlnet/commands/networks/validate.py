@@ -10,17 +10,18 @@ import pandas as pd
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.finemapping.annotations import read_annotation
 from eqtlnet.execute.progress import Progress
-from eqtlnet.input_types import PathLike
+from eqtlnet.input_types import PathLike, TablesLike
 from eqtlnet.io import regions
-from eqtlnet.io.columns import TableLike, Tables, named_tables
+from eqtlnet.io.columns import TableLike, named_tables
 from eqtlnet.io.gene_lists import read_knockdowns, read_string
-from eqtlnet.results import layout
-from eqtlnet.results.columns import SUPPORT_SCHEMA, VALIDATION_SCHEMA
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.contingency import fisher_test
 from eqtlnet.study.gene_names import GeneNames
-from eqtlnet.workflow.reopening.steps import step_on, table_of, with_qvalues
+from eqtlnet.workflow.reopening.steps import step_on, with_qvalues
 
 _PAIR = ["regulator", "target"]
 # A kind of evidence, a regulator, the genes that it was tested on, those found, and any effects.
@@ -33,7 +34,7 @@ def validate_network(
     string: PathLike | None,
     string_names: PathLike | None,
     knockdowns: TableLike | None,
-    binding: Tables,
+    binding: TablesLike | None,
     distance: int,
     quiet: bool,
 ) -> Results:
@@ -56,10 +57,8 @@ def validate_network(
             )
         ]
         linked = edges[:0] if string is None else _supported(edges, string, string_names, names)
-        step.save(
-            layout.SUPPORT, SUPPORT_SCHEMA, [table_of(linked.to_dict("records"), SUPPORT_SCHEMA)]
-        )
-        step.save(layout.VALIDATION, VALIDATION_SCHEMA, [table_of(rows, VALIDATION_SCHEMA)])
+        step.save_rows(Tables.support, linked.to_dict("records"))
+        step.save_rows(Tables.validation, rows)
         record = {
             "distance": distance,
             "n_edges": len(edges),
@@ -106,7 +105,7 @@ def _knockdowns(table: TableLike, names: GeneNames) -> Iterator[Evidence]:
 
 
 def _binding(
-    tables: Tables, genes: pd.DataFrame, names: GeneNames, distance: int
+    tables: TablesLike | None, genes: pd.DataFrame, names: GeneNames, distance: int
 ) -> Iterator[Evidence]:
     for name, table in named_tables(tables, "binding", regions.SUFFIXES).items():
         names.require_any([name], "--binding", "; name each file after its regulator")

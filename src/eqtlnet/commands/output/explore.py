@@ -16,11 +16,12 @@ from eqtlnet.io.gene_lists import read_gmt, read_names
 from eqtlnet.io.genes import read_genes
 from eqtlnet.io.networks import read_network
 from eqtlnet.networks.graph import node_table
-from eqtlnet.results.columns import GENE_SET_SCHEMA
 from eqtlnet.results.outputs import new_file
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.study.gene_names import GeneNames
 from eqtlnet.study.genes import place_genes
-from eqtlnet.workflow.reopening.steps import table_of
 
 
 def write_explorer(
@@ -61,8 +62,8 @@ def write_explorer(
         nodes, terms = node_table(own, greedy=False, seed=0)[0], None
         nodes["is_tf"] = nodes["gene_id"].isin(factors)
         if tests is not None:
-            terms = table_of(
-                tests.of("module", nodes, "module", "gene_id"), GENE_SET_SCHEMA
+            terms = Tables.gene_sets.from_rows(
+                tests.of("module", nodes, "module", "gene_id")
             ).to_pandas()
         networks.append(network_data(name, own, nodes, table, terms))
     with replacing(path) as draft:

@@ -20,9 +20,12 @@ from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.states import JOINT
 from eqtlnet.options import refuse_unused
 from eqtlnet.plot import summaries
-from eqtlnet.results import layout
 from eqtlnet.results.outputs import filled
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.study.covariates import listed_names
 from eqtlnet.workflow.job import start_job
@@ -55,8 +58,8 @@ def export_results(
         raise InputError(
             "the eQTL Catalogue is on GRCh38: say --build GRCh38, or lift the genotypes over first"
         )
-    if format != "tsv" and (format != "tensorqtl" or results.record["command"] != "interact"):
-        results.require("map", f"--format {format}")
+    if format != "tsv" and (format != "tensorqtl" or results.kind is not FolderKind.INTERACT):
+        results.require(FolderKind.MAP, f"--format {format}")
     names = listed_names(genes, pd.Index(results.genes["gene_id"]))
     wanted = [summaries.gene_row(results, name, None)["gene_id"] for name in names] or None
     with (
@@ -89,9 +92,9 @@ def export_results(
 
 
 def _tsv(results: Results, wanted: list[str] | None) -> Iterator[Piece]:
-    for name in results.table_names:
+    for name in results.tables:
         table = results.dataset(name)
-        target = name.replace(".parquet", ".tsv" + ".gz" * (name in layout.LONG))
+        target = f"{name.name}.tsv.gz" if name.is_long else f"{name.name}.tsv"
         rows = (
             pc.field("gene_id").isin(wanted) if wanted and "gene_id" in table.schema.names else None
         )
@@ -101,14 +104,14 @@ def _tsv(results: Results, wanted: list[str] | None) -> Iterator[Piece]:
 
 
 def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
-    record = tables.results.record
+    record = tables.results.scan_record
     if record["command"] == "interact":
         if len(record["groups"][tables.number]["states"]) > 1:
             raise InputError("tensorQTL's tables have room for one state; use --format tsv")
-        parts = tables.parts(layout.INTERACTIONS, pc.field("state") == JOINT)
+        parts = tables.parts(Tables.interactions, pc.field("state") == JOINT)
         laid_out = layouts.tensorqtl_interactions
     else:
-        parts, laid_out = tables.parts(layout.CIS), layouts.tensorqtl_pairs
+        parts, laid_out = tables.parts(Tables.cis), layouts.tensorqtl_pairs
     for part in parts:
         for chromosome, pairs in part.groupby("chrom"):
             yield f"{stem}.cis_qtl_pairs.{files.stem(chromosome)}.parquet", laid_out(pairs)
@@ -117,10 +120,10 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     own = record["groups"][tables.number]
     threshold = REPORTED_FDR * max(own["n_egenes"], 1) / max(own["n_cis_genes"], 1)
     yield f"{stem}.cis_qtl.txt.gz", layouts.tensorqtl_genes(tables.leads, threshold)
-    for part in tables.parts(layout.TRANS):
+    for part in tables.parts(Tables.trans):
         yield f"{stem}.trans_qtl_pairs.parquet", layouts.tensorqtl_trans(part)
     if "signals" in record:
-        signals = tables.whole(layout.SIGNALS).rename(
+        signals = tables.whole(Tables.signals).rename(
             columns={"pvalue": "pvalue_nominal", "gene_pvalue": "pvalue"}
         )
         signals = signals.merge(tables.genes[["gene_id", "n_variants"]])
@@ -130,26 +133,26 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
 
 
 def _catalogue(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
-    for part in tables.parts(layout.CIS):
+    for part in tables.parts(Tables.cis):
         yield f"{stem}.all.tsv.gz", layouts.catalogue_pairs(part)
     yield f"{stem}.permuted.tsv.gz", layouts.catalogue_genes(tables.leads)
     if "finemap" in tables.results.record and len(members := tables.set_members()):
         tests = tables.whole(
-            layout.CIS, pc.field("variant_id").isin(members["variant_id"].unique().tolist())
+            Tables.cis, pc.field("variant_id").isin(members["variant_id"].unique().tolist())
         )
         members = members.merge(tests[["gene_id", *VARIANT, "beta", "se", "pvalue"]])
-        window = tables.results.record["finemap"]["window"]
+        window = tables.results.scan_record["finemap"]["window"]
         yield f"{stem}.credible_sets.parquet", layouts.catalogue_sets(members, window)
 
 
 def _smr(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
-    for part in tables.parts(layout.CIS):
+    for part in tables.parts(Tables.cis):
         yield f"{stem}.query.txt", layouts.smr_pairs(part)
 
 
 def _locuszoom(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     if len(ids := tables.chosen["gene_id"]):
-        cis = tables.whole(layout.CIS, pc.field("gene_id").isin(ids.tolist()))
+        cis = tables.whole(Tables.cis, pc.field("gene_id").isin(ids.tolist()))
         for gene, pairs in cis.groupby("gene_id"):
             yield f"{stem}/{files.stem(gene)}.tsv.gz", layouts.locuszoom_pairs(pairs)
 
@@ -188,7 +191,7 @@ def _mashr(groups: list[GroupTables]) -> Iterator[Piece]:
     strong = pd.util.hash_pandas_object(best[keys], index=False)
     share = _RANDOM_PAIRS / max(leads.groupby("group")["n_variants"].sum().max(), 1)
     found: dict[str, list[pd.DataFrame]] = {"strong": [], "random": []}
-    for part in (part for group in groups for part in group.parts(layout.CIS)):
+    for part in (part for group in groups for part in group.parts(Tables.cis)):
         hashes = pd.util.hash_pandas_object(part[keys], index=False)
         found["strong"].append(part[hashes.isin(strong)])
         found["random"].append(part[hashes / 2**64 < share])

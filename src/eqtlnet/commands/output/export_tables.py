@@ -9,9 +9,12 @@ import pyarrow.compute as pc
 
 from eqtlnet.arrays import slices
 from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.results import layout
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
+from eqtlnet.results.tables.declaration import Table
 from eqtlnet.settings import REPORTED_FDR
 
 VARIANT = ["variant_id", "pos", "ref", "alt"]
@@ -35,7 +38,7 @@ class GroupTables:
         ]
         self.genes = genes if wanted is None else genes[genes["gene_id"].isin(wanted)]
 
-    def parts(self, table: str, where: "pc.Expression | None" = None) -> Iterator[pd.DataFrame]:
+    def parts(self, table: Table, where: "pc.Expression | None" = None) -> Iterator[pd.DataFrame]:
         rows = pc.field("group") == self.name
         if self._wanted is not None:
             rows &= pc.field("gene_id").isin(self._wanted)
@@ -45,7 +48,7 @@ class GroupTables:
             if len(batch):
                 yield self.completed(batch.to_pandas())
 
-    def whole(self, table: str, where: "pc.Expression | None" = None) -> pd.DataFrame:
+    def whole(self, table: Table, where: "pc.Expression | None" = None) -> pd.DataFrame:
         none = self.results.dataset(table).schema.empty_table().to_pandas()
         return pd.concat(
             list(self.parts(table, where)) or [self.completed(none)], ignore_index=True
@@ -71,7 +74,7 @@ class GroupTables:
 
     def set_members(self) -> pd.DataFrame:
         """Return the credible sets' pairs, with each set's size and purity."""
-        calls = self.whole(layout.FINEMAP, pc.field("credible_set") > 0)
+        calls = self.whole(Tables.finemap, pc.field("credible_set") > 0)
         sets = self.results.credible_sets[
             ["group", "gene_id", "credible_set", "n_variants", "purity"]
         ]

@@ -26,6 +26,7 @@ from eqtlnet.plot import figures, gene_panels, summaries
 from eqtlnet.plot.style import saved
 from eqtlnet.results import folder, layout, manifest
 from eqtlnet.results.private import held
+from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.study.covariates import listed_names
@@ -54,12 +55,12 @@ def write_report(
     results.require_scan("a report")
     with held(results.path), start_job(settings) as job:
         stored = results.current()
-        if stored.record["command"] == "interact":
+        if stored.kind is FolderKind.INTERACT:
             interacting = stored
         states = None if interacting is None else Results.of(interacting)
         if states is not None:
-            states.require("interact", "--interacting")
-        chosen, (paragraph, references) = _chosen(stored, genes, top), methods(stored.record)
+            states.require(FolderKind.INTERACT, "--interacting")
+        chosen, (paragraph, references) = _chosen(stored, genes, top), methods(stored.scan_record)
         is_shared = not (chosen.empty or _has_donors_data(stored))
         keeps_earlier = _loses_figures(stored.path, is_shared)
         with job.progress.step("Drawing the report"):
@@ -69,7 +70,7 @@ def write_report(
                 if states is not None:
                     _draw_states(cards, states)
             text = (
-                account(stored.record)
+                account(stored.scan_record)
                 | _overview(stored)
                 | {"cards": list(cards.values()), "no_cards": is_shared}
             )
@@ -115,7 +116,7 @@ def _picture(
 
 
 def _overview(results: Results) -> dict[str, Any]:
-    record, names = results.record, list(results.analysed_groups.values())
+    record, names = results.scan_record, list(results.analysed_groups.values())
     has_trans = any(group.get("n_trans_rows") for group in record["groups"])
     kinds: list[figures.Tests] = ["genes", "cis", "trans"] if has_trans else ["genes", "cis"]
     found: dict[str, Any] = {
@@ -179,7 +180,7 @@ def _draw_loci(cards: Cards, results: Results, genotypes: GenotypesLike | None, 
                     gene_panels.draw_locus, variants=summaries.locus(gene), gene=gene_row
                 )
                 pictures.append(_picture(draw, _LOCUS_WORDS))
-                if results.record["command"] == "map":
+                if results.kind is FolderKind.MAP:
                     classes, scale = summaries.by_genotype(gene), summaries.scale_of(results)
                     draw = partial(
                         gene_panels.draw_by_genotype, classes=classes, gene=gene_row, scale=scale

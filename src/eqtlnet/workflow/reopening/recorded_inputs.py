@@ -17,6 +17,7 @@ from eqtlnet.options import flag
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.private import spill_folder
 from eqtlnet.results.provenance import fingerprint
+from eqtlnet.results.record import Fingerprint
 from eqtlnet.results.results import Results
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.reopening.same_genotypes import require_same_genotypes
@@ -46,7 +47,11 @@ def require_same_files(results: Results, fingerprints: dict[str, Any]) -> None:
             )
 
 
-def _digests(files: list[dict[str, Any]]) -> list[str]:
+def _has_same_contents(first: Fingerprint, second: Fingerprint) -> bool:
+    return first["digest"] == second["digest"] and first["bytes"] == second["bytes"]
+
+
+def _digests(files: list[Fingerprint]) -> list[str]:
     return sorted(file["digest"] for file in files)
 
 
@@ -64,8 +69,7 @@ def recorded_input(results: Results, role: str, given: Any) -> Any:
         return getattr(results.sources, role)
     for file in files:
         path = Path(file["path"])
-        current = fingerprint(path) if path.exists() else {}
-        if any(current.get(key) != file[key] for key in ("digest", "bytes")):
+        if not path.exists() or not _has_same_contents(fingerprint(path), file):
             raise InputError(
                 f"{path}: has {'changed' if path.exists() else 'gone'} since the results were "
                 f"made; say where that input is with {flag(role)}"

@@ -18,6 +18,11 @@ from eqtlnet.results import folder, layout, manifest
 from eqtlnet.results.private import OWNER_ONLY, held
 from eqtlnet.results.provenance import stamp_of
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    files_of_step,
+    steps_derived_from,
+)
+from eqtlnet.results.tables.declaration import Table
 from eqtlnet.settings import Settings
 from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.workflow.job import Job, RunningCluster, start_job
@@ -40,10 +45,15 @@ class Step:
             raise InputError(f"{path}: was not written by eqtlnet; move it away")
         return self.drafts.setdefault(name, draft_of(self.stored.path / path.name))
 
-    def save(self, name: str, schema: "pa.Schema", parts: "list[pa.Table]") -> "pa.Table":
-        table = pa.concat_tables([schema.empty_table(), *parts])
-        pq.write_table(table, self.draft(name))
-        return table
+    def save(self, table: Table, parts: "list[pa.Table]") -> "pa.Table":
+        """Write a table from its parts, of which there may be none, and return it whole."""
+        contents = pa.concat_tables([table.schema().empty_table(), *parts])
+        pq.write_table(contents, self.draft(table.file))
+        return contents
+
+    def save_rows(self, table: Table, rows: list[dict[str, Any]]) -> None:
+        """Write a table from its rows."""
+        self.save(table, [table.from_rows(rows)])
 
     @contextmanager
     def resumable(
@@ -84,11 +94,13 @@ class Step:
 
         Until all are in place the record says that the step has not run.
         """
-        path, outdated = self.stored.path, [key, *layout.READ_BY.get(key, ())]
+        path, outdated = self.stored.path, [key, *steps_derived_from(key)]
         kept = {name: part for name, part in self.stored.record.items() if name not in outdated}
-        tables = [table for step in outdated for table in layout.MADE_BY[step]]
-        earlier = manifest.entries(kept["files"], tables)
-        files = {file: size for file, size in kept["files"].items() if file not in earlier}
+        tables = [table for step in outdated for table in files_of_step(step)]
+        earlier = manifest.entries(self.stored.record["files"], tables)
+        files = {
+            file: size for file, size in self.stored.record["files"].items() if file not in earlier
+        }
         unsettled = dict.fromkeys([*earlier, *self.drafts])
         folder.write_record(path, kept | {"files": files | unsettled})
         manifest.delete(path, earlier)
@@ -116,15 +128,6 @@ def step_on(results: str | Path | Results) -> Iterator[Step]:
         finally:
             for path in results.path.glob(DRAFTS):
                 remove(path)
-
-
-def table_of(rows: list[dict[str, Any]], schema: "pa.Schema") -> "pa.Table":
-    return pa.table(
-        {
-            f.name: pa.array([row.get(f.name) for row in rows], f.type, from_pandas=True)
-            for f in schema
-        }
-    )
 
 
 def with_qvalues(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

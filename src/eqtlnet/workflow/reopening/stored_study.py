@@ -17,11 +17,12 @@ from eqtlnet.finemapping.stepwise import Signal, independent_signals, lead_row
 from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.models.scores import GeneScores
-from eqtlnet.results import layout
-from eqtlnet.results.columns import FINEMAP_SCHEMA
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import PairLabels
 from eqtlnet.results.results import Results
+from eqtlnet.results.tables import (
+    Tables,
+)
 from eqtlnet.scan.variants import ANY_VARIANT, VariantFilter
 from eqtlnet.scan.windows import CisWindows, VariantIndex, loci_of
 from eqtlnet.settings import REPORTED_FDR
@@ -134,9 +135,9 @@ class StoredGroup:
         """The variants of the credible sets, if there are any."""
         results, columns = self.study.results, ["gene_id", "variant_id", "pos", "credible_set"]
         if "finemap" not in results.record:
-            return FINEMAP_SCHEMA.empty_table().select(columns).to_pandas()
+            return Tables.finemap.schema().empty_table().select(columns).to_pandas()
         rows = [("group", "=", self.name), ("credible_set", ">", 0)]
-        return results.read(layout.FINEMAP, columns=columns, filters=rows)
+        return results.read(Tables.finemap, columns=columns, filters=rows)
 
     def open(self, gene: Any, region: Region | None = None) -> "OpenGene":
         """``gene`` is a row of ``genes``, as a named tuple."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from eqtlnet.expression.normalise import Cells, Normaliser
 from eqtlnet.models.fit import FEWEST_DF
 from eqtlnet.models.glmm.blocks import GeneBlocks
 from eqtlnet.models.glmm.units import Units
+from eqtlnet.results.record import GroupRecord
 from eqtlnet.study.design import Design, count_columns
 from eqtlnet.study.relatedness import Relatedness
 from eqtlnet.study.roster import FEWEST_DONORS
@@ -34,7 +35,7 @@ class FittedGroup:
 
     number: int
     status: Array
-    record: dict[str, Any]
+    record: GroupRecord
     donors: Indices
     scores_nbytes: int = 0
     columns: dict[str, Array] = field(default_factory=dict)
@@ -208,7 +209,10 @@ class Groups:
             fitted.skip(f"{count} donor-level covariates are too many for {len(donors)} donors")
             return None
         structure = self._structure.adjustment(donors, own)
-        fitted.record |= {"ancestry": structure.record, "redundant_covariates": design.redundant}
+        fitted.record |= {
+            "ancestry": cast(Any, structure.record),
+            "redundant_covariates": design.redundant,
+        }
         return ReadyGroup(
             fitted, group, self._study, cells, design, own, structure, self._random_batch, self._job
         )
@@ -217,7 +221,7 @@ class Groups:
         study, quality = self._study, group.quality
         donors, placed = study.donors(group), self._inputs.genes["status"].to_numpy()
         lost = len(np.unique(study.roster.donor[group.rows])) - len(donors)
-        record = {
+        record: GroupRecord = {
             "name": group.name,
             "skipped": None,
             "n_donors": len(donors),
