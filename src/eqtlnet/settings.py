@@ -214,8 +214,6 @@ class Settings:
 
     def __post_init__(self) -> None:
         _convert_fields(self)
-        if self.model in ("count", "nb") and self.normalize != "auto":
-            raise InputError(f"--model {self.model} takes raw counts, so --normalize cannot apply")
         for name, (low, high) in _RANGES.items():
             if getattr(self, name) is not None:
                 require_range(name, getattr(self, name), low, high)
@@ -291,8 +289,6 @@ class InteractionSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.method == "airqtl" and self.model not in ("auto", "linear"):
-            raise InputError(f"--method airqtl is a linear model, not --model {self.model}")
         if self.method == "nathan" and self.trans:
             raise InputError(
                 "--method nathan fits one pair at a time; give them in --pairs, not --trans"

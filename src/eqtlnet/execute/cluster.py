@@ -1,5 +1,7 @@
 """Runs a step's parts on Dask's workers, in tasks whose size follows from those already timed."""
 
+from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
+from eqtlnet.execute.checkpoints import SavedPart
 import importlib
 import math
 import pickle
@@ -19,7 +21,7 @@ from eqtlnet.settings import Slurm
 try:
     import distributed
 
-    from eqtlnet.execute.shipping import Run, Shipment
+    from eqtlnet.execute.shipping import Shipment
     from eqtlnet.execute.slurm import slurm_cluster
 except ImportError as error:
     raise InputError(
@@ -38,11 +40,11 @@ class Cluster:
     def __init__(self, client: "distributed.Client", folder: Path, supply: Supply) -> None:
         self._client, self.folder, self._supply = client, folder, supply
 
-    def run(self, run: Run, parts: list[tuple[Any, Path]], least: int) -> Iterator[None]:
+    def run(self, make_tasks: TaskMaker[Any], parts: list[SavedPart], batch_size: int) -> Iterator[None]:
         """Have each part's outcome saved at its path, and yield as they are, in order."""
         if not parts:
             return
-        shipment = Shipment.of(run, self.folder / f"{secrets.token_hex(8)}.work")
+        shipment = Shipment.of(make_tasks, self.folder / f"{secrets.token_hex(8)}.work")
         task, running, is_done = _task(), dict[Any, range](), [False] * (len(parts) + 1)
         n_sent = n_yielded = n_timed = 0
         seconds, has_news = 0.0, threading.Event()
@@ -51,7 +53,7 @@ class Cluster:
                 self._supply(seconds / max(n_timed, 1) * (len(parts) - n_timed))
                 slots = max(sum(self._client.nthreads().values()), 1)
                 while n_sent < len(parts) and len(running) < 2 * slots:
-                    size = max(least, int(_SECONDS_PER_TASK * n_timed / max(seconds, 1e-3)))
+                    size = max(batch_size, int(_SECONDS_PER_TASK * n_timed / max(seconds, 1e-3)))
                     # Tasks shrink towards the end, so that all workers finish together.
                     size = min(size, math.ceil((len(parts) - n_sent) / (2 * slots)))
                     own, n_sent = range(n_sent, n_sent + size), n_sent + size

@@ -4,6 +4,8 @@ Its arrays go into one file, of which a worker maps only what it touches. The ne
 file's name and the digest of its pickle, so a worker unpickles only what the client made.
 """
 
+from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
+from eqtlnet.execute.checkpoints import SavedPart, saving_tasks
 import hashlib
 import io
 import mmap
@@ -26,9 +28,8 @@ from eqtlnet.execute.outcomes import save_outcome
 from eqtlnet.execute.scratch import write_buffers
 from eqtlnet.settings import Settings
 
-Run = Callable[[list[Any]], Iterable[Any]]
 _LOCK = threading.Lock()
-_OPEN: dict["Shipment", Run] = {}
+_OPEN: dict["Shipment", TaskMaker[Any]] = {}
 
 
 @dataclass(frozen=True)
@@ -38,16 +39,16 @@ class Shipment:
     digest: str
 
     @classmethod
-    def of(cls, run: Run, path: Path) -> "Shipment":
+    def of(cls, make_tasks: TaskMaker[Any], path: Path) -> "Shipment":
         buffers: list[pickle.PickleBuffer] = []
-        _Pickler(outline := io.BytesIO(), 5, buffers.append).dump(run)
+        _Pickler(outline := io.BytesIO(), 5, buffers.append).dump(make_tasks)
         with path.open("wb") as file:
             contents = pickle.dumps((write_buffers(file, buffers), outline.getvalue()))
             start = file.tell()
             file.write(contents)
         return cls(path, start, hashlib.sha256(contents).hexdigest())
 
-    def unpack(self) -> Run:
+    def unpack(self) -> TaskMaker[Any]:
         with self.path.open("rb") as file:
             view = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
         contents = bytes(view[self.start :])
@@ -70,7 +71,7 @@ def _named(module: str, name: str) -> Any:
     return getattr(import_module(module), name)
 
 
-def run_parts(shipment: Shipment, parts: list[tuple[Any, Path]]) -> float:
+def run_parts(shipment: Shipment, parts: list[SavedPart]) -> float:
     """On a worker: save the parts' outcomes, and return the seconds that they took."""
     with _LOCK:
         if shipment not in _OPEN:
@@ -78,8 +79,8 @@ def run_parts(shipment: Shipment, parts: list[tuple[Any, Path]]) -> float:
             _OPEN[shipment] = shipment.unpack()
             import_module("scipy.linalg")  # as in `start_workers`
             threadpool_limits(1, user_api="blas")
-        run = _OPEN[shipment]
+        make_tasks = _OPEN[shipment]
     start = time.perf_counter()
-    for (_, path), outcome in zip(parts, run([part for part, _ in parts]), strict=True):
-        save_outcome(path, outcome)
+    for task in saving_tasks(make_tasks, parts):
+        task()
     return time.perf_counter() - start

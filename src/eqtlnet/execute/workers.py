@@ -1,76 +1,39 @@
 """The one place that runs independent parts in parallel."""
 
+import operator
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
-from eqtlnet.execute.checkpoints import Journal
-from eqtlnet.execute.rehearsal import Rehearsal
+from eqtlnet.execute.steps import HeavyStep, Outcome, StepHandler, Task
 
 Part = TypeVar("Part")
-Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
 class Workers:
     """Threads that run parts and hand back their outcomes in order.
 
-    The order makes every sum, and so every result, the same for any number of threads.
+    The order makes every sum, and so every result, the same for any number of threads. Heavy steps
+    go through the ``handler``, if there is one, which saves their parts or samples them.
     """
 
     count: int = 1
     pool: ThreadPoolExecutor | None = None
-    journal: Journal | Rehearsal | None = None
+    handler: StepHandler | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """On another machine, each of Dask's threads works alone."""
         return Workers, ()
 
-    def resumable(
-        self,
-        step: str,
-        run: Callable[[list[Part]], Iterable[Outcome]],
-        parts: Sequence[Part],
-        least: int = 1,
-    ) -> Iterator[Outcome]:
-        """Yield the outcomes of a heavy step, whose parts are kept and may run on a cluster.
-
-        ``run`` yields the outcomes of any of the parts, and is best given ``least`` at a time. It
-        changes nothing but files that only those parts write. ``step`` is unique in its command.
-        """
-        if self.journal is None:
-            return iter(run(list(parts)))
-        return self.journal.stream(step, run, parts, least)
-
-    def each(
-        self, step: str, work: Callable[[Part], Outcome], parts: Sequence[Part]
-    ) -> Iterator[Outcome]:
-        """The same, for parts that share no work."""
-        return self.resumable(step, partial(self.stream, self.keeping(step, work)), parts)
-
-    def keeping(
-        self,
-        step: str,
-        work: Callable[[Part], Outcome],
-        part_of: Callable[[Part], Any] = lambda part: part,
-    ) -> Callable[[Part], Outcome]:
-        """Have a thread save its part at once, and not when those before it are done."""
-        if not isinstance(journal := self.journal, Journal) or journal.cluster is not None:
-            return work
-        return lambda given: journal.save(step, part_of(given), work(given))
-
-    def once(self, step: str, work: Callable[[], Outcome]) -> Outcome:
-        """Do something here, unless an earlier attempt did."""
-        return work() if self.journal is None else self.journal.once(step, work)
-
     def stream(self, work: Callable[[Part], Outcome], parts: Iterable[Part]) -> Iterator[Outcome]:
-        """Yield outcomes, drawing only a few parts ahead so that memory stays bounded."""
+        """Yield ``work(part)``, drawing only a few parts ahead so that memory stays bounded."""
         if self.pool is None:
             yield from map(work, parts)
             return
@@ -83,7 +46,39 @@ class Workers:
             yield pending.popleft().result()
 
     def run(self, work: Callable[[Part], Outcome], parts: Iterable[Part]) -> list[Outcome]:
+        """Return ``work(part)`` for all the parts."""
         return list(self.stream(work, parts))
+
+    def stream_step(self, step: HeavyStep[Outcome]) -> Iterator[Outcome]:
+        """Yield the outcomes of a heavy step, whose parts are saved and may run on a cluster."""
+        run_tasks = partial(self.stream, operator.call)
+        if self.handler is None:
+            return run_tasks(step.make_tasks(list(step.parts)))
+        return self.handler.outcomes(step, run_tasks)
+
+    def stream_resumable(
+        self,
+        name: str,
+        work: Callable[[Part], Outcome],
+        parts: Sequence[Part],
+        *,
+        feeds_later_steps: bool = False,
+    ) -> Iterator[Outcome]:
+        """Yield ``work(part)`` as a heavy step, for parts that share no work."""
+
+        def make_tasks(some_parts: list[Part]) -> list[Task[Outcome]]:
+            return [partial(work, part) for part in some_parts]
+
+        step = HeavyStep(name, parts, make_tasks, feeds_later_steps=feeds_later_steps)
+        return self.stream_step(step)
+
+    def once(self, name: str, task: Task[Outcome]) -> Outcome:
+        """Run a task in this process, unless an earlier attempt saved its outcome."""
+        return task() if self.handler is None else self.handler.once(name, task)
+
+    def one_at_a_time(self) -> "Workers":
+        """Return workers that run parts in the calling thread, for parts that use the pool."""
+        return replace(self, pool=None)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """The methods paragraph, from ``run.json``."""
 
+from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 import re
 
 from eqtlnet.html_report.render import asset
@@ -13,10 +14,6 @@ _SCALES = {
     "log1p": "log-transformed expression",
     "rank": "rank-normalised expression",
     "none": "expression as given",
-}
-_MODELS = {
-    "count": "a Poisson mixed model of counts (Nathan et al. 2022) that allows for overdispersion",
-    "nb": "a negative binomial model of counts",
 }
 _INTERACTIONS = {
     "slopes": "score tests given the main effect, with random slopes for donors",
@@ -45,10 +42,8 @@ def _scan(record: ScanRecord) -> list[str]:
     study, given = record["study"], record["parameters"]
     groups = [group for group in record["groups"] if not group["skipped"]]
     mixed = " mixed" * (study["single_cell"] or any(g["ancestry"]["kinship"] for g in groups))
-    model = (
-        _MODELS.get(study["model"])
-        or f"a linear{mixed} model of {_SCALES[study['normalization'] or 'none']}"
-    )
+    values = _SCALES[study["normalization"] or "none"]
+    model = MODELS[study["model"]].in_methods.format(mixed=mixed, values=values)
     pcs = sorted({group["ancestry"]["genotype_pcs"] for group in groups})
     terms = [
         ", ".join(value) if isinstance(value, list) else value

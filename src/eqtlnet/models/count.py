@@ -1,5 +1,8 @@
 """Count models, as a linear mixed model of the donors' working responses."""
 
+from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
+from eqtlnet.execute.progress import Advance
+from typing import ClassVar
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
@@ -8,7 +11,6 @@ import numpy as np
 from scipy import linalg
 
 from eqtlnet.arrays import Array, Floats, Indices, join_rows, positions_by_label, take_rows
-from eqtlnet.execute.rehearsal import FITTING
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.covariance import ScoreCovariance, kinship_basis
 from eqtlnet.models.glmm.blocks import GeneBlock, GeneBlocks
@@ -49,22 +51,21 @@ class CountGenes:
 
 @dataclass(frozen=True)
 class CountFit:
+    marker_array: ClassVar[str] = "sampling_variance"
+
     design: DonorDesign
     genes: CountGenes
     related: RelatedVariances | None
 
     @classmethod
-    def estimate(
-        cls,
-        blocks: GeneBlocks,
-        genes: Indices,
-        kinship: Floats | None,
-        advance: Callable[[float], None],
-    ) -> tuple["CountFit", Array]:
+    def estimate(cls, group: GroupData, advance: Advance) -> tuple["CountFit", Array]:
         """Return the fit of those of the genes that can be fitted, and the status of each."""
+        blocks = group.gene_blocks()
+        genes = group.genes_to_fit
+        kinship = group.kinship
         design, parts = DonorDesign.of(blocks.units), []
         own = design.means[:, design.donor_level]
-        with_effect = blocks.model == "count" or blocks.units.has_donor_effect
+        with_effect = not blocks.family_class.has_dispersion or blocks.units.has_donor_effect
         free_share = 1 - own.shape[1] / len(own)
 
         def reduce(block: GeneBlock) -> tuple[CountGenes, Floats, Array]:
@@ -95,7 +96,7 @@ class CountFit:
                 status,
             )
 
-        for part in blocks.stream(FITTING, reduce, genes):
+        for part in blocks.stream("fitting", reduce, genes, feeds_later_steps=True):
             parts.append(part)
             advance(len(part[2]) / len(genes))
         records, residuals, statuses = zip(*parts, strict=True)

@@ -1,5 +1,9 @@
 """A group's fitted linear model: the little that is stored, and the scores that it rebuilds."""
 
+from eqtlnet.models.protocol import MIN_DONORS
+from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
+from eqtlnet.execute.progress import Advance
+from typing import ClassVar
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 
@@ -11,31 +15,34 @@ from eqtlnet.expression.moments import DonorMoments
 from eqtlnet.models.linear import LinearModel
 from eqtlnet.models.scores import ScoreSet
 
-FEWEST_DF = 5
 
 
 @dataclass(frozen=True)
 class LinearFit:
     """Donor-level phenotypes and covariates, neither rotated nor adjusted, and each gene's λ."""
 
+    marker_array: ClassVar[str] = "n_cells"
+
     moments: DonorMoments
     kinship: Floats | None
     ratio: Floats
 
     @classmethod
-    def estimate(
-        cls, moments: DonorMoments, kinship: Floats | None, *, fewest_donors: int, workers: Workers
-    ) -> tuple["LinearFit", Array]:
+    def estimate(cls, group: GroupData, advance: Advance) -> tuple["LinearFit", Array]:
         """Return the fit of the genes that can be fitted, and every gene's status."""
+        moments = group.adjusted_moments()
+        kinship = group.kinship
+        workers = group.workers
         status = np.full(len(moments.means), "too_few_donors", object)
         ratio = np.zeros(len(status))
         for genes, donors in _patterns(moments):
-            if len(donors) < fewest_donors:
+            if len(donors) < MIN_DONORS:
                 continue
             model = _model(moments, kinship, genes, donors, workers)
-            if model.df >= FEWEST_DF:
+            if model.df >= MIN_DF:
                 fit = model.fit()
                 status[genes], ratio[genes] = np.where(fit.varies, "ok", "constant"), fit.ratio
+        advance(1)
         fitted = np.flatnonzero(status == "ok")
         return cls(moments.select(fitted), kinship, ratio[fitted]), status
 

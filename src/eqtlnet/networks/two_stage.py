@@ -119,7 +119,9 @@ def _bootstrap(
 
     counts = np.zeros(len(edges))
     checkpoint = f"resampling {digest(keys, resamples[0])}"
-    for is_selected in workers.resumable(checkpoint, partial(map, refit), range(len(resamples))):
+    # Each resample keeps all threads busy by itself.
+    refits = workers.one_at_a_time().stream_resumable(checkpoint, refit, range(len(resamples)))
+    for is_selected in refits:
         counts += is_selected
         advance(1)
     return counts / len(resamples)

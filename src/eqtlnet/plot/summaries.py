@@ -1,5 +1,6 @@
 """The summaries that figures draw, from a results folder."""
 
+from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -204,4 +205,5 @@ def _levels_beside(state: int, names: list[str], values: Floats) -> Indices:
 
 
 def scale_of(results: Results) -> str:
-    return "" if results.scan_record["study"]["model"] == "linear" else ", natural logs"
+    model = MODELS[results.scan_record["study"]["model"]]
+    return ", natural logs" if model.takes_counts else ""

@@ -1,5 +1,7 @@
 """The individual-level part of the results: what rebuilds each group's donor scores."""
 
+from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
+from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,14 +18,6 @@ from eqtlnet.models.interaction.reduced import InteractionFit
 from eqtlnet.results.layout import INDIVIDUAL
 from eqtlnet.results.private import OWNER_ONLY
 
-# Each model, by an array that only it has.
-_KINDS: dict[str, Any] = {
-    "sampling_variance": CountFit,
-    "n_cells": LinearFit,
-    "caution": InteractionFit,
-}
-
-
 @dataclass(frozen=True)
 class GroupFit:
     """A group's null model, with the labels of its axes.
@@ -34,7 +28,7 @@ class GroupFit:
     donor_ids: Array
     genes: Indices
     tss: Indices
-    model: LinearFit | CountFit | InteractionFit
+    model: StoredFit
 
 
 class IndividualData:
@@ -49,7 +43,7 @@ class IndividualData:
 
     def fit(self, group: int) -> GroupFit:
         arrays = self._load(f"fit-{group}")
-        model = next(kind for name, kind in _KINDS.items() if name in arrays).from_arrays(arrays)
+        model = fit_from_arrays(arrays)
         return GroupFit(arrays["donor_ids"], arrays["genes"], arrays["tss"], model)
 
     def donor_ids(self, group: int) -> Array:

@@ -4,6 +4,7 @@ They are typed dictionaries, since users get the record as plain JSON. A key tha
 needs a line in docs/outputs.md and, if it is read, a value for older folders in `migrations`.
 """
 
+from eqtlnet.study.structure import AncestryRecord
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
@@ -54,16 +55,6 @@ class StudyRecord(TypedDict):
     removed: Exclusions
     expected: ExpectedOutput
     n_analysed_donors: int  # who are in a group that was analysed
-
-
-class AncestryRecord(TypedDict):
-    """How a group was adjusted for ancestry and relatedness."""
-
-    decision: str
-    genotype_pcs: int
-    kinship: bool
-    pvalue: NotRequired[float]
-    pvalue_after_pcs: NotRequired[float]
 
 
 class TransCounts(TypedDict, total=False):

@@ -1,5 +1,6 @@
 """The closing summary, in words that need no knowledge of the method."""
 
+from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from typing import Any
 
 from eqtlnet.results.record import GroupRecord, RunRecord, ScanRecord, step_entry
@@ -14,11 +15,6 @@ CHECKS = {
     "thinning": "thinned reads",
     "trans": "variants that have no cis effect",
 }
-_MODELS = {
-    "linear": "linear",
-    "count": "Poisson mixed model; effects are natural-log fold changes",
-    "nb": "negative binomial; effects are natural-log fold changes",
-}
 
 
 def summarise(record: RunRecord) -> list[str]:
@@ -30,7 +26,7 @@ def summarise(record: RunRecord) -> list[str]:
         f"Read {study['n_rows']:,} {unit}, {study['n_genes']:,} genes and {study['n_variants']:,} "
         f"variants ({'dosages' if study['has_dosages'] else 'hard calls'}); "
         f"{study['n_donors']:,} donors are in all inputs.",
-        f"Model: {_MODELS[study['model']]}"
+        f"Model: {MODELS[study['model']].in_summary}"
         + (
             f", with the normalisation {study['normalization']}." if study["normalization"] else "."
         ),

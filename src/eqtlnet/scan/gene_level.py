@@ -3,7 +3,7 @@
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, slices
-from eqtlnet.execute.checkpoints import digest
+from eqtlnet.execute.journal import digest
 from eqtlnet.execute.rehearsal import FITTING
 from eqtlnet.execute.workers import Workers
 from eqtlnet.scan.scanner import Tally

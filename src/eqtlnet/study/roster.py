@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.errors import InputError, examples
 from eqtlnet.io.columns import TableLike, are_row_numbers, as_ids, find_column, respelt
@@ -17,9 +18,6 @@ from eqtlnet.study.design import require_few_levels
 from eqtlnet.study.droplets import find_non_singlets
 from eqtlnet.study.exclusions import ExclusionLog
 
-# A scan needs this many donors. airqtl asks for 40; this lower limit admits small studies and rare
-# cell types. Chosen by judgement, not tuned.
-FEWEST_DONORS = 20
 _SINGLE_GROUP_NAME = "all"  # without --by
 
 
@@ -58,10 +56,10 @@ class Roster:
     def keep_donors(self, is_kept: Mask, reason: str, source: str) -> "Roster":
         """Exclude the unmarked donors and their cells, and count them under ``reason``."""
         n_donors_removed = int((~is_kept).sum())
-        if is_kept.sum() < FEWEST_DONORS:
+        if is_kept.sum() < MIN_DONORS:
             raise InputError(
                 f"{source}: {n_donors_removed} of {len(is_kept)} donors have "
-                f"{reason.replace('_', ' ')}, and a scan needs {FEWEST_DONORS}"
+                f"{reason.replace('_', ' ')}, and a scan needs {MIN_DONORS}"
             )
         is_cell_removed = (self.group >= 0) & ~is_kept[self.donor]
         n_removed = {
@@ -211,10 +209,10 @@ def _assign_groups(expression: Expression, settings: Settings) -> tuple[Indices,
         labels = labels + " | " + column
     is_labelled = np.all([column != "" for column in columns], axis=0)
     group_index, group_names = pd.factorize(labels.where(is_labelled), sort=True)
-    if len(group_names) * FEWEST_DONORS > len(labels):
+    if len(group_names) * MIN_DONORS > len(labels):
         raise InputError(
             f"{expression.source}: --by {settings.by} makes {len(group_names):,} groups of "
-            f"{len(labels):,} rows, and a group needs {FEWEST_DONORS} donors"
+            f"{len(labels):,} rows, and a group needs {MIN_DONORS} donors"
         )
     return group_index.astype(np.int32), list(group_names)
 
@@ -246,7 +244,7 @@ def _join_kinship(table: TableLike, exclusions: ExclusionLog) -> Floats:
 def _require_enough_donors(exclusions: ExclusionLog, source: str) -> None:
     """Refuse a study that has too few donors left, and say why the others were excluded."""
     n_donors = exclusions.donor_has_cells().sum()
-    if n_donors >= FEWEST_DONORS:
+    if n_donors >= MIN_DONORS:
         return
     losses = "".join(
         f"; {count} had {reason.replace('_', ' ')}"
@@ -254,7 +252,7 @@ def _require_enough_donors(exclusions: ExclusionLog, source: str) -> None:
     )
     raise InputError(
         f"{source}: only {n_donors} donors are in all inputs, and a scan needs "
-        f"{FEWEST_DONORS}{losses}"
+        f"{MIN_DONORS}{losses}"
     )
 
 

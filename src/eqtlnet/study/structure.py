@@ -1,5 +1,6 @@
 """Decides which genotype PCs and which kinship matrix adjust a group for population structure."""
 
+from typing import NotRequired, TypedDict
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,13 +11,28 @@ from eqtlnet.stats.ancestry import find_ancestry, genotype_pcs
 from eqtlnet.study.relatedness import Relatedness
 
 
+class _AncestryTest(TypedDict, total=False):
+    """The p-values of the ancestry test, if it was run."""
+
+    pvalue: float
+    pvalue_after_pcs: float
+
+
+class AncestryRecord(_AncestryTest):
+    """How a group was adjusted for ancestry and relatedness, as ``run.json`` says it."""
+
+    decision: str
+    genotype_pcs: int
+    kinship: bool
+
+
 @dataclass(frozen=True)
 class Adjustment:
     """What a group's model gains to account for ancestry and relatives."""
 
     pcs: Floats  # (donors, PCs), possibly with no columns
     kinship: Floats | None  # (donors, donors)
-    record: dict[str, Any]  # the group's "ancestry" in run.json
+    record: AncestryRecord
 
 
 @dataclass(frozen=True)
@@ -25,7 +41,7 @@ class _PcChoice:
 
     pcs: Floats  # (donors, PCs)
     decision: str  # in words, for the user
-    pvalues: dict[str, float] = field(default_factory=dict)  # of the ancestry test, if it was run
+    pvalues: _AncestryTest = field(default_factory=_AncestryTest)
     needs_kinship: bool = False  # structure remains, and is left to a kinship matrix
 
 
@@ -57,7 +73,7 @@ class StructureRule:
             kinship = kinship[np.ix_(donors, donors)]
             origin = "estimated" if is_estimated else "the given"
             decision += f"; {origin} kinship is in the model"
-        record = {
+        record: AncestryRecord = {
             "decision": decision,
             "genotype_pcs": choice.pcs.shape[1],
             "kinship": kinship is not None,
@@ -80,7 +96,7 @@ class StructureRule:
             decision = "not judged, as that needs common variants too far apart for LD"
             return _PcChoice(covariates[:, :0], decision)
         ancestry = find_ancestry(unlinked_sets.among(donors), covariates)
-        pvalues = {"pvalue": ancestry.pvalue, "pvalue_after_pcs": ancestry.pvalue_after}
+        pvalues: _AncestryTest = {"pvalue": ancestry.pvalue, "pvalue_after_pcs": ancestry.pvalue_after}
         n_pcs = ancestry.pcs.shape[1]
         if ancestry.remains:
             decision = f"structure that {n_pcs} genotype PCs do not remove, as with relatives"

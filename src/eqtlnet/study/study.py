@@ -1,5 +1,6 @@
 """Assembles the `Study`: everything that is known once the inputs are joined and filtered."""
 
+from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
 from collections import Counter
 from dataclasses import dataclass
 
@@ -70,7 +71,7 @@ class Study:
     source: str  # names the expression in messages
 
     @property
-    def model(self) -> str:
+    def model(self) -> Model:
         return self.treatment.model
 
     @property
@@ -216,7 +217,7 @@ def build_study(
     needs_complete_genes = (
         has_repeated_donors
         or choice.normalization == "normalisr"
-        or choice.model != "linear"
+        or choice.model.takes_counts
         or bool(metadata.states)
     )
     groups = []

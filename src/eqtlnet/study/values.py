@@ -1,5 +1,7 @@
 """Chooses the model and the normalisation that suit the expression's values."""
 
+from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
+from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +39,7 @@ class ModelChoice:
     """What kind of values the expression holds, and how they are modelled."""
 
     scale: Scale
-    model: str
+    model: Model
     normalization: str  # under a count model, it serves only the hidden factors
     divides_by_depth: bool  # the model or the normalisation takes sequencing depth into account
     has_depth_covariate: bool  # values that are not divided by depth are adjusted for it instead
@@ -55,7 +57,7 @@ def choose_model(
     """Choose one model and normalisation for all groups, so that their effects are on one scale."""
     scale = _detect_scale(expression, loaded, workers)
     has_counts = scale is Scale.COUNTS
-    model = _model_name(expression, has_counts, settings)
+    model = _resolve_model(expression, has_counts, settings)
     if settings.normalize == "auto":
         normalization = _default_normalization(has_counts, is_single_cell, settings)
     else:
@@ -95,15 +97,26 @@ def _detect_scale(expression: Expression, loaded: LoadedCells, workers: Workers)
     return scale_of_matrix(matrix, loaded.flags.has_negative, workers)
 
 
-def _model_name(expression: Expression, has_counts: bool, settings: Settings) -> str:
+def require_compatible_model(settings: Settings) -> None:
+    """Refuse options that contradict ``--model``, before any data are read."""
+    if settings.model == "auto" or not MODELS[settings.model].takes_counts:
+        return
+    if settings.normalize != "auto":
+        raise InputError(f"--model {settings.model} takes raw counts, so --normalize cannot apply")
+    if getattr(settings, "method", None) == "airqtl":
+        raise InputError(f"--method airqtl is a linear model, not --model {settings.model}")
+
+
+def _resolve_model(expression: Expression, has_counts: bool, settings: Settings) -> Model:
     """Resolve ``--model``, and refuse a count model for values that are not counts."""
     if getattr(settings, "method", None) == "airqtl":
-        return "linear"
+        return LINEAR
     if settings.model == "auto":
-        return "count" if has_counts and settings.normalize == "auto" else "linear"
-    if settings.model != "linear" and not has_counts:
-        raise not_counts(expression, f"--model {settings.model}")
-    return settings.model
+        return POISSON if has_counts and settings.normalize == "auto" else LINEAR
+    model = MODELS[settings.model]
+    if model.takes_counts and not has_counts:
+        raise not_counts(expression, f"--model {model.name}")
+    return model
 
 
 def _default_normalization(has_counts: bool, is_single_cell: bool, settings: Settings) -> str:

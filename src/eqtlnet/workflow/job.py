@@ -6,21 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
-from eqtlnet.execute.checkpoints import Journal
+from eqtlnet.execute.checkpoints import CheckpointStore, RemoteWorkers
 from eqtlnet.execute.limits import available_cores
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.execute.progress import Progress
-from eqtlnet.execute.rehearsal import Rehearsal
+from eqtlnet.execute.steps import StepHandler
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.execute.workers import Workers, start_workers
 from eqtlnet.results.layout import PARTS
 from eqtlnet.settings import Settings
 
-if TYPE_CHECKING:
-    from eqtlnet.execute.cluster import Cluster
-
-# The cluster of a command that is running, which its later steps share; or None.
-RunningCluster: TypeAlias = "Cluster | None"
 # What a cluster's workers import while this process reads the inputs: all the slow libraries.
 _WORKER_MODULES = "eqtlnet.results.individual", "eqtlnet.results.results", "eqtlnet.scan.scanner"
 
@@ -33,8 +28,14 @@ class Job:
     progress: Progress
 
     @property
-    def cluster(self) -> "Cluster | None":
-        return self.workers.journal.cluster if self.workers.journal else None
+    def checkpoints(self) -> CheckpointStore | None:
+        """Where the heavy steps' parts are saved, if they are."""
+        handler = self.workers.handler
+        return handler if isinstance(handler, CheckpointStore) else None
+
+    @property
+    def cluster(self) -> RemoteWorkers | None:
+        return self.checkpoints.cluster if self.checkpoints else None
 
     def scratch(self, allowance: int, folder: Path | None = None) -> Scratch:
         """Return a store for what the parts of a step read."""
@@ -42,12 +43,12 @@ class Job:
             return Scratch(allowance, folder)
         return Scratch(0, self.cluster.folder, is_shared=True)
 
-    def with_journal(self, journal: Journal | Rehearsal) -> "Job":
-        return replace(self, workers=replace(self.workers, journal=journal))
+    def with_handler(self, handler: StepHandler) -> "Job":
+        return replace(self, workers=replace(self.workers, handler=handler))
 
     @contextmanager
     def resumable(
-        self, folder: Path, stamp: str, cluster: RunningCluster = None
+        self, folder: Path, stamp: str, cluster: RemoteWorkers | None = None
     ) -> Iterator["Job"]:
         """Yield the job with its parts kept in ``folder``, and run on any cluster."""
         settings = self.settings
@@ -59,7 +60,7 @@ class Job:
                     settings.scheduler, folder / "shared", _WORKER_MODULES, settings.quiet
                 )
                 cluster = stack.enter_context(connection)
-            yield self.with_journal(Journal(folder / PARTS, stamp, cluster))
+            yield self.with_handler(CheckpointStore(folder / PARTS, stamp, cluster))
 
 
 @contextmanager

@@ -64,7 +64,7 @@ def _write_scan(draft: Path, record: Record, write: Writer, job: Job) -> None:
     for path in draft.rglob(DRAFTS):
         remove(path)
     record |= {"versions": versions(), "files": manifest.listing(draft)}
-    n_kept = job.workers.journal.n_kept if job.workers.journal else 0
+    n_kept = job.checkpoints.n_resumed if job.checkpoints else 0
     folder.write_record(
         draft, record | {"n_parts_resumed": n_kept, "seconds": job.progress.seconds}
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.arrays import Array, Floats, Indices, slices
 from eqtlnet.commands.checks.placeholder_inputs import with_stand_ins
 from eqtlnet.errors import InputError
@@ -24,7 +25,6 @@ from eqtlnet.simulation.mimic import Resample, draw_reads, labelled_cohort, resa
 from eqtlnet.simulation.recipes import Eqtls, Recipe
 from eqtlnet.simulation.record import Cohort
 from eqtlnet.simulation.template import Template
-from eqtlnet.study.roster import FEWEST_DONORS
 from eqtlnet.study.study import Study
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.scanning.inputs import Genome, Inputs, open_inputs
@@ -65,7 +65,7 @@ def mimic_cohort(
     for name, size in sizes.items():
         if size is not None:
             require_range(
-                f"n_{name}", size, FEWEST_DONORS if name == "donors" else 1, _LARGEST[name]
+                f"n_{name}", size, MIN_DONORS if name == "donors" else 1, _LARGEST[name]
             )
     rng, out = np.random.default_rng(settings.seed), Path(out).expanduser()
     with start_job(settings) as job, filled(out) as draft:

@@ -109,7 +109,7 @@ class Analysis:
                 record["expected"] = require_room(inputs, study, genome, self.out, job)
                 keep_genotype_object(inputs, genome, self.out)
                 groups = Groups(
-                    inputs, study, genome, random_batch=study.model != "linear", job=job
+                    inputs, study, genome, random_batch=study.model.takes_counts, job=job
                 )
                 fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
                 return groups.each("Fitting genes", fit), record

@@ -1,5 +1,6 @@
 """``eqtlnet finemap``: which of a gene's variants are causal."""
 
+from eqtlnet.execute.checkpoints import RemoteWorkers
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -25,7 +26,6 @@ from eqtlnet.results.tables import (
 )
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import REPORTED_FDR, Settings
-from eqtlnet.workflow.job import RunningCluster
 from eqtlnet.workflow.reopening.steps import step_on
 from eqtlnet.workflow.reopening.stored_study import OpenGene, Region, StoredGroup
 
@@ -37,7 +37,7 @@ def fine_map(
     options: FinemapOptions,
     genotypes: GenotypesLike | None,
     settings: Settings,
-    cluster: RunningCluster = None,
+    cluster: RemoteWorkers | None = None,
 ) -> Results:
     """Write ``finemap.parquet`` and ``credible_sets.parquet``."""
     method, max_p, region, window = options.method, options.max_p, options.region, options.window

@@ -20,7 +20,7 @@ from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
 from eqtlnet.io.states import JOINT
-from eqtlnet.models.fit import FEWEST_DF
+from eqtlnet.models.protocol import MIN_DF
 from eqtlnet.models.interaction.design import FEWEST_SUPPORTERS
 from eqtlnet.models.interaction.reduced import InteractionFit
 from eqtlnet.results.individual import GroupFit, IndividualData
@@ -144,7 +144,7 @@ class InteractionAnalysis:
             window=settings.window,
             keep=VariantFilter(settings.maf, settings.max_missing),
         )
-        model, wanted = state_model(ready, settings.method), ready.wanted
+        model, wanted = state_model(ready, settings.method), ready.genes_to_fit
         method = self._method(ready, model, candidates, out)
         if method is None:
             return
@@ -193,7 +193,7 @@ class InteractionAnalysis:
         if self.settings.method == "airqtl":
             return calibrated_on_null(ready, model, candidates, out)
         method = SlopeMethod(model, ready.structure.kinship)
-        if method.design.rank - count - 1 < FEWEST_DF:
+        if method.design.rank - count - 1 < MIN_DF:
             fitted.skip(
                 f"{count} states are too many for {len(fitted.donors)} donors and their covariates"
             )
@@ -246,7 +246,7 @@ def _keep_scores(ready: ReadyGroup, blocks: list[BlockOutcome], genome: Genome, 
         for block in blocks
         for gene, own in zip(block.genes, block.outcomes, strict=True)
         if own.reduced is not None
-        and np.count_nonzero(own.reduced.weights) - len(own.reduced.factors) > FEWEST_DF
+        and np.count_nonzero(own.reduced.weights) - len(own.reduced.factors) > MIN_DF
     }
     genes, ids = np.array(list(kept), int), ready.study.roster.donors[ready.fitted.donors]
     fit = GroupFit(ids.to_numpy(), genes, genome.tss[genes], InteractionFit(list(kept.values())))

@@ -62,7 +62,7 @@ class Method(Protocol):
 
 def state_model(ready: ReadyGroup, method: str) -> StateModel:
     study, design = ready.study, ready.design
-    is_normalisr = study.model == "linear" and study.normalization == "normalisr"
+    is_normalisr = not study.model.takes_counts and study.normalization == "normalisr"
     if method == "airqtl":
         design = _quadratic(ready)
     elif is_normalisr:
@@ -71,7 +71,7 @@ def state_model(ready: ReadyGroup, method: str) -> StateModel:
             [(_TECHNICAL, f"{_TECHNICAL} {k + 1}", c) for k, c in enumerate(columns)]
         )
     divided = study.normalization != "none" and not is_normalisr
-    with_depth = study.model != "linear" or (method == "nathan" and divided)
+    with_depth = study.model.takes_counts or (method == "nathan" and divided)
     batch = study.batches(ready.group) if ready.random_batch else None
     blocks, design = ready.mixed_model(design, batch, with_depth=with_depth)
     states = design.places(study.roster.states)

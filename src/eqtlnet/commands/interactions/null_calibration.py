@@ -51,7 +51,7 @@ def calibrated_on_null(
                             )
             return block.genes, found
 
-        for genes, found in method.model.blocks.stream("calibrating", test, ready.wanted):
+        for genes, found in method.model.blocks.stream("calibrating", test, ready.genes_to_fit):
             sums[:, genes] = found
         if sums[1, :, 0].sum() < _FEWEST_TESTS:
             raise InputError("--method airqtl has too few genes and variants for its calibration")
@@ -71,7 +71,7 @@ def _null_tiles(
     sample = Resample(np.arange(len(ready.measured)), np.arange(len(cells.donor)), cells.donor)
 
     def genetics() -> Iterator[tuple[int, Eqtls, Floats]]:
-        for gene in ready.wanted:
+        for gene in ready.genes_to_fit:
             near = candidates.cis(ready.measured[gene])
             chosen = near[recipe.choose(near, rng)]
             runs = [x for _, x, _ in candidates.testable(chosen, remember=False)]

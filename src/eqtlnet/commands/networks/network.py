@@ -1,5 +1,6 @@
 """``eqtlnet network``: a causal network from a finished scan."""
 
+from eqtlnet.execute.checkpoints import RemoteWorkers
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -19,7 +20,6 @@ from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import Settings
-from eqtlnet.workflow.job import RunningCluster
 from eqtlnet.workflow.reopening.steps import step_on
 from eqtlnet.workflow.reopening.stored_study import StoredGroup
 
@@ -29,7 +29,7 @@ def build_network(
     options: NetworkOptions,
     genotypes: GenotypesLike | None,
     settings: Settings,
-    cluster: RunningCluster = None,
+    cluster: RemoteWorkers | None = None,
 ) -> Results:
     """Write ``edges.parquet`` and ``hotspots.parquet``."""
     method, fdr, bootstrap, seed = options.method, options.fdr or 0, options.bootstrap, options.seed

@@ -1,5 +1,7 @@
 """The published procedures, neither of which controls an error rate."""
 
+from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
+from typing import cast
 from typing import Any
 
 import numpy as np
@@ -113,8 +115,7 @@ def signet_network(group: StoredGroup, resamples: list[Indices], rng: np.random.
 def _phenotypes(group: StoredGroup) -> tuple[Floats, Floats]:
     """Return expression less the covariates, and less three genotype PCs too."""
     study, record = group.study, group.study.results.scan_record
-    assert not isinstance(group.fit.model, InteractionFit)
-    means, covariates = group.fit.model.phenotypes
+    means, covariates = cast(ScanFit, group.fit.model).phenotypes  # networks follow `map` alone
     n_pcs = record["groups"][group.number]["ancestry"]["genotype_pcs"]
     last = len(covariates.T) - record["parameters"]["factors"]
     covariates = np.delete(covariates, range(last - n_pcs, last), axis=1)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.arrays import Array, slices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.scratch import Scratch
@@ -33,7 +34,6 @@ from eqtlnet.study.genotype_quality import (
     principal_components,
     pruned_similarity,
 )
-from eqtlnet.study.roster import FEWEST_DONORS
 from eqtlnet.workflow.job import Job, start_job
 
 _LONGEST_GENE, _PCS = 2_300_000, 15
@@ -140,10 +140,10 @@ def _counts(table: TableLike, recipe: str, file: GenotypeFile, removed: Removed)
         "not_a_first_tumour": values.shape[1] - len(samples),
         "no_genotypes": len(samples) - len(genotyped),
     }
-    if len(genotyped) < FEWEST_DONORS:
+    if len(genotyped) < MIN_DONORS:
         raise InputError(
             f"{source}: only {len(genotyped)} samples pass the filters and are of donors in "
-            f"{file.source} ({examples(file.samples)}), and a scan needs {FEWEST_DONORS}"
+            f"{file.source} ({examples(file.samples)}), and a scan needs {MIN_DONORS}"
         )
     return values[genotyped]
 
@@ -206,7 +206,7 @@ def _genotypes(
     kept, donors, removed["variants"] = filters.apply(calls, variants, on_autosome)
     removed["variants"] = dict(loaded.left_out + Counter(removed["variants"]))
     removed["donors"] = {"missing_calls": int((~donors).sum())}
-    if not kept.any() or donors.sum() < FEWEST_DONORS:
+    if not kept.any() or donors.sum() < MIN_DONORS:
         raise InputError(
             f"{file.source}: the filters leave {kept.sum():,} variants and {donors.sum()} donors"
         )

@@ -5,6 +5,8 @@ gives the sums of many. A chunk is cut into *blocks*, small enough for the cache
 threads.
 """
 
+from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
+import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -22,12 +24,6 @@ from eqtlnet.models.glmm.solver import Fit, GlmmSolver
 from eqtlnet.models.glmm.units import Terms, Units
 
 Outcome = TypeVar("Outcome")
-
-_FAMILY_OF_MODEL: dict[str, type[Family]] = {
-    "count": Poisson,
-    "nb": NegativeBinomial,
-    "linear": Normal,
-}
 
 # Tolerances are in standard errors. They trade passes against accuracy, and were chosen by
 # judgement. A null fit can be loose, since a score test corrects its error to first order.
@@ -101,15 +97,11 @@ class GeneBlocks:
 
     cells: Cells
     units: Units
-    model: str
+    family_class: type[Family]
     normaliser: Normaliser  # for counts, one that changes nothing
     memory: int  # the bytes that a chunk may take
     workers: Workers
     group: int = 0  # the group's number, which tells its checkpoints from other groups'
-
-    @property
-    def family_class(self) -> type[Family]:
-        return _FAMILY_OF_MODEL[self.model]
 
     @property
     def size(self) -> int:
@@ -128,30 +120,31 @@ class GeneBlocks:
         work: Callable[[GeneBlock], Outcome],
         genes: Indices,
         max_genes: int = _MAX_GENES_PER_BLOCK,
+        *,
+        feeds_later_steps: bool = False,
     ) -> Iterator[Outcome]:
         """Yield ``work(block)``, in order, for blocks of up to ``max_genes`` ascending genes.
 
         If ``step`` has a name, the outcomes are checkpointed under it, so that a run can resume.
         """
         blocks = [genes[part] for part in slices(len(genes), min(self.size, max_genes))]
+        make_tasks = partial(self._tasks, work)
         if step is None or not blocks:
-            return self._run(work, blocks)
-        step = f"{step} {self.group}"
+            return self.workers.stream(operator.call, make_tasks(blocks))
         blocks_per_chunk = self._chunks(blocks)[0].stop
-        work = self.workers.keeping(step, work, lambda block: block.genes)
-        return self.workers.resumable(step, partial(self._run, work), blocks, blocks_per_chunk)
+        heavy_step = HeavyStep(
+            f"{step} {self.group}", blocks, make_tasks, blocks_per_chunk, feeds_later_steps
+        )
+        return self.workers.stream_step(heavy_step)
 
-    def _run(
+    def _tasks(
         self, work: Callable[[GeneBlock], Outcome], blocks: list[Indices]
-    ) -> Iterator[Outcome]:
-        """Read one chunk at a time, and divide its blocks among the threads."""
-
-        def run_block(genes: Indices, chunk: GeneBlock) -> Outcome:
-            return work(chunk.take(chunk.genes.searchsorted(genes)))
-
+    ) -> Iterator[Task[Outcome]]:
+        """Yield a task per block, reading each chunk when its first block is due."""
         for part in self._chunks(blocks):
             chunk = self._read_chunk(np.concatenate(blocks[part]))
-            yield from self.workers.stream(partial(run_block, chunk=chunk), blocks[part])
+            for genes in blocks[part]:
+                yield partial(work, chunk.take(chunk.genes.searchsorted(genes)))
 
     def _chunks(self, blocks: list[Indices]) -> list[slice]:
         """Cut the list of blocks into chunks that fit in memory."""

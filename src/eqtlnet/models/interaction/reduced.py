@@ -1,5 +1,6 @@
 """An interaction as plain donor scores, so that later steps treat it as they do a main effect."""
 
+from typing import ClassVar
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -68,6 +69,8 @@ class ReducedGene:
 @dataclass(frozen=True)
 class InteractionFit:
     """The genes that `interact` stores for a group, with the interface of the other null fits."""
+
+    marker_array: ClassVar[str] = "caution"
 
     genes: list[ReducedGene]
 

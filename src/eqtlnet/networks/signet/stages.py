@@ -1,5 +1,7 @@
 """SIGNET's two stages: ridge predictions of the regulators, then each target's adaptive lasso."""
 
+from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
+from functools import partial
 from collections.abc import Callable, Iterator
 from itertools import groupby, product
 
@@ -62,17 +64,16 @@ def signet_effects(
     """
     blocks = slices(len(y), min(_MAX_TARGETS_PER_BLOCK, max(16, len(y) // 8)))
 
-    def fit_parts(parts: list[tuple[int, slice]]) -> Iterator[tuple[Array, ...]]:
-        """Fit pairs of a draw and a block of targets, running the first stage once per draw."""
+    def make_tasks(parts: list[tuple[int, slice]]) -> Iterator[Task[tuple[Array, ...]]]:
+        """Yield a task per draw and block of targets, running the first stage once per draw."""
         for draw, draw_parts in groupby(parts, lambda part: part[0]):
             stage = _SecondStage(y[:, draws[draw]], z[:, draws[draw]], regulators, folds)
-            yield from workers.stream(stage.fit_block, [block for _, block in draw_parts])
+            for _, block in draw_parts:
+                yield partial(stage.fit_block, block)
 
     parts = list(product(range(len(draws)), blocks))
     checkpoint = f"targets {digest(regulators, y[0], draws[-1])}"
-    outcomes = workers.resumable(
-        checkpoint, fit_parts, parts, min(len(blocks), _MIN_BLOCKS_PER_TASK)
-    )
+    outcomes = workers.stream_step(HeavyStep(checkpoint, parts, make_tasks, min(len(blocks), _MIN_BLOCKS_PER_TASK)))
     block_effects = []
     for (_, block), csr_arrays in zip(parts, outcomes, strict=True):
         n_targets = block.stop - block.start

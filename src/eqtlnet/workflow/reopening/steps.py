@@ -1,5 +1,6 @@
 """What the commands that add to a results folder share."""
 
+from eqtlnet.execute.checkpoints import RemoteWorkers
 import os
 import secrets
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ from eqtlnet.results.tables import (
 from eqtlnet.results.tables.declaration import Table
 from eqtlnet.settings import Settings
 from eqtlnet.stats.fdr import benjamini_hochberg
-from eqtlnet.workflow.job import Job, RunningCluster, start_job
+from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.reopening.recorded_inputs import genotype_fingerprints
 from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopened
 
@@ -62,7 +63,7 @@ class Step:
         key: str,
         options: dict[str, Any],
         genotypes: GenotypesLike | None,
-        cluster: RunningCluster,
+        cluster: RemoteWorkers | None,
     ) -> Iterator[Job]:
         """Yield a job whose parts are kept until the step is finished.
 

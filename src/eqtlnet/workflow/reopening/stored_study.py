@@ -187,7 +187,7 @@ class StoredGroup:
 
         parts = slices(len(rows), max(_GENES_AT_ONCE, len(rows) // _PARTS))
         with job.progress.step(step, len(parts)) as advance:
-            for outcomes in job.workers.each(f"{step} {self.number}", on_part, parts):
+            for outcomes in job.workers.stream_resumable(f"{step} {self.number}", on_part, parts):
                 yield from outcomes
                 advance(1)
 

@@ -33,7 +33,7 @@ def require_room(
         near = genome.windows(settings.window).take(genes).counts(tested).sum()
         cis += near * count / len(sample)
         distant += (len(tested) * genes.sum() - near) * count / len(sample)
-        scores += genes.sum() * len(donors) * (9 if study.model == "linear" else 17)
+        scores += genes.sum() * len(donors) * study.model.bytes_per_gene_and_donor
     trans = distant * settings.trans_p * (not settings.cis_only)
     size = (
         cis * _CIS_BYTES

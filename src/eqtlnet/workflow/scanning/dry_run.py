@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
-from eqtlnet.execute.rehearsal import Rehearsal
+from eqtlnet.execute.dry_run import DryRunSampler
 from eqtlnet.results.private import private_workspace
 from eqtlnet.workflow.job import Job
 
@@ -32,16 +32,16 @@ def forecast(
     disk = next(each for each in (target, *target.parents) if each.is_dir())
     if not os.access(disk, os.W_OK):
         raise PermissionError(f"{disk}: cannot be written to")
-    rehearsal, start = Rehearsal(job.workers.count), time.perf_counter()
+    sampler, start = DryRunSampler(job.workers.count), time.perf_counter()
     with private_workspace(target) as scratch:
-        record = write(scratch, job.with_journal(rehearsal))
+        record = write(scratch, job.with_handler(sampler))
     expected, timed = record["study"]["expected"], job.progress.seconds
     seconds = (
-        _START_SECONDS + timed["Matching ids"] + time.perf_counter() - start + rehearsal.skipped
+        _START_SECONDS + timed["Matching ids"] + time.perf_counter() - start + sampler.seconds_skipped
     )
-    seconds += timed.get("Writing trans pairs", 0) * (1 / rehearsal.share - 1)
+    seconds += timed.get("Writing trans pairs", 0) * (1 / sampler.fraction_run - 1)
     size = expected["bytes"]
-    trans = expected["trans_pairs"] * BYTES_PER_TRANS_ROW * (1 - rehearsal.share)
+    trans = expected["trans_pairs"] * BYTES_PER_TRANS_ROW * (1 - sampler.fraction_run)
     if has_sequel:
         seconds += (
             _REPORT_SECONDS + expected["cis_pairs"] * _SECONDS_PER_CIS_PAIR / job.workers.count

@@ -1,5 +1,7 @@
 """Makes each group ready for a model: its cells, covariates, ancestry and factors."""
 
+from eqtlnet.models.protocol import MIN_DONORS
+from eqtlnet.execute.workers import Workers
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -14,13 +16,12 @@ from eqtlnet.execute.progress import Advance
 from eqtlnet.expression.factors import hidden_factors
 from eqtlnet.expression.moments import DonorMoments, varies_within_donors
 from eqtlnet.expression.normalise import Cells, Normaliser
-from eqtlnet.models.fit import FEWEST_DF
+from eqtlnet.models.protocol import MIN_DF
 from eqtlnet.models.glmm.blocks import GeneBlocks
 from eqtlnet.models.glmm.units import Units
 from eqtlnet.results.record import GroupRecord
 from eqtlnet.study.design import Design, count_columns
 from eqtlnet.study.relatedness import Relatedness
-from eqtlnet.study.roster import FEWEST_DONORS
 from eqtlnet.study.structure import Adjustment, StructureRule
 from eqtlnet.study.study import Group, Study
 from eqtlnet.workflow.job import Job
@@ -79,7 +80,7 @@ class ReadyGroup:
         return np.flatnonzero(self.group.quality.status == "ok")
 
     @cached_property
-    def wanted(self) -> Indices:
+    def genes_to_fit(self) -> Indices:
         """The columns to fit. Genes that cannot be placed still count towards depth and factors."""
         return np.flatnonzero(self.fitted.status[self.measured] == "ok")
 
@@ -105,6 +106,34 @@ class ReadyGroup:
             for k, column in enumerate(columns.T)
         ]
 
+    @property
+    def kinship(self) -> Floats | None:
+        return self.structure.kinship
+
+    @property
+    def workers(self) -> Workers:
+        return self.job.workers
+
+    def adjusted_moments(self) -> DonorMoments:
+        """Return the moments of the genes to fit, with genotype PCs and factors as covariates.
+
+        The covariates' names, and how many donors have each gene, are noted for the results.
+        """
+        moments = self.moments.select(self.genes_to_fit)
+        added = self.donor_covariates
+        if added:
+            moments = moments.with_donor_covariates(np.column_stack([values for *_, values in added]))
+        self.fitted.record["covariates"] = self.design.names + [name for _, name, _ in added]
+        n_donors = np.full(len(self.fitted.status), len(self.fitted.donors))
+        n_donors[self.measured[self.genes_to_fit]] = (~np.isnan(moments.means)).sum(axis=1)
+        self.fitted.columns["n_donors"] = n_donors
+        return moments
+
+    def gene_blocks(self) -> GeneBlocks:
+        """Return the genes under the study's mixed model, with depth and random batches."""
+        blocks, _ = self.mixed_model(self.design, self.study.batches(self.group), with_depth=True)
+        return blocks
+
     def mixed_model(
         self, design: Design, batch: Indices | None, *, with_depth: bool
     ) -> tuple[GeneBlocks, Design]:
@@ -114,15 +143,16 @@ class ReadyGroup:
         if with_depth and (depth := cells.depth) is not None:
             added.append((DEPTH, DEPTH, np.log(depth)))
             # With a free coefficient beside it, the offset only brings the first guess close.
-            offset += (model != "linear") * np.log(depth / depth.mean())
+            if model.takes_counts:
+                offset += np.log(depth / depth.mean())
         added += [(kind, name, values[cells.donor]) for kind, name, values in self.donor_covariates]
         design = design.extended(added)
         self.fitted.record["covariates"] = design.names
         units = Units.of(design.matrix, cells.donor, batch=batch, offset=offset)
-        normaliser = self.normaliser if model == "linear" else self._normaliser("none")
+        normaliser = self._normaliser("none") if model.takes_counts else self.normaliser
         memory = self.job.memory.working // 4
         return GeneBlocks(
-            cells, units, model, normaliser, memory, workers, self.fitted.number
+            cells, units, model.family, normaliser, memory, workers, self.fitted.number
         ), design
 
     def _normaliser(self, method: str) -> Normaliser:
@@ -190,8 +220,8 @@ class Groups:
         self, fitted: FittedGroup, group: Group, normalise_states: bool
     ) -> ReadyGroup | None:
         donors, settings = fitted.donors, self._job.settings
-        if len(donors) < FEWEST_DONORS:
-            fitted.skip(f"it has {len(donors)} donors, and a scan needs {FEWEST_DONORS}")
+        if len(donors) < MIN_DONORS:
+            fitted.skip(f"it has {len(donors)} donors, and a scan needs {MIN_DONORS}")
         elif not (fitted.status == "ok").any():
             fitted.skip_for_lack_of_genes()
         if fitted.record["skipped"]:
@@ -204,13 +234,13 @@ class Groups:
         a_cell = np.unique(cells.donor, return_index=True)[1]
         own = design.matrix[a_cell][:, ~varies_within_donors(design.matrix, cells.donor)]
         asked = settings.factors + (0 if settings.genotype_pcs == "auto" else settings.genotype_pcs)
-        if len(donors) - own.shape[1] - asked - 1 < FEWEST_DF:
+        if len(donors) - own.shape[1] - asked - 1 < MIN_DF:
             count = own.shape[1] - 1 + asked
             fitted.skip(f"{count} donor-level covariates are too many for {len(donors)} donors")
             return None
         structure = self._structure.adjustment(donors, own)
         fitted.record |= {
-            "ancestry": cast(Any, structure.record),
+            "ancestry": structure.record,
             "redundant_covariates": design.redundant,
         }
         return ReadyGroup(

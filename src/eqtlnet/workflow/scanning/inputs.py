@@ -1,5 +1,6 @@
 """Opens and joins the inputs, then reads each large one once."""
 
+from eqtlnet.study.values import require_compatible_model
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
@@ -111,6 +112,7 @@ class Genome:
 
 
 def open_inputs(sources: Sources, settings: Settings) -> Inputs:
+    require_compatible_model(settings)
     kinship, genes = sources.kinship, sources.genes
     states = None
     if isinstance(settings, InteractionSettings):

@@ -57,8 +57,8 @@ def describe(inputs: Inputs, study: Study, genome: Genome) -> dict[str, Any]:
     genes, genotypes = inputs.genes, genome.genotypes
     elsewhere = ~np.isin(chromosome_of(genome.tss), genome.chromosome_numbers)
     return {
-        "model": study.model,
-        "normalization": study.normalization if study.model == "linear" else None,
+        "model": study.model.name,
+        "normalization": None if study.model.takes_counts else study.normalization,
         "values": study.treatment.scale.value,
         "single_cell": study.rules.are_cells,
         "has_dosages": genotypes.has_dosages,

@@ -1,5 +1,6 @@
 """Changes loaded data so that what an analysis looks for is known to be absent."""
 
+from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -71,7 +72,7 @@ def _with_shuffled_states(ready: ReadyGroup, rng: np.random.Generator) -> ReadyG
 
 def _bootstrap(ready: ReadyGroup, rng: np.random.Generator) -> Iterator[Tile]:
     """Draw from the Poisson null fit's means, with its fitted donor and batch effects."""
-    treatment = replace(ready.study.treatment, model="count")
+    treatment = replace(ready.study.treatment, model=POISSON)
     as_counts = replace(ready, study=replace(ready.study, treatment=treatment))
     seed = int(rng.integers(2**63))
     batch = ready.study.batches(ready.group) if ready.random_batch else None
