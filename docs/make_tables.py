@@ -8,8 +8,8 @@ from eqtlnet.results.tables.declaration import Column, Table
 _INTRODUCTION = """\
 # Tables
 
-Every table of a [results folder](outputs.md), with its columns in their order. `make docs` writes this
-page from `src/eqtlnet/results/tables/`.
+Every table of a [results folder](outputs.md), with its columns in their order. `make docs`
+writes this page from `src/eqtlnet/results/tables/`.
 """
 
 

@@ -70,7 +70,7 @@ class CheckpointStore:
             else:
                 next(finishing)
                 yield _load_or_run(path, partial(_run_alone, step.make_tasks, part))
-        next(finishing, None)  # so that it tidies up
+        list(finishing)  # nothing is left, but it tidies up as it ends
 
     def once(self, name: str, task: Task[Outcome]) -> Outcome:
         """Return a task's outcome, from its checkpoint if an earlier attempt left one."""

@@ -1,7 +1,5 @@
 """Runs a step's parts on Dask's workers, in tasks whose size follows from those already timed."""
 
-from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
-from eqtlnet.execute.checkpoints import SavedPart
 import importlib
 import math
 import pickle
@@ -15,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from eqtlnet.errors import InputError
+from eqtlnet.execute.checkpoints import SavedPart
 from eqtlnet.execute.files import remove
+from eqtlnet.execute.steps import TaskMaker
 from eqtlnet.settings import Slurm
 
 try:
@@ -40,7 +40,9 @@ class Cluster:
     def __init__(self, client: "distributed.Client", folder: Path, supply: Supply) -> None:
         self._client, self.folder, self._supply = client, folder, supply
 
-    def run(self, make_tasks: TaskMaker[Any], parts: list[SavedPart], batch_size: int) -> Iterator[None]:
+    def run(
+        self, make_tasks: TaskMaker[Any], parts: list[SavedPart], batch_size: int
+    ) -> Iterator[None]:
         """Have each part's outcome saved at its path, and yield as they are, in order."""
         if not parts:
             return

@@ -4,15 +4,12 @@ Its arrays go into one file, of which a worker maps only what it touches. The ne
 file's name and the digest of its pickle, so a worker unpickles only what the client made.
 """
 
-from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
-from eqtlnet.execute.checkpoints import SavedPart, saving_tasks
 import hashlib
 import io
 import mmap
 import pickle
 import threading
 import time
-from collections.abc import Callable, Iterable
 from copy import copy
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -24,8 +21,9 @@ from numba.core.dispatcher import Dispatcher
 from threadpoolctl import threadpool_limits
 
 from eqtlnet.errors import InputError
-from eqtlnet.execute.outcomes import save_outcome
+from eqtlnet.execute.checkpoints import SavedPart, saving_tasks
 from eqtlnet.execute.scratch import write_buffers
+from eqtlnet.execute.steps import TaskMaker
 from eqtlnet.settings import Settings
 
 _LOCK = threading.Lock()

@@ -1,9 +1,9 @@
 """The methods paragraph, from ``run.json``."""
 
-from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 import re
 
 from eqtlnet.html_report.render import asset
+from eqtlnet.models.registry import MODELS
 from eqtlnet.results.record import ScanRecord
 
 _SCALES = {

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +13,10 @@ import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError, examples
+from eqtlnet.input_types import TableLike, TablesLike
 from eqtlnet.io.text import MISSING, TextTable, existing_file
 
-TableLike: TypeAlias = str | Path | pd.DataFrame
 # Any number of tables. The keys of a dictionary are their names.
-Tables: TypeAlias = TableLike | list[TableLike] | dict[str, TableLike] | None
 
 # Far beyond the length of any chromosome, so a larger number is not a base position.
 LARGEST_POSITION = 10**11
@@ -159,7 +158,7 @@ def in_natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
-def named_tables(tables: Tables, kind: str, suffix_pattern: str) -> dict[str, TableLike]:
+def named_tables(tables: TablesLike | None, kind: str, suffix_pattern: str) -> dict[str, TableLike]:
     """Give each table a name: its key, or its file's name without the suffixes.
 
     A data frame has no such name, and gets its ``kind`` and its number in the list, as trait2.

@@ -9,8 +9,8 @@ import pandas as pd
 
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError, examples
+from eqtlnet.input_types import TableLike
 from eqtlnet.io.columns import (
-    TableLike,
     are_row_numbers,
     as_ids,
     is_missing,

@@ -13,7 +13,8 @@ import pyarrow as pa
 
 from eqtlnet.arrays import Array
 from eqtlnet.errors import InputError
-from eqtlnet.io.columns import TableLike, find_spelt, read_frame, select_columns
+from eqtlnet.input_types import TableLike
+from eqtlnet.io.columns import find_spelt, read_frame, select_columns
 from eqtlnet.io.text import TextTable, text_lines
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ import pandas as pd
 
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError, examples
+from eqtlnet.input_types import TableLike
 from eqtlnet.io.columns import (
-    TableLike,
     as_ids,
     find_column,
     is_missing,

@@ -7,9 +7,8 @@ import pandas as pd
 
 from eqtlnet.arrays import Array
 from eqtlnet.errors import InputError, examples
+from eqtlnet.input_types import TableLike, TablesLike
 from eqtlnet.io.columns import (
-    TableLike,
-    Tables,
     as_ids,
     frame_numbers,
     is_missing,
@@ -157,7 +156,7 @@ def plain_alleles(values: pd.Series) -> Array:
     return np.array([*as_ids(distinct_alleles).str.upper(), ""], object)[codes]
 
 
-def open_traits(gwas: Tables) -> list[GwasFile]:
+def open_traits(gwas: TablesLike | None) -> list[GwasFile]:
     """Open each table of summary statistics, and name its trait by its key or its file."""
     tables = named_tables(gwas, "trait", _SUFFIX_PATTERN)
     return [GwasFile(table, trait) for trait, table in tables.items()]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError
-from eqtlnet.io.columns import TableLike, read_frame, select_columns
+from eqtlnet.input_types import TableLike
+from eqtlnet.io.columns import read_frame, select_columns
 from eqtlnet.io.genes import gene_table
 from eqtlnet.io.text import TextTable, text_lines
 

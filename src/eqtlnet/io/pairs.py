@@ -3,14 +3,8 @@
 import pandas as pd
 
 from eqtlnet.errors import InputError
-from eqtlnet.io.columns import (
-    TableLike,
-    as_ids,
-    find_column,
-    is_missing,
-    read_frame,
-    require_column,
-)
+from eqtlnet.input_types import TableLike
+from eqtlnet.io.columns import as_ids, find_column, is_missing, read_frame, require_column
 
 
 def read_pairs(pairs: TableLike) -> tuple[str, pd.DataFrame]:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import TableLike, as_ids, find_column, positions, read_frame, require_column
+from eqtlnet.input_types import TableLike
+from eqtlnet.io.columns import as_ids, find_column, positions, read_frame, require_column
 from eqtlnet.io.text import TextTable
 
 # What is dropped from a file's name to give the annotation's.

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
+from eqtlnet.input_types import ExpressionLike
 from eqtlnet.io.columns import as_ids, require_unique
 from eqtlnet.io.covariates import read_covariates, typed_covariate
-from eqtlnet.io.expression import Annotations, Expression, ExpressionLike, read_annotations
+from eqtlnet.io.expression import Annotations, Expression, read_annotations
 
 # What the results call the test of all states together, in place of a state's name.
 JOINT = "joint"
@@ -23,7 +24,7 @@ def find_states(
     find_cell_column: Callable[[str], pd.Series | None],
     expression: Expression,
     *,
-    file: "ExpressionLike | None",
+    file: ExpressionLike | None,
     labels: list[str],
 ) -> pd.DataFrame:
     """Return the named states, with a row for each of the expression's cells.

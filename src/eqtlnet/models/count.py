@@ -1,22 +1,21 @@
 """Count models, as a linear mixed model of the donors' working responses."""
 
-from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
-from eqtlnet.execute.progress import Advance
-from typing import ClassVar
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import linalg
 
-from eqtlnet.arrays import Array, Floats, Indices, join_rows, positions_by_label, take_rows
+from eqtlnet.arrays import Array, Floats, join_rows, positions_by_label, take_rows
+from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.workers import Workers
 from eqtlnet.models.covariance import ScoreCovariance, kinship_basis
-from eqtlnet.models.glmm.blocks import GeneBlock, GeneBlocks
+from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.glmm.donors import DonorDesign, DonorLevels, response_gain
 from eqtlnet.models.glmm.solver import LEAST_VARIANCE
 from eqtlnet.models.profiles import central_profile, similar_profiles
+from eqtlnet.models.protocol import GroupData
 from eqtlnet.models.related import RelatedVariances
 from eqtlnet.models.scores import DonorScores, ScoreSet, VarianceFloor, gene_parts
 from eqtlnet.stats.basis import split_basis

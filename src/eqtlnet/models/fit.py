@@ -1,20 +1,18 @@
 """A group's fitted linear model: the little that is stored, and the scores that it rebuilds."""
 
-from eqtlnet.models.protocol import MIN_DONORS
-from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
-from eqtlnet.execute.progress import Advance
-from typing import ClassVar
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
+from typing import ClassVar
 
 import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices, positions_by_label
+from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.moments import DonorMoments
 from eqtlnet.models.linear import LinearModel
+from eqtlnet.models.protocol import MIN_DF, MIN_DONORS, GroupData
 from eqtlnet.models.scores import ScoreSet
-
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ is spent on co-expressed pairs, through the weights of a Benjamini-Hochberg proc
 """
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 

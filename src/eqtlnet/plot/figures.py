@@ -15,7 +15,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike
 from eqtlnet.options import type_checked
 from eqtlnet.plot import gene_panels, overview_panels, summaries
 from eqtlnet.results.record import FolderKind

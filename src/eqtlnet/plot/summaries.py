@@ -1,6 +1,5 @@
 """The summaries that figures draw, from a results folder."""
 
-from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
@@ -11,6 +10,7 @@ from eqtlnet.finemapping.stepwise import Conditional
 from eqtlnet.io.chromosomes import same_chromosomes
 from eqtlnet.io.columns import in_natural_order
 from eqtlnet.io.states import JOINT
+from eqtlnet.models.registry import MODELS
 from eqtlnet.networks.genes import centred, unit_rows
 from eqtlnet.plot.overview_panels import Quantiles
 from eqtlnet.results.individual import IndividualData

@@ -1,10 +1,7 @@
 """The individual-level part of the results: what rebuilds each group's donor scores."""
 
-from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
-from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
@@ -12,11 +9,11 @@ import pandas as pd
 
 from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.models.count import CountFit
-from eqtlnet.models.fit import LinearFit
-from eqtlnet.models.interaction.reduced import InteractionFit
+from eqtlnet.models.protocol import StoredFit
+from eqtlnet.models.registry import fit_from_arrays
 from eqtlnet.results.layout import INDIVIDUAL
 from eqtlnet.results.private import OWNER_ONLY
+
 
 @dataclass(frozen=True)
 class GroupFit:

@@ -4,13 +4,13 @@ They are typed dictionaries, since users get the record as plain JSON. A key tha
 needs a line in docs/outputs.md and, if it is read, a value for older folders in `migrations`.
 """
 
-from eqtlnet.study.structure import AncestryRecord
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 from eqtlnet.results.manifest import Manifest
 from eqtlnet.results.step_records import LaterSteps
+from eqtlnet.study.structure import AncestryRecord
 
 # How many were left out, by kind (such as "cells") and then by reason.
 Exclusions: TypeAlias = dict[str, dict[str, int]]

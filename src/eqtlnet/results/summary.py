@@ -1,8 +1,8 @@
 """The closing summary, in words that need no knowledge of the method."""
 
-from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from typing import Any
 
+from eqtlnet.models.registry import MODELS
 from eqtlnet.results.record import GroupRecord, RunRecord, ScanRecord, step_entry
 from eqtlnet.results.step_summaries import STEPS, comparison
 from eqtlnet.settings import REPORTED_FDR

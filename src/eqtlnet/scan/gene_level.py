@@ -3,8 +3,7 @@
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, slices
-from eqtlnet.execute.journal import digest
-from eqtlnet.execute.rehearsal import FITTING
+from eqtlnet.execute.checkpoints import digest
 from eqtlnet.execute.workers import Workers
 from eqtlnet.scan.scanner import Tally
 from eqtlnet.stats.beta_approximation import permutation_pvalues
@@ -34,8 +33,10 @@ def gene_pvalues(totals: Tally, genes: Indices, df: int, workers: Workers) -> di
         tests = permutation_pvalues(max_r2[part], null_maxima, df)
         return np.array([tests.log_pvalue, tests.empirical, tests.shape1, tests.shape2])
 
-    step = f"{FITTING} permutations {digest(genes, max_r2)}"
-    fits = workers.each(step, fit_betas, slices(len(genes), _GENES_AT_ONCE))
+    step = f"permutations {digest(genes, max_r2)}"
+    fits = workers.stream_resumable(
+        step, fit_betas, slices(len(genes), _GENES_AT_ONCE), feeds_later_steps=True
+    )
     beta_log_p, empirical, shape1, shape2 = np.hstack(list(fits))
     return _pvalue_columns(beta_log_p) | {
         "pvalue_cauchy": np.exp(cauchy_log_p),

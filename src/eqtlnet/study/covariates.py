@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import TableLike, as_ids
+from eqtlnet.input_types import ExpressionLike, TableLike
+from eqtlnet.io.columns import as_ids
 from eqtlnet.io.covariates import read_covariates, typed_covariate
-from eqtlnet.io.expression import Expression, ExpressionLike
+from eqtlnet.io.expression import Expression
 from eqtlnet.io.states import find_states
 from eqtlnet.options import flag
 from eqtlnet.settings import Settings
@@ -23,7 +24,7 @@ class StateRequest:
     """The cell states as the user named them, and a file that may hold some of them."""
 
     names: str | list[str]
-    file: "ExpressionLike | None" = None
+    file: ExpressionLike | None = None
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.columns import TableLike, are_row_numbers, as_ids, find_column, respelt
+from eqtlnet.input_types import TableLike
+from eqtlnet.io.columns import are_row_numbers, as_ids, find_column, respelt
 from eqtlnet.io.covariates import read_kinship
 from eqtlnet.io.expression import Expression
 from eqtlnet.io.genotypes.source import GenotypeFile
+from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.settings import Settings
 from eqtlnet.study.covariates import StateRequest, cell_columns, join_covariates
 from eqtlnet.study.design import require_few_levels
@@ -251,8 +252,7 @@ def _require_enough_donors(exclusions: ExclusionLog, source: str) -> None:
         for reason, count in exclusions.n_removed["donors"].items()
     )
     raise InputError(
-        f"{source}: only {n_donors} donors are in all inputs, and a scan needs "
-        f"{MIN_DONORS}{losses}"
+        f"{source}: only {n_donors} donors are in all inputs, and a scan needs {MIN_DONORS}{losses}"
     )
 
 

@@ -1,8 +1,7 @@
 """Decides which genotype PCs and which kinship matrix adjust a group for population structure."""
 
-from typing import NotRequired, TypedDict
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -96,7 +95,10 @@ class StructureRule:
             decision = "not judged, as that needs common variants too far apart for LD"
             return _PcChoice(covariates[:, :0], decision)
         ancestry = find_ancestry(unlinked_sets.among(donors), covariates)
-        pvalues: _AncestryTest = {"pvalue": ancestry.pvalue, "pvalue_after_pcs": ancestry.pvalue_after}
+        pvalues: _AncestryTest = {
+            "pvalue": ancestry.pvalue,
+            "pvalue_after_pcs": ancestry.pvalue_after,
+        }
         n_pcs = ancestry.pcs.shape[1]
         if ancestry.remains:
             decision = f"structure that {n_pcs} genotype PCs do not remove, as with relatives"

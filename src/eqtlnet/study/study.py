@@ -1,6 +1,5 @@
 """Assembles the `Study`: everything that is known once the inputs are joined and filtered."""
 
-from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
 from collections import Counter
 from dataclasses import dataclass
 
@@ -16,6 +15,7 @@ from eqtlnet.expression.normalisr import Library
 from eqtlnet.expression.scale import Scale
 from eqtlnet.expression.totals import cell_totals, gene_sums
 from eqtlnet.io.expression import Expression
+from eqtlnet.models.protocol import Model
 from eqtlnet.options import flag
 from eqtlnet.settings import Settings
 from eqtlnet.study.anonymity import anonymise_design

@@ -1,7 +1,5 @@
 """Chooses the model and the normalisation that suit the expression's values."""
 
-from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
-from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +8,8 @@ from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.scale import Scale, scale_of_matrix
 from eqtlnet.io.expression import Expression
+from eqtlnet.models.protocol import Model
+from eqtlnet.models.registry import LINEAR, MODELS, POISSON
 from eqtlnet.settings import Settings
 from eqtlnet.study.cells import LoadedCells
 

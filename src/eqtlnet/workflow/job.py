@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
 
 from eqtlnet.execute.checkpoints import CheckpointStore, RemoteWorkers
 from eqtlnet.execute.limits import available_cores
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.execute.progress import Progress
-from eqtlnet.execute.steps import StepHandler
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.execute.steps import StepHandler
 from eqtlnet.execute.workers import Workers, start_workers
 from eqtlnet.results.layout import PARTS
 from eqtlnet.settings import Settings

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError
-from eqtlnet.io.columns import TableLike
-from eqtlnet.io.expression import ExpressionLike, open_expression
+from eqtlnet.input_types import ExpressionLike, TableLike
+from eqtlnet.io.expression import open_expression
 from eqtlnet.io.genes import read_genes
 from eqtlnet.settings import Settings
 from eqtlnet.simulation.genotypes import simulate_dosages

@@ -7,16 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.arrays import Array, Floats, Indices, slices
 from eqtlnet.commands.checks.placeholder_inputs import with_stand_ins
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.input_types import PathLike
+from eqtlnet.input_types import ExpressionLike, GenotypesLike, PathLike, TableLike
 from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.io.columns import TableLike
-from eqtlnet.io.expression import ExpressionLike
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.options import require_range
 from eqtlnet.results.outputs import filled
 from eqtlnet.scan.variants import TESTED, VariantFilter
@@ -64,9 +61,7 @@ def mimic_cohort(
     """Measure a real cohort, and write one like it with known effects."""
     for name, size in sizes.items():
         if size is not None:
-            require_range(
-                f"n_{name}", size, MIN_DONORS if name == "donors" else 1, _LARGEST[name]
-            )
+            require_range(f"n_{name}", size, MIN_DONORS if name == "donors" else 1, _LARGEST[name])
     rng, out = np.random.default_rng(settings.seed), Path(out).expanduser()
     with start_job(settings) as job, filled(out) as draft:
         sources = with_stand_ins(expression, genotypes, genes, settings=settings, rng=rng)

@@ -23,9 +23,8 @@ from eqtlnet.finemapping.pooling import Part, pool
 from eqtlnet.finemapping.posterior import Calls, posterior_calls
 from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.finemapping.stepwise import Conditional
-from eqtlnet.input_types import PathLike
+from eqtlnet.input_types import GenotypesLike, PathLike
 from eqtlnet.io.columns import distinct_names
-from eqtlnet.io.genotypes.formats import GenotypesLike
 from eqtlnet.results import layout
 from eqtlnet.results.pair_writer import PairLabels, one_file_of_pairs
 from eqtlnet.results.provenance import fingerprint

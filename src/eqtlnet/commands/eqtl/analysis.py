@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from eqtlnet.arrays import offsets_of, slices_by_weight
 from eqtlnet.commands.eqtl.fitting import fit_group
+from eqtlnet.commands.eqtl.gene_summary import summarise_genes
 from eqtlnet.commands.eqtl.genome_pass import GenomePass, Target, trans_nbytes
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
@@ -28,7 +29,7 @@ from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.new_folder import LaterSteps, Writer
 from eqtlnet.workflow.scanning.disk_space import require_room
-from eqtlnet.workflow.scanning.gene_table import gene_table, strongest_egenes, summarise_genes
+from eqtlnet.workflow.scanning.gene_table import gene_table, strongest_egenes
 from eqtlnet.workflow.scanning.groups import FittedGroup, Groups
 from eqtlnet.workflow.scanning.inputs import Genome, Inputs, Perturbation, Sources, load_genome
 from eqtlnet.workflow.scanning.loading import (

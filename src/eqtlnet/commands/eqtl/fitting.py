@@ -2,11 +2,7 @@
 
 import numpy as np
 
-from eqtlnet.models.protocol import MIN_DONORS
-from eqtlnet.arrays import Array
 from eqtlnet.execute.progress import Advance
-from eqtlnet.models.count import CountFit
-from eqtlnet.models.fit import LinearFit
 from eqtlnet.results.individual import GroupFit, IndividualData
 from eqtlnet.workflow.scanning.groups import ReadyGroup
 from eqtlnet.workflow.scanning.inputs import Genome
@@ -31,5 +27,3 @@ def fit_group(
     for name, limit in _BATCH_LIMITS.items():
         if ready.study.rules.are_cells and name in fitted.columns:
             fitted.columns["batch_suspect"] = fitted.columns[name] > limit
-
-

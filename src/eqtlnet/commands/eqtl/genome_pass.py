@@ -89,7 +89,9 @@ class GenomePass:
         with Scratch(job.memory.trans_rows, self._out) as scratch:
             with job.progress.step("Testing variants", len(self._parts)) as advance:
                 parts = list(zip(self._parts, self.files, strict=True))
-                for tallies, trans in job.workers.stream_resumable("scanning", self._scan_part, parts):
+                for tallies, trans in job.workers.stream_resumable(
+                    "scanning", self._scan_part, parts
+                ):
                     for target, tally in zip(self._targets, tallies, strict=True):
                         target.tally.merge(tally)
                     for group, pairs in trans:

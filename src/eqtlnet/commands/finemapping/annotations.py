@@ -8,8 +8,8 @@ import pandas as pd
 
 from eqtlnet.arrays import Floats, Mask
 from eqtlnet.errors import InputError, examples
+from eqtlnet.input_types import TableLike
 from eqtlnet.io.chromosomes import same_chromosomes
-from eqtlnet.io.columns import TableLike
 from eqtlnet.io.regions import read_regions
 from eqtlnet.scan.windows import loci_of
 from eqtlnet.stats.contingency import strata_of

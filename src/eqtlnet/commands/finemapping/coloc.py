@@ -13,9 +13,7 @@ from eqtlnet.commands.finemapping.interacting_genes import Interacting
 from eqtlnet.commands.finemapping.overlap import Hits, interaction_tests
 from eqtlnet.errors import InputError, examples
 from eqtlnet.finemapping.locus import Locus
-from eqtlnet.input_types import TablesLike
-from eqtlnet.io.columns import TableLike
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike, TableLike, TablesLike
 from eqtlnet.io.gwas import GwasFile, open_traits, read_hits
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (

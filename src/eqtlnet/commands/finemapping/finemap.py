@@ -1,6 +1,5 @@
 """``eqtlnet finemap``: which of a gene's variants are causal."""
 
-from eqtlnet.execute.checkpoints import RemoteWorkers
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -12,13 +11,14 @@ from eqtlnet.arrays import Indices
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.finemapping.options import EVIDENCE_P, FinemapOptions
 from eqtlnet.commands.finemapping.selection import CallTable
+from eqtlnet.execute.checkpoints import RemoteWorkers
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.finemapping.posterior import Calls, posterior_calls, size_posterior
 from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.finemapping.sparse_fit import sparse_calls
 from eqtlnet.finemapping.stepwise import lead_row
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike
 from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (

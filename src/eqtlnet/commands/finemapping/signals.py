@@ -7,8 +7,7 @@ import numpy as np
 from eqtlnet.arrays import Indices
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.finemapping.stepwise import Conditional
-from eqtlnet.input_types import Names
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike, Names
 from eqtlnet.results.pair_writer import one_file_of_pairs
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (

@@ -20,9 +20,9 @@ from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
 from eqtlnet.io.states import JOINT
-from eqtlnet.models.protocol import MIN_DF
 from eqtlnet.models.interaction.design import FEWEST_SUPPORTERS
 from eqtlnet.models.interaction.reduced import InteractionFit
+from eqtlnet.models.protocol import MIN_DF
 from eqtlnet.results.individual import GroupFit, IndividualData
 from eqtlnet.results.pair_writer import PairLabels, settle
 from eqtlnet.results.record import TransCounts

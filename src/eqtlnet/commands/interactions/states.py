@@ -16,9 +16,9 @@ from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.files import replacing
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.scale import Scale, are_whole, scale_of_matrix
-from eqtlnet.input_types import Names, PathLike
+from eqtlnet.input_types import ExpressionLike, Names, PathLike
 from eqtlnet.io.columns import as_ids, require_unique
-from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
+from eqtlnet.io.expression import Expression, open_expression
 from eqtlnet.io.h5ad_writer import write_h5ad
 from eqtlnet.io.state_files import Reference
 from eqtlnet.results.outputs import new_file

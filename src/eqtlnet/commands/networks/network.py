@@ -1,6 +1,5 @@
 """``eqtlnet network``: a causal network from a finished scan."""
 
-from eqtlnet.execute.checkpoints import RemoteWorkers
 from collections import Counter
 from dataclasses import asdict
 from typing import Any
@@ -12,7 +11,8 @@ from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.networks.calibrated_methods import iv_network, two_stage_network
 from eqtlnet.commands.networks.options import NetworkOptions
 from eqtlnet.commands.networks.published_methods import airqtl_network, signet_network
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.execute.checkpoints import RemoteWorkers
+from eqtlnet.input_types import GenotypesLike
 from eqtlnet.networks.edges import Edges
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results

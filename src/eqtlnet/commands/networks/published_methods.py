@@ -1,8 +1,6 @@
 """The published procedures, neither of which controls an error rate."""
 
-from eqtlnet.models.protocol import MIN_DF, GroupData, Model, ScanFit, StoredFit
-from typing import cast
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -10,7 +8,7 @@ from scipy import sparse
 
 from eqtlnet.arrays import Floats, Indices, slices
 from eqtlnet.errors import InputError
-from eqtlnet.models.interaction.reduced import InteractionFit
+from eqtlnet.models.protocol import ScanFit
 from eqtlnet.networks.airqtl import CIS_LEVEL, exclusive_instruments, median_ratios
 from eqtlnet.networks.edges import Edges
 from eqtlnet.networks.genes import centred

@@ -10,9 +10,9 @@ import pandas as pd
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.finemapping.annotations import read_annotation
 from eqtlnet.execute.progress import Progress
-from eqtlnet.input_types import PathLike, TablesLike
+from eqtlnet.input_types import PathLike, TableLike, TablesLike
 from eqtlnet.io import regions
-from eqtlnet.io.columns import TableLike, named_tables
+from eqtlnet.io.columns import named_tables
 from eqtlnet.io.gene_lists import read_knockdowns, read_string
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (

@@ -10,8 +10,7 @@ from eqtlnet.errors import InputError
 from eqtlnet.execute.files import replacing
 from eqtlnet.html_report.explorer_data import network_data
 from eqtlnet.html_report.render import render
-from eqtlnet.input_types import PathLike
-from eqtlnet.io.columns import TableLike
+from eqtlnet.input_types import PathLike, TableLike
 from eqtlnet.io.gene_lists import read_gmt, read_names
 from eqtlnet.io.genes import read_genes
 from eqtlnet.io.networks import read_network

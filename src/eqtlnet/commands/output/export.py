@@ -15,8 +15,7 @@ from eqtlnet.commands.output.options import ExportFormat
 from eqtlnet.errors import InputError
 from eqtlnet.exports import graphs, layouts
 from eqtlnet.exports.files import Files, Piece
-from eqtlnet.input_types import Names, PathLike
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike, Names, PathLike
 from eqtlnet.io.states import JOINT
 from eqtlnet.options import refuse_unused
 from eqtlnet.plot import summaries

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.exports.files import Files, Piece
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike
 from eqtlnet.networks.genes import centred, unit_rows
 from eqtlnet.results.results import Results
 from eqtlnet.stats.colocalisation import QUANTITATIVE_SD, log_bayes_factors

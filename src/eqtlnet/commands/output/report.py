@@ -19,8 +19,7 @@ from eqtlnet.html_report.account import account
 from eqtlnet.html_report.explorer_data import MOST_EDGES, network_data
 from eqtlnet.html_report.methods import methods
 from eqtlnet.html_report.render import columns_of, render
-from eqtlnet.input_types import Names
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike, Names
 from eqtlnet.networks.graph import node_table
 from eqtlnet.plot import figures, gene_panels, summaries
 from eqtlnet.plot.style import saved

@@ -12,8 +12,8 @@ from eqtlnet.commands.preparation.beagle import Beagle, beagle_command
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.files import WORK, workspace
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.input_types import PathLike
-from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
+from eqtlnet.input_types import GenotypesLike, PathLike
+from eqtlnet.io.genotypes.formats import open_genotypes
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.io.text import existing_file
 from eqtlnet.options import require_range

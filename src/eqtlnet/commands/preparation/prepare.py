@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.arrays import Array, slices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.input_types import PathLike
+from eqtlnet.input_types import GenotypesLike, PathLike, TableLike
 from eqtlnet.io.chromosomes import is_autosome, same_chromosomes
 from eqtlnet.io.cohort_files import write_plink
-from eqtlnet.io.columns import TableLike, require_unique
+from eqtlnet.io.columns import require_unique
 from eqtlnet.io.expression import open_expression
 from eqtlnet.io.genes import NO_STRAND, read_genes
-from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
+from eqtlnet.io.genotypes.formats import open_genotypes
 from eqtlnet.io.genotypes.source import GenotypeFile
+from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.plot.pcs import save_pc_plot
 from eqtlnet.results.outputs import filled
 from eqtlnet.results.summary import left_out

@@ -4,7 +4,7 @@
 """
 
 from eqtlnet.io.expression.anndata import read_annotations, read_element
-from eqtlnet.io.expression.base import Annotations, Expression, ExpressionLike
+from eqtlnet.io.expression.base import Annotations, Expression
 from eqtlnet.io.expression.formats import open_expression
 
 __all__ = [

@@ -13,8 +13,9 @@ from typing import Any
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
+from eqtlnet.input_types import ExpressionLike
 from eqtlnet.io.columns import as_ids
-from eqtlnet.io.expression.base import Annotations, Expression, ExpressionLike
+from eqtlnet.io.expression.base import Annotations, Expression
 from eqtlnet.io.expression.blocks import Block, matrix_blocks, open_store
 
 _EXPRESSION_MODALITIES = ("rna", "gex", "gene expression")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,8 @@ from eqtlnet.expression.scale import are_whole
 from eqtlnet.io.expression.blocks import BlockReader
 
 if TYPE_CHECKING:
-    from anndata import AnnData
+    pass
 
-ExpressionLike: TypeAlias = "str | Path | AnnData | pd.DataFrame"
 # The keys of obsm under which scanpy stores coordinates for plotting.
 _PLOT_EMBEDDINGS = ("X_umap", "X_tsne", "X_draw_graph_fa", "spatial")
 

@@ -5,10 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from eqtlnet.errors import InputError
+from eqtlnet.input_types import ExpressionLike
 from eqtlnet.io.airqtl import airqtl_folder
 from eqtlnet.io.expression.airqtl import open_airqtl
 from eqtlnet.io.expression.anndata import is_anndata_store, open_anndata_object, open_anndata_store
-from eqtlnet.io.expression.base import Expression, ExpressionLike
+from eqtlnet.io.expression.base import Expression
 from eqtlnet.io.expression.table import open_table
 from eqtlnet.io.expression.tenx import open_tenx_hdf5, open_tenx_matrix_market
 from eqtlnet.io.text import existing_file

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from glob import glob
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,9 @@ from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError, counted_causes, examples
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.input_types import GenotypesLike
 from eqtlnet.io.airqtl import airqtl_folder
-from eqtlnet.io.columns import TableLike, in_natural_order, require_unique
+from eqtlnet.io.columns import in_natural_order, require_unique
 from eqtlnet.io.genotypes.airqtl import AirqtlGenotypeFiles
 from eqtlnet.io.genotypes.bgen import BgenFile
 from eqtlnet.io.genotypes.duplicates import find_duplicates
@@ -26,7 +26,6 @@ from eqtlnet.io.genotypes.vcf import VcfFile
 from eqtlnet.io.genotypes.views import SomeGenotypes
 from eqtlnet.io.text import existing_file
 
-GenotypesLike: TypeAlias = TableLike | Sequence[str | Path]
 # Indexes and other files that lie beside genotypes, so that a pattern such as chr* matches them.
 _SIDECAR_SUFFIXES = (".tbi", ".csi", ".bgi", ".sample", ".log", ".nosex", ".md5")
 _VCF_SUFFIXES = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf")

@@ -5,7 +5,6 @@ gives the sums of many. A chunk is cut into *blocks*, small enough for the cache
 threads.
 """
 
-from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -15,10 +14,11 @@ from typing import TypeVar
 import numpy as np
 
 from eqtlnet.arrays import Indices, offsets_of, slices, slices_by_weight
+from eqtlnet.execute.steps import HeavyStep, Task
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.normalise import Cells, Normaliser
 from eqtlnet.expression.totals import gather_genes
-from eqtlnet.models.glmm.families import Family, NegativeBinomial, Normal, Poisson, UnitSums
+from eqtlnet.models.glmm.families import Family, Poisson, UnitSums
 from eqtlnet.models.glmm.parameters import GlmmParameters
 from eqtlnet.models.glmm.solver import Fit, GlmmSolver
 from eqtlnet.models.glmm.units import Terms, Units

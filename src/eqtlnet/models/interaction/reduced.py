@@ -1,8 +1,8 @@
 """An interaction as plain donor scores, so that later steps treat it as they do a main effect."""
 
-from typing import ClassVar
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 

@@ -1,8 +1,7 @@
 """SIGNET's two stages: ridge predictions of the regulators, then each target's adaptive lasso."""
 
-from eqtlnet.execute.steps import HeavyStep, Task, TaskMaker
-from functools import partial
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import groupby, product
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 
 from eqtlnet.arrays import Array, Floats, Indices, slices
 from eqtlnet.execute.checkpoints import digest
+from eqtlnet.execute.steps import HeavyStep, Task
 from eqtlnet.execute.workers import Workers
 from eqtlnet.networks.genes import unit_rows
 from eqtlnet.networks.signet.lasso import adaptive_lasso
@@ -73,7 +73,9 @@ def signet_effects(
 
     parts = list(product(range(len(draws)), blocks))
     checkpoint = f"targets {digest(regulators, y[0], draws[-1])}"
-    outcomes = workers.stream_step(HeavyStep(checkpoint, parts, make_tasks, min(len(blocks), _MIN_BLOCKS_PER_TASK)))
+    outcomes = workers.stream_step(
+        HeavyStep(checkpoint, parts, make_tasks, min(len(blocks), _MIN_BLOCKS_PER_TASK))
+    )
     block_effects = []
     for (_, block), csr_arrays in zip(parts, outcomes, strict=True):
         n_targets = block.stop - block.start

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.errors import InputError, examples
-from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
+from eqtlnet.input_types import GenotypesLike
+from eqtlnet.io.genotypes.formats import open_genotypes
 from eqtlnet.io.genotypes.sites import SiteFilter
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.options import flag

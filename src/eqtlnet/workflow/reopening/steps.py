@@ -1,6 +1,5 @@
 """What the commands that add to a results folder share."""
 
-from eqtlnet.execute.checkpoints import RemoteWorkers
 import os
 import secrets
 from collections.abc import Iterator
@@ -13,8 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eqtlnet.errors import InputError
+from eqtlnet.execute.checkpoints import RemoteWorkers
 from eqtlnet.execute.files import DRAFTS, draft_of, remove
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike
 from eqtlnet.results import folder, layout, manifest
 from eqtlnet.results.private import OWNER_ONLY, held
 from eqtlnet.results.provenance import stamp_of

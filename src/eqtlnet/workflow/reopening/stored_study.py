@@ -14,7 +14,7 @@ from eqtlnet.arrays import Floats, Indices, slices
 from eqtlnet.errors import InputError, examples
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.finemapping.stepwise import Signal, independent_signals, lead_row
-from eqtlnet.io.genotypes.formats import GenotypesLike
+from eqtlnet.input_types import GenotypesLike
 from eqtlnet.io.genotypes.source import Genotypes
 from eqtlnet.models.scores import GeneScores
 from eqtlnet.results.individual import IndividualData

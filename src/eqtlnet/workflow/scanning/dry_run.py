@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
 from eqtlnet.execute.dry_run import DryRunSampler
+from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
 from eqtlnet.results.private import private_workspace
 from eqtlnet.workflow.job import Job
 
@@ -37,7 +37,11 @@ def forecast(
         record = write(scratch, job.with_handler(sampler))
     expected, timed = record["study"]["expected"], job.progress.seconds
     seconds = (
-        _START_SECONDS + timed["Matching ids"] + time.perf_counter() - start + sampler.seconds_skipped
+        _START_SECONDS
+        + timed["Matching ids"]
+        + time.perf_counter()
+        - start
+        + sampler.seconds_skipped
     )
     seconds += timed.get("Writing trans pairs", 0) * (1 / sampler.fraction_run - 1)
     size = expected["bytes"]

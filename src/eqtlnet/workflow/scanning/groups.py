@@ -1,24 +1,22 @@
 """Makes each group ready for a model: its cells, covariates, ancestry and factors."""
 
-from eqtlnet.models.protocol import MIN_DONORS
-from eqtlnet.execute.workers import Workers
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, cast
 
 import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
+from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.factors import hidden_factors
 from eqtlnet.expression.moments import DonorMoments, varies_within_donors
 from eqtlnet.expression.normalise import Cells, Normaliser
-from eqtlnet.models.protocol import MIN_DF
 from eqtlnet.models.glmm.blocks import GeneBlocks
 from eqtlnet.models.glmm.units import Units
+from eqtlnet.models.protocol import MIN_DF, MIN_DONORS
 from eqtlnet.results.record import GroupRecord
 from eqtlnet.study.design import Design, count_columns
 from eqtlnet.study.relatedness import Relatedness
@@ -122,7 +120,9 @@ class ReadyGroup:
         moments = self.moments.select(self.genes_to_fit)
         added = self.donor_covariates
         if added:
-            moments = moments.with_donor_covariates(np.column_stack([values for *_, values in added]))
+            moments = moments.with_donor_covariates(
+                np.column_stack([values for *_, values in added])
+            )
         self.fitted.record["covariates"] = self.design.names + [name for _, name, _ in added]
         n_donors = np.full(len(self.fitted.status), len(self.fitted.donors))
         n_donors[self.measured[self.genes_to_fit]] = (~np.isnan(moments.means)).sum(axis=1)

@@ -1,6 +1,5 @@
 """Opens and joins the inputs, then reads each large one once."""
 
-from eqtlnet.study.values import require_compatible_model
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
@@ -14,11 +13,12 @@ import pandas as pd
 from eqtlnet.arrays import Indices, Mask, evenly_spread
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.input_types import ExpressionLike, GenotypesLike, TableLike
 from eqtlnet.io.airqtl import airqtl_folder
-from eqtlnet.io.columns import TableLike, as_ids, read_frame, respelt
-from eqtlnet.io.expression import Expression, ExpressionLike, open_expression
+from eqtlnet.io.columns import as_ids, read_frame, respelt
+from eqtlnet.io.expression import Expression, open_expression
 from eqtlnet.io.genes import read_genes
-from eqtlnet.io.genotypes.formats import GenotypesLike, open_genotypes
+from eqtlnet.io.genotypes.formats import open_genotypes
 from eqtlnet.io.genotypes.sites import SiteFilter
 from eqtlnet.io.genotypes.source import GenotypeFile, Genotypes
 from eqtlnet.io.pairs import read_pairs
@@ -30,6 +30,7 @@ from eqtlnet.study.covariates import StateRequest, listed_names
 from eqtlnet.study.genes import number_chromosomes, place_genes, tss_loci
 from eqtlnet.study.roster import Roster, build_roster
 from eqtlnet.study.samples import with_samples
+from eqtlnet.study.values import require_compatible_model
 from eqtlnet.workflow.job import Job
 
 KINSHIP_RULES = get_args(KinshipRule)
@@ -46,7 +47,7 @@ class Sources:
     genes: TableLike | None = None
     covariates: TableLike | None = None
     kinship: TableLike = "auto"
-    state_file: "ExpressionLike | None" = None
+    state_file: ExpressionLike | None = None
     pairs: TableLike | None = None
     samples: TableLike | None = None
 

@@ -1,6 +1,5 @@
 """Changes loaded data so that what an analysis looks for is known to be absent."""
 
-from eqtlnet.models.registry import LINEAR, MODELS, POISSON, fit_from_arrays
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from eqtlnet.expression.matrix import Tile
 from eqtlnet.expression.moments import varies_within_donors
 from eqtlnet.io.genotypes.views import ShuffledGenotypes, SomeGenotypes
 from eqtlnet.models.glmm.blocks import GeneBlock
+from eqtlnet.models.registry import POISSON
 from eqtlnet.workflow.scanning.groups import ReadyGroup
 from eqtlnet.workflow.scanning.inputs import Genome, Perturbation
 from eqtlnet.workflow.scanning.replaced_counts import tile_of, with_counts
