@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pgenlib
 
-from eqtlnet.arrays import slices
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
-from eqtlnet.simulation.record import Cohort
+from eqtlnet.arrays import chunk_slices
+from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
+from eqtlnet.simulation.simulated_cohort import SimulatedCohort
 
 _N_CHROMOSOMES = 22
 _VARIANTS_PER_BLOCK = 10_000
@@ -51,7 +51,7 @@ class CohortSpec:
         genotypes = f"{self.n_variants:,} {'dosages' if self.has_dosages else 'variants'}"
         return f"{self.n_donors:,} donors, {cells}{self.n_genes:,} genes, {genotypes}"
 
-    def simulate(self) -> Cohort:
+    def simulate(self) -> SimulatedCohort:
         """Simulate the cohort, which is the same on every call."""
         scenario = Scenario(
             n_donors=self.n_donors,
@@ -87,7 +87,7 @@ def ensure_cohort(spec: CohortSpec, work: Path) -> Path:
     return folder
 
 
-def _write_pseudobulk(cohort: Cohort, path: Path) -> None:
+def _write_pseudobulk(cohort: SimulatedCohort, path: Path) -> None:
     """Write the donors' true log expression as a phenotype BED file, as tensorQTL reads it."""
     genes = cohort.genes
     bed_columns = {
@@ -101,7 +101,7 @@ def _write_pseudobulk(cohort: Cohort, path: Path) -> None:
     table.to_csv(path, sep="\t", index=False)
 
 
-def _replace_calls_with_dosages(cohort: Cohort, prefix: Path) -> None:
+def _replace_calls_with_dosages(cohort: SimulatedCohort, prefix: Path) -> None:
     """Replace the PLINK 1 files of hard calls by PLINK 2 files of dosages, as if imputed."""
     for suffix in (".bed", ".bim", ".fam"):
         prefix.with_suffix(suffix).unlink()
@@ -115,7 +115,7 @@ def _replace_calls_with_dosages(cohort: Cohort, prefix: Path) -> None:
     n_variants, n_donors = cohort.dosages.shape
     pgen_path = bytes(prefix.with_suffix(".pgen"))
     with pgenlib.PgenWriter(pgen_path, n_donors, n_variants, False, dosage_present=True) as writer:
-        for block in slices(n_variants, _VARIANTS_PER_BLOCK):
+        for block in chunk_slices(n_variants, _VARIANTS_PER_BLOCK):
             calls = cohort.dosages[block]
             # A call moves at most halfway towards a dosage of 1, and most calls barely move.
             uncertainty = rng.random(calls.shape, np.float32) ** 6 / 2

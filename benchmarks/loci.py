@@ -12,9 +12,9 @@ import pandas as pd
 from benchmarks.peers import SCRIPT_FOLDER
 from eqtlnet.arrays import Array, Floats, Indices, Mask
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.cohort_files import write_plink
+from eqtlnet.io.cohort_writer import write_plink
 from eqtlnet.io.genotypes.formats import open_genotypes
-from eqtlnet.simulation.record import numbered
+from eqtlnet.simulation.simulated_cohort import numbered_ids
 
 # In these architectures, the genetic value is a logical function of whether a donor carries each
 # of two variants. CausalEQTL describes them only in words, so this coding is a reading of those.
@@ -87,8 +87,8 @@ class SimulatedLoci:
         self.calls.tofile(folder / "x.bin")
         self.expression.tofile(folder / "y.bin")
 
-        donors = numbered("donor", n_donors)
-        gene_ids = numbered("gene", n_genes)
+        donors = numbered_ids("donor", n_donors)
+        gene_ids = numbered_ids("gene", n_genes)
         gene_starts = 1 + np.arange(n_genes) * _GENE_SPACING
         positions = (gene_starts[:, None] + np.arange(n_variants)).ravel()
         variants = pd.DataFrame({"variant_id": range(len(positions)), "pos": positions})

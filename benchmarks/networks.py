@@ -8,11 +8,11 @@ from pathlib import Path
 
 from benchmarks.peers import SCRIPT_FOLDER
 from benchmarks.runner import Comparison, Runner
+from benchmarks.structural_model import StructuralScenario, simulate_structural_model
 from benchmarks.timing import Timing, eqtlnet_command, time_process
-from eqtlnet.io.cohort_files import write_plink
-from eqtlnet.simulation.structural import Structure, simulate_structure
+from eqtlnet.io.cohort_writer import write_plink
 
-_LUNG = Structure(
+_LUNG = StructuralScenario(
     n_donors=482, n_genes=16_761, n_regulators=10_965, variants_per_gene=60, confounding=0.2
 )
 _N_RESAMPLES = 4
@@ -53,7 +53,7 @@ def against_signet(runner: Runner) -> Iterator[Comparison]:
 
 def _write_lung_cohort(folder: Path) -> list[str]:
     """Simulate and write the cohort, and return the flags that name its files."""
-    inputs = simulate_structure(_LUNG, 3).inputs
+    inputs = simulate_structural_model(_LUNG, 3).inputs
     folder.mkdir(exist_ok=True)
     variants = inputs["genotypes"].iloc[:, :5]
     calls = inputs["genotypes"].iloc[:, 5:]

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import eqtlnet
 from benchmarks.runner import Comparison, Runner
+from benchmarks.structural_model import StructuralScenario, simulate_structural_model
 from benchmarks.timing import eqtlnet_command, time_process
-from eqtlnet.simulation.structural import Structure, simulate_structure
 
 
 def large_report(runner: Runner) -> Iterator[Comparison]:
     """Time the building of the report, beside a browser's time to open it and find a gene."""
-    structure = Structure(
+    structure = StructuralScenario(
         n_donors=1000, n_genes=15_000, n_regulators=15_000, chain_length=10, effects=(0.85, 0.97)
     )
-    inputs = simulate_structure(structure, 0).inputs
+    inputs = simulate_structural_model(structure, 0).inputs
     results = eqtlnet.run(**inputs, out=runner.work / "report", overwrite=True, quiet=True)
     timing = time_process(eqtlnet_command("report", results.path), runner.threads)
     report = results.path / "report.html"

@@ -120,5 +120,5 @@ class Runner:
             cohort = spec.simulate()
             counts = sparse.vstack(list(cohort.counts())).tocsr()
             states = cohort.cells.drop(columns="donor") if spec.n_states else None
-            airqtl.write_folder(folder, cohort, counts, by_cell=states)
+            airqtl.write_folder(folder, cohort, counts, cell_covariates=states)
         return folder

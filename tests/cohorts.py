@@ -8,9 +8,9 @@ import pandas as pd
 from scipy import sparse
 
 import eqtlnet
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
 from eqtlnet.simulation.genotypes import simulate_dosages
-from eqtlnet.simulation.record import numbered
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
+from eqtlnet.simulation.simulated_cohort import numbered_ids
 
 LABELS = ["variant_id", "chrom", "pos", "ref", "alt"]
 KEYS = ["group", "gene_id", "variant_id"]
@@ -106,9 +106,9 @@ def loci(seed=0, n_donors=300, n_genes=60, width=40, effects=(0.7, 0.5), null_ev
     """Samples whose genes each have a run of variants in LD, with the truth as ``cohort``."""
     rng, count = np.random.default_rng(seed), n_genes * width
     x = simulate_dosages(count, np.zeros(n_donors, int), ld_length=8, fst=0, rng=rng)
-    donors, ids = numbered("donor", n_donors), numbered("gene", n_genes)
+    donors, ids = numbered_ids("donor", n_donors), numbered_ids("gene", n_genes)
     gene, place = np.divmod(np.arange(count), width)
-    variants = pd.DataFrame({"variant_id": numbered("snp", count), "chrom": 1})
+    variants = pd.DataFrame({"variant_id": numbered_ids("snp", count), "chrom": 1})
     variants = variants.assign(pos=(1 + gene) * 3_000_000 + 1000 * place, ref="A", alt="G")
     y, truth = rng.normal(size=(n_genes, n_donors)), []
     for number in np.flatnonzero((1 + np.arange(n_genes)) % null_every):

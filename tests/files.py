@@ -11,7 +11,7 @@ from cohorts import LABELS
 from cyvcf2 import VCF, Writer
 from scipy import io, sparse
 
-from eqtlnet.io.cohort_files import write_plink
+from eqtlnet.io.cohort_writer import write_plink
 
 VCF_HEADER = """##fileformat=VCFv4.2
 ##contig=<ID=1>

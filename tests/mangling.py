@@ -18,12 +18,14 @@ from cohorts import bulk, single_cell
 
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io import covariates, gene_lists, gwas, networks, pairs, regions
-from eqtlnet.io.columns import read_frame
+from eqtlnet.io import covariates, networks, pairs
+from eqtlnet.io.annotations import gene_lists, regions
 from eqtlnet.io.expression import open_expression
 from eqtlnet.io.genes import read_genes
 from eqtlnet.io.genotypes.formats import open_genotypes
-from eqtlnet.study.samples import with_samples
+from eqtlnet.io.gwas import summary_statistics
+from eqtlnet.io.tables.columns import read_frame
+from eqtlnet.study.joining.sample_sheet import join_sample_sheet
 
 SECONDS_EACH, PEAK_BYTES = 20, 1 << 30
 # A file of these kinds says where it ends.
@@ -112,7 +114,7 @@ def cases(root):
     for path, read in {
         table(root / "d.csv", donors, sep=";"): of_donors,
         root / "d.xlsx": of_donors,
-        table(root / "s.tsv", donors): lambda p: with_samples(
+        table(root / "s.tsv", donors): lambda p: join_sample_sheet(
             opened, *read_frame(p, ""), data.donors, "donor"
         ),
         table(root / "k.tsv", kinship, index=True): partial(
@@ -124,7 +126,9 @@ def cases(root):
         table(root / "genes.BED", phenotypes.iloc[:, :4], header=False): read_genes,
         table(root / "peaks.BED", phenotypes.iloc[:, :3], header=False): regions.read_regions,
         table(root / "pairs.tsv", data.cohort.true_eqtls): pairs.read_pairs,
-        table(root / "trait.tsv", statistics): lambda p: list(gwas.GwasFile(p, "t").chunks()),
+        table(root / "trait.tsv", statistics): lambda p: list(
+            summary_statistics.GwasFile(p, "t").chunks()
+        ),
         table(root / "edges.tsv", edges): networks.read_network,
         table(root / "edges.sif", edges, header=False): networks.read_network,
         root / "s.gmt": gene_lists.read_gmt,

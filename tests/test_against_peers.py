@@ -11,7 +11,7 @@ from cohorts import all_pairs
 import eqtlnet
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.tmm import tmm_factors
-from eqtlnet.stats.fdr import benjamini_hochberg, null_share
+from eqtlnet.stats.fdr import benjamini_hochberg, storey_pi0
 
 STORED = Path(__file__).with_name("stored")
 
@@ -56,4 +56,4 @@ def test_qvalues_match_r():
     table = pd.read_csv(STORED / "storey.tsv", sep="\t")
     pvalues = table["p"].to_numpy()
     np.testing.assert_allclose(benjamini_hochberg(pvalues), table["bh"], rtol=1e-9)
-    np.testing.assert_allclose(null_share(pvalues) * table["bh"], table["storey"], rtol=2e-3)
+    np.testing.assert_allclose(storey_pi0(pvalues) * table["bh"], table["storey"], rtol=2e-3)

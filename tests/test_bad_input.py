@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from eqtlnet.cli.app import main
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 
 
 @pytest.fixture

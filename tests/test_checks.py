@@ -8,7 +8,7 @@ from cohorts import stateful
 
 import eqtlnet
 from eqtlnet.cli.app import main
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 from eqtlnet.stats.uniformity import Uniformity
 
 
@@ -24,12 +24,14 @@ def data():
 )
 def test_verdicts(power, verdict):
     pvalues = np.random.default_rng(0).random(20_000) ** power
-    assert Uniformity.of(pvalues, np.arange(20_000) // 10).verdict == verdict
+    assert Uniformity.from_pvalues(pvalues, np.arange(20_000) // 10).verdict == verdict
 
 
 def test_a_few_genes_in_strong_ld_cannot_be_judged():
     assert (
-        Uniformity.of(np.repeat([0.01, 0.3, 0.5, 0.9], 1000), np.arange(4000) // 1000).verdict
+        Uniformity.from_pvalues(
+            np.repeat([0.01, 0.3, 0.5, 0.9], 1000), np.arange(4000) // 1000
+        ).verdict
         == "inconclusive"
     )
 

@@ -21,7 +21,7 @@ from eqtlnet.cli.app import main
 from eqtlnet.execute.limits import available_cores
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.execute.slurm import new_cluster
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 
 BOOTSTRAP = {"method": "2spls", "bootstrap": 8, "permutations": 200}
 
@@ -172,4 +172,4 @@ def test_slurms_job_script_and_sockets(tmp_path):
 def test_a_slurm_job_keeps_to_its_allocation(monkeypatch):
     monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
     monkeypatch.setenv("SLURM_MEM_PER_CPU", "2048")
-    assert available_cores() == 1 and MemoryPlan.under(None, 1).cap == 1536 << 20
+    assert available_cores() == 1 and MemoryPlan.from_cap(None, 1).cap == 1536 << 20

@@ -10,7 +10,7 @@ from scipy import stats
 
 import eqtlnet
 from eqtlnet.cli.app import main
-from eqtlnet.stats.contingency import fisher_test, matched_pvalue
+from eqtlnet.stats.contingency import fisher_test, stratified_fisher_pvalue
 
 STORED = Path(__file__).with_name("stored")
 CHANCES = ["h0", "h1", "h2", "h3", "h4"]
@@ -178,5 +178,7 @@ def test_fishers_test_and_its_matched_form():
     expected = stats.fisher_exact(pd.crosstab(inside, has), "greater")
     found = fisher_test(inside, has)
     assert (found["odds_ratio"], found["pvalue"]) == pytest.approx(tuple(expected))
-    assert matched_pvalue(inside, has, strata * 0) == pytest.approx(expected.pvalue, rel=1e-6)
-    assert expected.pvalue < 1e-6 and matched_pvalue(inside, has, strata) > 0.01
+    assert stratified_fisher_pvalue(inside, has, strata * 0) == pytest.approx(
+        expected.pvalue, rel=1e-6
+    )
+    assert expected.pvalue < 1e-6 and stratified_fisher_pvalue(inside, has, strata) > 0.01

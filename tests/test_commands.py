@@ -10,7 +10,7 @@ from cohorts import assert_same_tables
 
 import eqtlnet
 from eqtlnet.cli.app import main
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 
 
 def test_demo_finds_most_of_the_truth(tmp_path, capsys):

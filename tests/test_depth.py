@@ -11,7 +11,7 @@ from test_against_dense import EVERYTHING, assert_matches
 
 import eqtlnet
 from eqtlnet.expression.depth import size_factors
-from eqtlnet.models.glmm.families import _count_terms
+from eqtlnet.models.glmm.families import _log_gamma_terms
 
 
 def counted(n_genes=90, depth_sd=0.5, seed=0):
@@ -66,7 +66,7 @@ def test_normalisr_takes_the_digamma_of_a_fraction():
 
 def test_the_negative_binomial_takes_the_gamma_of_a_fraction():
     counts, size = np.array([0.4, 1, 2.5, 2.5, 3, 900.2]), 1 / 0.3
-    value, _ = _count_terms(np.array([0, 6]), counts, np.array([0.3]))
+    value, _ = _log_gamma_terms(np.array([0, 6]), counts, np.array([0.3]))
     terms = special.gammaln(counts + size) - special.gammaln(size) - counts * np.log(size)
     assert value[0] == pytest.approx(terms.sum())
 

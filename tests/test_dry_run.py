@@ -7,7 +7,7 @@ from cohorts import regulated
 import eqtlnet
 from eqtlnet.cli.app import main
 from eqtlnet.execute.files import size_of
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 
 
 @pytest.fixture(scope="module")

@@ -11,15 +11,15 @@ import eqtlnet
 from eqtlnet.cli.app import main
 from eqtlnet.finemapping import posterior
 from eqtlnet.finemapping.prior import SizePrior
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.stored_study import reopened
+from eqtlnet.workflow.reopening.stored_study import reopen_study
 
 
 def opened_genes(results):
-    with start_job(eqtlnet.Settings()) as job, reopened(results, None, job) as study:
+    with start_job(eqtlnet.Settings()) as job, reopen_study(results, None, job) as study:
         (group,) = study.groups()
-        return [group.open(gene) for gene in group.genes.itertuples()]
+        return [group.open_gene(gene) for gene in group.cis_genes.itertuples()]
 
 
 def enumerated(x, y, rank, null_prior):
@@ -30,7 +30,10 @@ def enumerated(x, y, rank, null_prior):
     for size in range(1, 6):
         prior = 0.5**size * np.prod(np.arange(1, size + 1) / count)
         scales = np.array(list(product(range(3), repeat=size)))
-        w, shares = rank * np.array(variances)[scales], np.array(posterior.EFFECT_SHARES)[scales]
+        w, shares = (
+            rank * np.array(variances)[scales],
+            np.array(posterior.EFFECT_VARIANCE_WEIGHTS)[scales],
+        )
         for support in map(list, combinations(range(count), size)):
             z, gram = x[support] @ y, x[support] @ x[support].T + np.eye(size) / w[:, None]
             factors = (1 - np.linalg.inv(gram) @ z @ z) ** (-rank / 2)

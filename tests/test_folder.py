@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import eqtlnet
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.results import folder
+from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.results.storage import folder
 
 
 @pytest.fixture

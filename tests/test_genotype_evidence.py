@@ -8,7 +8,7 @@ from files import write_pgen, write_table, write_vcf
 
 import eqtlnet
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.chromosomes import same_chromosomes
+from eqtlnet.io.chromosomes import match_chromosomes
 from eqtlnet.io.genotypes.formats import open_genotypes
 
 CALLS = np.array(["0/0", "0/1", "1/1"], object)
@@ -93,8 +93,8 @@ def test_pseudoautosomal_variants_are_cis_to_genes_on_x(samples, label):
 @pytest.mark.parametrize("others", [[], ["26", "27", "X"]], ids=["zebrafish", "cattle"])
 def test_an_autosome_25_stays_itself(others):
     known = [*map(str, range(1, 26)), *others]
-    assert same_chromosomes(["23"], known).tolist() == [22]
-    assert same_chromosomes(["23", "25"], known).tolist() == [22, 24]
+    assert match_chromosomes(["23"], known).tolist() == [22]
+    assert match_chromosomes(["23", "25"], known).tolist() == [22, 24]
 
 
 def test_one_copy_counts_as_two_beside_missing_calls(tmp_path):

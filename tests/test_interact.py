@@ -10,7 +10,7 @@ from scipy import sparse, stats
 
 import eqtlnet
 from eqtlnet.cli.app import main
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 from eqtlnet.plot import summaries
 
 KEYS = ["group", "gene_id", "variant_id", "state"]

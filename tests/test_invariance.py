@@ -10,9 +10,9 @@ from cohorts import KEYS, assert_same_tables, bulk, family_kinship, single_cell
 from scipy import sparse
 
 from eqtlnet import InputError
-from eqtlnet.commands.eqtl.analysis import Analysis
+from eqtlnet.commands.eqtl.analysis import EqtlAnalysis
 from eqtlnet.execute.memory import MemoryPlan
-from eqtlnet.scan.tiles.processor import BlasTile
+from eqtlnet.scan.backends.cpu import BlasBackend
 
 OPTIONS = {
     "min_genes": 18, "min_reads": 45, "min_gene_cells": 250, "trans_p": 0.02,
@@ -36,7 +36,7 @@ def baseline(data):
 
 
 def test_threads_change_no_bit(data, baseline, monkeypatch):
-    monkeypatch.setattr("eqtlnet.expression.matrix._FEWEST_VALUES_TO_SHARE", 10)
+    monkeypatch.setattr("eqtlnet.expression.matrix._VALUES_PER_THREAD", 10)
     results = data.map(threads=3, **OPTIONS)
     for name in ("cis", "trans", "genes"):
         pd.testing.assert_frame_equal(
@@ -63,18 +63,20 @@ def test_small_blocks_on_disk(data, baseline, layout, monkeypatch, tmp_path):
 
 
 def test_the_blas_tile_gives_the_same_tables(data, baseline, monkeypatch):
-    monkeypatch.setattr("eqtlnet.scan.tiles.choice.choose_tile", lambda *_: BlasTile())
+    monkeypatch.setattr("eqtlnet.commands.eqtl.analysis.choose_backend", lambda *_: BlasBackend())
     assert_same_tables(data.map(**OPTIONS), baseline, rtol=1e-12)
 
 
 def test_the_gpu_tile_gives_the_same_tables(data, baseline, monkeypatch):
     torch = pytest.importorskip("torch")
-    from eqtlnet.scan.tiles.gpu import TorchTile
+    from eqtlnet.scan.backends.gpu import TorchBackend
 
     if not torch.cuda.is_available():
         with pytest.raises(InputError, match="--device cuda: PyTorch finds no such GPU"):
             data.map(device="cuda", **OPTIONS)
-        monkeypatch.setattr("eqtlnet.scan.tiles.choice.choose_tile", lambda *_: TorchTile("cpu"))
+        monkeypatch.setattr(
+            "eqtlnet.commands.eqtl.analysis.choose_backend", lambda *_: TorchBackend("cpu")
+        )
     results = data.map(device="cuda", **OPTIONS)
     assert results.record["resources"]["tile"].startswith("torch")
     assert_same_tables(results, baseline, rtol=1e-9)
@@ -111,7 +113,7 @@ def test_a_group_is_analysed_as_if_alone(data, one_pass, monkeypatch):
     cells.obs["kind"] = np.random.default_rng(2).choice(["B, naive", "T"], 900)
     cells.obs.loc[cells.obs["donor"] == "donor7", "kind"] = "T"
     if not one_pass:
-        monkeypatch.setattr(Analysis, "_waves", lambda _, groups, __: [[g] for g in groups])
+        monkeypatch.setattr(EqtlAnalysis, "_waves", lambda _, groups, __: [[g] for g in groups])
     options = {"by": "kind", "no_qc": True, "trans_p": 0.01, "genotype_pcs": 0}
     together = data.map(expression=cells, **options)
     alone = data.map(expression=cells[cells.obs["kind"] == "B, naive"], **options)

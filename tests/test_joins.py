@@ -160,7 +160,7 @@ def test_a_gene_with_no_strand_has_a_window_around_both_ends():
 def test_cis_pairs_are_those_of_a_double_loop(genes, variants, window):
     (first, length), variants = np.array(genes).T, np.array(variants)
     windows = CisWindows(first, first + length, window)
-    pairs = windows.pairs(variants, windows.counts(variants), slice(0, len(variants)))
+    pairs = windows.pairs(variants, windows.count_cis_genes(variants), slice(0, len(variants)))
     assert sorted(zip(*pairs, strict=True)) == [
         (variant, gene)
         for variant, pos in enumerate(variants)

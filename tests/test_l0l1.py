@@ -6,7 +6,7 @@ import numpy as np
 
 from eqtlnet.finemapping.gram import new_gram
 from eqtlnet.finemapping.l0l1 import fit_path
-from eqtlnet.finemapping.sparse_fit import at_penalties
+from eqtlnet.finemapping.sparse_fit import fit_at_penalties
 from eqtlnet.simulation.genotypes import simulate_dosages
 
 
@@ -52,7 +52,7 @@ def best_swap(x, y, beta, penalties):
 def test_small_problems_reach_the_optimum_and_no_swap_helps():
     reached = []
     for x, y, penalties in map(problem, range(150)):
-        beta = at_penalties(new_gram(x.astype(np.float32), 0), x @ y, penalties)
+        beta = fit_at_penalties(new_gram(x.astype(np.float32), 0), x @ y, penalties)
         found = loss(x, y, beta, penalties)
         assert best_swap(x, y, beta, penalties) > found - 1e-6
         reached.append(found < exhaustive(x, y, penalties) + 1e-6)

@@ -76,9 +76,9 @@ def test_beagle_gets_a_share_of_the_memory_and_is_ended_when_it_throws(tmp_path)
 @pytest.mark.parametrize("fault", ["cannot use this GPU", "wrong product"])
 def test_a_gpu_is_tried_before_any_work(samples, fault, monkeypatch):
     torch = pytest.importorskip("torch")
-    from eqtlnet.scan.tiles import gpu
+    from eqtlnet.scan.backends import gpu
 
-    tile = gpu.TorchTile("cpu")
+    tile = gpu.TorchBackend("cpu")
     assert tile.multiplies_correctly()
 
     def product(left, right):
@@ -88,8 +88,8 @@ def test_a_gpu_is_tried_before_any_work(samples, fault, monkeypatch):
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
     monkeypatch.setattr(torch, "_int_mm", product)
-    monkeypatch.setattr(gpu, "TorchTile", lambda device: tile)
-    monkeypatch.setattr("eqtlnet.commands.eqtl.analysis.Analysis.run", pytest.fail)
+    monkeypatch.setattr(gpu, "TorchBackend", lambda device: tile)
+    monkeypatch.setattr("eqtlnet.commands.eqtl.analysis.EqtlAnalysis.run", pytest.fail)
     with pytest.raises(eqtlnet.InputError, match=fault):
         samples.map(device="cuda")
 

@@ -15,20 +15,20 @@ import pytest
 from cohorts import single_cell, stateful
 
 import eqtlnet
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 
 # Runs a command, and is killed when it first has donors' data on disk, or has drawn a table.
 KILLED = """
 import os, sys, numpy
 from eqtlnet.cli.app import main
-from eqtlnet.io import cohort_files
-from eqtlnet.exports.files import Files
+from eqtlnet.io import cohort_writer
+from eqtlnet.io.export.files import ExportFolder
 
 def then_die(function):
     return lambda *arguments, **options: (function(*arguments, **options), os.kill(os.getpid(), 9))
 
-numpy.savez, Files.write = then_die(numpy.savez), then_die(Files.write)
-cohort_files.write_plink = then_die(cohort_files.write_plink)
+numpy.savez, ExportFolder.write = then_die(numpy.savez), then_die(ExportFolder.write)
+cohort_writer.write_plink = then_die(cohort_writer.write_plink)
 main(sys.argv[1:])
 """
 
@@ -57,7 +57,7 @@ def test_a_touched_input_costs_nothing(inputs, monkeypatch):
     before = contents(out)
     inputs["genes"].touch()
     eqtlnet.map(**inputs)
-    monkeypatch.setattr("eqtlnet.results.provenance._program", lambda: "a later commit")
+    monkeypatch.setattr("eqtlnet.results.storage.provenance._program", lambda: "a later commit")
     with pytest.raises(eqtlnet.InputError, match=r"from before eqtlnet.*--overwrite"):
         eqtlnet.map(**inputs)
     assert contents(out) == before

@@ -11,15 +11,15 @@ from cyvcf2 import VCF
 
 import eqtlnet
 from eqtlnet.cli.app import main
-from eqtlnet.expression.vst import Stabiliser
-from eqtlnet.stats.hardy_weinberg import hardy_weinberg
+from eqtlnet.expression.vst import VarianceStabiliser
+from eqtlnet.stats.hardy_weinberg import hardy_weinberg_pvalues
 
 STORED = Path(__file__).with_name("stored")
 
 
 def test_vst_matches_deseq2_and_map_uses_it():
     counts = np.loadtxt(STORED / "bulk_counts.tsv.gz")
-    values = Stabiliser.fit(counts.T).transformed(counts.T).T
+    values = VarianceStabiliser.fit(counts.T).transform(counts.T).T
     np.testing.assert_allclose(values[:100], np.loadtxt(STORED / "vst.tsv.gz"), atol=3e-3)
     data = bulk(n_donors=24, n_genes=1500, n_variants=20)
     first, second = (
@@ -40,7 +40,7 @@ def test_hardy_weinberg_matches_plink():
     table = pd.read_csv(STORED / "hardy.tsv", sep="\t")
     counts = table.iloc[:, :3].to_numpy()
     calls = np.array([np.repeat([0, 1, 2, -9], [*own, 150 - own.sum()]) for own in counts])
-    np.testing.assert_allclose(hardy_weinberg(calls), table["P"], rtol=1e-5)
+    np.testing.assert_allclose(hardy_weinberg_pvalues(calls), table["P"], rtol=1e-5)
 
 
 @pytest.fixture
@@ -129,7 +129,9 @@ def test_the_tcga_recipe(tables, tmp_path):
     assert found.record["removed"]["samples"] == {"few_reads": 1, "not_a_first_tumour": 3}
     kept = tumours.iloc[1:, 2:].to_numpy(float).T
     values = pd.read_csv(found.inputs["expression"], sep="\t", index_col=0)
-    np.testing.assert_allclose(values, Stabiliser.fit(kept).transformed(kept).T[1:], atol=1e-4)
+    np.testing.assert_allclose(
+        values, VarianceStabiliser.fit(kept).transform(kept).T[1:], atol=1e-4
+    )
     with pytest.raises(eqtlnet.InputError, match="takes log2"):
         eqtlnet.prepare(table, *inputs[1:], recipe="tcga", out=tmp_path / "other")
 

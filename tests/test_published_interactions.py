@@ -13,7 +13,7 @@ from cohorts import joint_tests, stateful
 from scipy import stats
 
 import eqtlnet
-from eqtlnet.stats.null_beta import NullBeta, null_sums
+from eqtlnet.stats.null_beta import NullBeta, beta_sufficient_statistics
 
 STORED = Path(__file__).with_name("stored")
 GENES = [f"gene{n}" for n in range(1, 7)]
@@ -132,7 +132,9 @@ def test_the_quadratic_model_is_the_dense_one():
 def test_the_beta_calibration_makes_its_own_null_uniform():
     rng, feature = np.random.default_rng(0), np.linspace(0, 1, 200)
     pvalues = rng.beta(np.exp(-feature), np.exp(0.3 * feature), (300, 200)).T
-    null = NullBeta.fit(feature, np.array([null_sums(np.log(each)) for each in pvalues]), feature)
+    null = NullBeta.fit(
+        feature, np.array([beta_sufficient_statistics(np.log(each)) for each in pvalues]), feature
+    )
     np.testing.assert_allclose(null.first, np.exp(-feature), rtol=0.04)
     calibrated = np.exp([null.log_cdf(gene, np.log(each)) for gene, each in enumerate(pvalues)])
     assert stats.kstest(calibrated.ravel(), "uniform").statistic < 0.01

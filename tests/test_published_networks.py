@@ -10,8 +10,8 @@ from scipy import stats
 from test_network import named
 
 import eqtlnet
+from benchmarks.structural_model import StructuralScenario, simulate_structural_model
 from eqtlnet.networks.signet import instruments, lasso, stages
-from eqtlnet.simulation.structural import Structure, simulate_structure
 
 STORED = Path(__file__).with_name("stored")
 
@@ -96,7 +96,7 @@ def plain_cv(x, y, folds):
 
 def test_the_adaptive_lasso_is_that_of_its_description():
     rng = np.random.default_rng(0)
-    x, folds = rng.normal(size=(80, 8)), lasso.deal_folds(80, rng)
+    x, folds = rng.normal(size=(80, 8)), lasso.draw_folds(80, rng)
     y = x[:, :3] @ [1, -0.5, 0.3] + rng.normal(size=80)
     (first, grid), errors = plain_cv(x, y, folds[0]), 0
     for k, held in enumerate(folds[1] == k for k in range(10)):
@@ -111,7 +111,7 @@ def test_the_adaptive_lasso_is_that_of_its_description():
 @pytest.mark.parametrize("count", [5, 29, 60])
 def test_ridge_fits_are_those_of_one_gene_at_a_time(count):
     rng = np.random.default_rng(count)
-    z, y = rng.normal(size=(count, 30)), stages.less_means(rng.normal(size=(4, 30)))
+    z, y = rng.normal(size=(count, 30)), stages.centre_rows(rng.normal(size=(4, 30)))
     x = stats.zscore(z.T)
     hats = [
         x @ np.linalg.pinv(x.T @ x + ridge * np.eye(count), 1e-11) @ x.T
@@ -124,23 +124,23 @@ def test_ridge_fits_are_those_of_one_gene_at_a_time(count):
 
 def test_the_adaptive_sum_is_near_nominal_and_finds_signs():
     rng = np.random.default_rng(0)
-    x = stages.less_means(rng.binomial(2, 0.03, (20, 400)) * 1.0)
+    x = stages.centre_rows(rng.binomial(2, 0.03, (20, 400)) * 1.0)
     orders = np.argsort(rng.random((100, 400)))
     null = [
-        instruments.adaptive_sum(x, y, orders)[0]
-        for y in stages.less_means(rng.normal(size=(1000, 400)))
+        instruments.adaptive_sum_test(x, y, orders)[0]
+        for y in stages.centre_rows(rng.normal(size=(1000, 400)))
     ]
     assert 0.03 < np.mean(np.less(null, 0.05)) < 0.085
     signs, y = np.resize([1, -1], 20), rng.normal(size=400)
-    pvalue, found = instruments.adaptive_sum(x, 1.5 * signs @ x + y - y.mean(), orders)
+    pvalue, found = instruments.adaptive_sum_test(x, 1.5 * signs @ x + y - y.mean(), orders)
     assert pvalue < 1e-4 and (found == signs).mean() > 0.85
 
 
 def test_the_top_three_are_uncorrelated_and_taken_once():
     values = np.random.default_rng(0).normal(size=(6, 300))
     values[1] = values[0] + values[1] / 2
-    own = [instruments.Candidate((k,), True, k / 1000, values[k]) for k in range(6)]
-    chosen = instruments.top_three({0: own[:5], 1: own[3:4], 2: own[3:]})
+    own = [instruments.CandidateInstrument((k,), True, k / 1000, values[k]) for k in range(6)]
+    chosen = instruments.choose_instruments({0: own[:5], 1: own[3:4], 2: own[3:]})
     assert {gene: [c.variants[0] for c in cs] for gene, cs in chosen.items()} == {
         0: [0, 2, 3],
         2: [4, 5],
@@ -148,7 +148,9 @@ def test_the_top_three_are_uncorrelated_and_taken_once():
 
 
 def test_signet_finds_the_edges_and_counts_resamples():
-    samples = simulate_structure(Structure(n_donors=300, n_genes=40, n_regulators=30), 0)
+    samples = simulate_structural_model(
+        StructuralScenario(n_donors=300, n_genes=40, n_regulators=30), 0
+    )
     results = eqtlnet.network(
         eqtlnet.map(**samples.inputs, cis_only=True), method="signet", bootstrap=5
     )

@@ -19,8 +19,8 @@ import eqtlnet
 from eqtlnet.cli.app import main
 from eqtlnet.execute import checkpoints
 from eqtlnet.execute.outcomes import load_outcome, save_outcome
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.results import layout
+from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.results.storage import layout
 from eqtlnet.scan.pairs import Associations
 
 
@@ -120,7 +120,7 @@ def test_a_stopped_run_is_not_taken_for_results_or_lost_to_other_settings(inputs
 
 
 def test_parts_are_not_used_once_a_large_input_is_touched(inputs, saved, tmp_path, monkeypatch):
-    monkeypatch.setattr("eqtlnet.results.provenance._PIECE", 1024)
+    monkeypatch.setattr("eqtlnet.results.storage.provenance._PIECE", 1024)
     stopped(saved, 12, **inputs, out=tmp_path)
     inputs["genotypes"].touch()
     assert eqtlnet.map(**inputs, out=tmp_path).record["n_parts_resumed"] == 0

@@ -11,28 +11,28 @@ from hypothesis import strategies as st
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.moments import DonorMoments
 from eqtlnet.models.linear import LinearModel
-from eqtlnet.models.robust import robust_scores
-from eqtlnet.scan.pairs import Variants, associate
+from eqtlnet.models.scores.rank_normalisation import robust_scores
+from eqtlnet.scan.backends.cpu import BlasBackend, ByteBackend
+from eqtlnet.scan.backends.instructions import SUPPORTED_ISAS
+from eqtlnet.scan.pairs import PreparedVariants, associate
 from eqtlnet.scan.permutations import Permutations, permuted_scores
 from eqtlnet.scan.screen import Screen
-from eqtlnet.scan.tiles.instructions import SUPPORTED
-from eqtlnet.scan.tiles.processor import BlasTile, ByteTile
 from eqtlnet.scan.variants import VariantFilter
 from eqtlnet.scan.windows import CisWindows
 
-TILES = ["blas", "torch", *(each.name for each in SUPPORTED)]
+TILES = ["blas", "torch", *(each.name for each in SUPPORTED_ISAS)]
 
 
 @pytest.fixture(params=TILES, scope="module")
 def tile(request):
     if request.param == "torch":
         pytest.importorskip("torch")
-        from eqtlnet.scan.tiles.gpu import TorchTile
+        from eqtlnet.scan.backends.gpu import TorchBackend
 
-        return TorchTile(
+        return TorchBackend(
             "cuda" if sys.modules["torch"].cuda.is_available() else "cpu", products_at_once=9000
         )
-    return BlasTile() if request.param == "blas" else ByteTile(request.param)
+    return BlasBackend() if request.param == "blas" else ByteBackend(request.param)
 
 
 @st.composite
@@ -63,11 +63,13 @@ def problems(draw):
     )
     scores = LinearModel(moments, kinship, Workers()).scores(ratios)
     keep = VariantFilter(maf=0, max_missing=1)
-    return scores, Variants.prepare(dosages, np.arange(n_donors), scores=scores, keep=keep)
+    return scores, PreparedVariants.prepare(
+        dosages, np.arange(n_donors), scores=scores, variant_filter=keep
+    )
 
 
 def unscreened(scores, variants):
-    variant, gene = np.indices((len(variants.x), len(scores.norm)), np.int32).reshape(2, -1)
+    variant, gene = np.indices((len(variants.dosages), len(scores.norm)), np.int32).reshape(2, -1)
     return associate(scores, variants, variant, gene)
 
 
@@ -78,7 +80,7 @@ def test_the_screen_keeps_exactly_the_pairs_of_an_unscreened_scan(tile, problem,
     # A threshold just above some pair's own p-value leaves the bound no room.
     threshold = np.quantile(pvalues, share, method="lower") * (1 + 1e-9)
     expected = everything.take(pvalues < threshold)
-    found = Screen(problem[0], tile).significant(problem[1], threshold)
+    found = Screen(problem[0], tile).significant_pairs(problem[1], threshold)
     assert len(expected) > 0
     np.testing.assert_array_equal(found.variant, expected.variant)
     np.testing.assert_array_equal(found.gene, expected.gene)
@@ -98,15 +100,22 @@ def test_floors_lie_under_every_variance(problem):
 def test_permutation_maxima_are_those_of_all_products(tile, problem, count):
     scores, variants = problem
     rng, covariance = np.random.default_rng(count), scores.covariance
-    tss, loci = rng.integers(1000, size=len(scores.norm)), rng.integers(1000, size=len(variants.x))
+    tss, loci = (
+        rng.integers(1000, size=len(scores.norm)),
+        rng.integers(1000, size=len(variants.dosages)),
+    )
     tss[8:] += 10**6 * (len(covariance.weights) > 1)  # genes with rows of their own are slow
-    permutations = Permutations(scores, CisWindows(tss, tss, 150), tile, count=count, seed=1)
+    permutations = Permutations(
+        scores, CisWindows(tss, tss, 150), tile, n_permutations=count, seed=1
+    )
     genes, maxima = permutations.maxima(variants, loci)
     cis = np.abs(tss[:, None] - loci) <= 150
     np.testing.assert_array_equal(genes, np.flatnonzero(cis.any(axis=1)))
-    shuffles = permuted_scores(variants.x.shape[1], count, seed=1)
+    shuffles = permuted_scores(variants.dosages.shape[1], count, seed=1)
     for gene, found in list(zip(genes, maxima, strict=True))[:: len(genes) // 8 + 1]:
         row = int(scores.row[gene])
         null = robust_scores(covariance.project(shuffles, row), covariance, row)
-        r2 = (variants.x @ null.T) ** 2 / covariance.row_variances(variants.rotated, row)[:, None]
+        r2 = (variants.dosages @ null.T) ** 2 / covariance.row_variances(variants.rotated, row)[
+            :, None
+        ]
         np.testing.assert_allclose(found, r2[cis[gene]].max(axis=0), rtol=1e-6, atol=1e-12)

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from eqtlnet.stats.beta_approximation import permutation_pvalues
-from eqtlnet.stats.fdr import benjamini_hochberg, null_share
-from eqtlnet.stats.small import solved, whitened
+from eqtlnet.stats.fdr import benjamini_hochberg, storey_pi0
+from eqtlnet.stats.linalg.batched import cholesky_whiten, solve_batched
 from eqtlnet.stats.tail import chi2_log_pvalues, critical_r2, log_pvalues
 
 
@@ -30,9 +30,11 @@ def test_the_chi_square_tail_stays_finite(k, statistic):
 @given(size=st.integers(1, 9), seed=st.integers(0, 99))
 def test_small_systems_agree_with_lapack(size, seed):
     matrices, sides = np.random.default_rng(seed).normal(size=(2, 5, size, size))
-    np.testing.assert_allclose(solved(matrices, sides), np.linalg.solve(matrices, sides), 1e-6)
+    np.testing.assert_allclose(
+        solve_batched(matrices, sides), np.linalg.solve(matrices, sides), 1e-6
+    )
     covariances = matrices @ matrices.mT + np.eye(size)
-    roots, white = whitened(covariances, sides[..., 0])
+    roots, white = cholesky_whiten(covariances, sides[..., 0])
     np.testing.assert_allclose(roots, np.linalg.cholesky(covariances), atol=1e-10)
     np.testing.assert_allclose(roots @ white[..., None], sides[..., :1], atol=1e-10)
 
@@ -71,7 +73,7 @@ def test_benjamini_hochberg_skips_missing_pvalues(values):
 
 @pytest.mark.parametrize("pvalues", [[], [0.9] * 11, [1e-9] * 500])
 def test_storey_falls_back_to_benjamini_hochberg(pvalues):
-    assert null_share(np.array(pvalues)) == 1
+    assert storey_pi0(np.array(pvalues)) == 1
 
 
 def test_beta_approximation_recovers_the_minimum_of_independent_tests():

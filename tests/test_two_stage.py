@@ -7,13 +7,13 @@ from cohorts import single_cell
 from test_network import NETWORK, named
 
 import eqtlnet
-from eqtlnet.networks.pruning import fit_targets
-from eqtlnet.simulation.structural import Structure, simulate_structure
+from benchmarks.structural_model import StructuralScenario, simulate_structural_model
+from eqtlnet.networks.direct_effects.least_squares import fit_targets
 
 
 @pytest.fixture(scope="module")
 def loops():
-    samples = simulate_structure(Structure(confounding=0.3), 0)
+    samples = simulate_structural_model(StructuralScenario(confounding=0.3), 0)
     return samples.true_edges, eqtlnet.map(**samples.inputs, cis_only=True)
 
 

@@ -16,9 +16,9 @@ import pandas as pd
 
 import eqtlnet
 from eqtlnet.arrays import Floats
-from eqtlnet.io.cohort_files import write_cohort, write_plink
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+from eqtlnet.io.cohort_writer import write_cohort, write_plink
 from eqtlnet.simulation.genotypes import simulate_dosages
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
 from validation.markdown import print_header, print_row
 from validation.options import shared_parser
 

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 
 import eqtlnet
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
 from validation.markdown import print_header, print_row
 
 

@@ -15,8 +15,8 @@ import pandas as pd
 import eqtlnet
 from benchmarks.loci import ARCHITECTURES, SimulatedLoci, read_common_calls
 from eqtlnet.arrays import Array, Floats, Mask
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
 from validation.markdown import print_header, print_row
 from validation.options import shared_parser
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse, stats
 
-from eqtlnet.arrays import Array, Floats, positions_by_label
-from eqtlnet.simulation.cohort import Scenario
-from eqtlnet.simulation.record import Cohort
+from eqtlnet.arrays import Array, Floats, indices_by_label
+from eqtlnet.simulation.scenario import Scenario
+from eqtlnet.simulation.simulated_cohort import SimulatedCohort
 
 # The coefficients are the mean intercept and slope, and then the dosage's effect on each.
 _N_COEFFICIENTS = 4
@@ -26,7 +26,7 @@ class DonorLines(NamedTuple):
     covariance: Floats  # (genes, 2, 2): sampling noise plus the variance between donors
 
 
-def oracle_pvalues(cohort: Cohort, scenario: Scenario) -> pd.Series:
+def oracle_pvalues(cohort: SimulatedCohort, scenario: Scenario) -> pd.Series:
     """Return Wald p-values of the true interactions, by gene, in a cohort with one state."""
     counts = sparse.vstack(list(cohort.counts())).tocsr()
     library_sizes = np.asarray(counts.sum(axis=1))
@@ -39,7 +39,7 @@ def oracle_pvalues(cohort: Cohort, scenario: Scenario) -> pd.Series:
 
     information = np.zeros((len(truth), _N_COEFFICIENTS, _N_COEFFICIENTS))
     score = np.zeros((len(truth), _N_COEFFICIENTS))
-    for donor, cells in positions_by_label(cohort.donor_of_cell).items():
+    for donor, cells in indices_by_label(cohort.donor_of_cell).items():
         state = state_effects.values[cells, :1]
         depth = _true_depth(
             library_sizes[cells], state, cohort.levels[donor], state_effects.effects[donor]

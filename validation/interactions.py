@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 import eqtlnet
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
-from eqtlnet.simulation.record import Cohort, numbered
+from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
+from eqtlnet.simulation.simulated_cohort import SimulatedCohort, numbered_ids
 from validation.calibration import write_random_genotypes
 from validation.interaction_oracle import oracle_pvalues
 from validation.markdown import print_header, print_row
@@ -61,7 +61,7 @@ def _null_scenario(n_donors: int, n_states: int, slope_sd: float) -> Scenario:
     )
 
 
-def _simulate(scenario: Scenario, work: Path, seed: int) -> tuple[Cohort, dict[str, Any]]:
+def _simulate(scenario: Scenario, work: Path, seed: int) -> tuple[SimulatedCohort, dict[str, Any]]:
     """Simulate and write a cohort, and return it with the arguments of `eqtlnet.interact`."""
     cohort = simulate_cohort(scenario, seed)
     states = [f"state{k + 1}" for k in range(scenario.n_states)]
@@ -112,7 +112,7 @@ def check_extreme_states(seed: int) -> None:
     n_donors = 150
     outlier_scores = [15, 20, 25]
     scores = [*outlier_scores, *rng.exponential(1, n_donors - len(outlier_scores))]
-    covariates = pd.DataFrame({"score": scores}, numbered("donor", n_donors))
+    covariates = pd.DataFrame({"score": scores}, numbered_ids("donor", n_donors))
     is_outlier = np.arange(n_donors) < len(outlier_scores)
     print()
     print_header("Their noise", "Allele frequency 0.08", "0.3")
@@ -133,7 +133,7 @@ def _draw_null_samples(
     n_genes = 2000
     variants_per_gene = 50
     donors = noise_sd.index
-    gene_ids = numbered("gene", n_genes)
+    gene_ids = numbered_ids("gene", n_genes)
     gene_starts = 3_000_000 * (1 + np.arange(n_genes))  # so that no two cis windows overlap
     positions = (gene_starts[:, None] + np.arange(variants_per_gene)).ravel()
     dosages = rng.binomial(2, allele_frequency, (len(positions), len(donors)))

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 import eqtlnet
+from benchmarks.structural_model import StructuralScenario, simulate_structural_model
 from eqtlnet.arrays import Mask
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.simulation.cohort import simulate_cohort
-from eqtlnet.simulation.structural import Structure, simulate_structure
+from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.simulation.scenario import simulate_cohort
 from eqtlnet.stats.fdr import benjamini_hochberg
 from validation.discoveries import NETWORK_SCENARIO
 from validation.markdown import print_header, print_row
@@ -115,7 +115,7 @@ def check_direct_effects(seed: int) -> None:
     """Print how well the two-stage methods tell direct edges from indirect, in chains and loops."""
     print()
     print_header("Genes", "`2spls`", "`signet`", "Intervals that cover")
-    base = Structure(n_genes=100, n_regulators=100)
+    base = StructuralScenario(n_genes=100, n_regulators=100)
     structures = {
         "100": base,
         "100, confounded": replace(base, confounding=0.5),
@@ -123,7 +123,7 @@ def check_direct_effects(seed: int) -> None:
         "300, confounded": replace(base, n_genes=300, n_regulators=300, confounding=0.5),
     }
     for name, structure in structures.items():
-        samples = simulate_structure(structure, seed)
+        samples = simulate_structural_model(structure, seed)
         true_edges = samples.true_edges
         results = eqtlnet.map(**samples.inputs, cis_only=True)
         default_edges = eqtlnet.network(results, method="2spls").edges

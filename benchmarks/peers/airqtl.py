@@ -7,22 +7,22 @@ import numpy as np
 import pandas as pd
 from scipy import io, sparse
 
-from eqtlnet.simulation.record import Cohort
+from eqtlnet.simulation.simulated_cohort import SimulatedCohort
 
 LAST_FILE = "dmeta_e.tsv.gz"  # a folder that has this file is complete
 
 
 def write_folder(
     folder: Path,
-    cohort: Cohort,
+    cohort: SimulatedCohort,
     counts: sparse.csr_matrix,
     *,
-    by_cell: pd.DataFrame | None = None,
-    by_donor: pd.DataFrame | None = None,
+    cell_covariates: pd.DataFrame | None = None,
+    donor_covariates: pd.DataFrame | None = None,
 ) -> None:
     """Write airqtl's input folder, with cells sorted by donor as its own QC step leaves them.
 
-    ``counts`` is (cells, genes). ``by_cell`` and ``by_donor`` are covariates, of which columns of
+    ``counts`` is (cells, genes). The two tables are covariates, of which columns of
     floats are continuous and all others discrete.
     """
     folder.mkdir(parents=True, exist_ok=True)
@@ -37,8 +37,10 @@ def write_folder(
     with gzip.open(folder / "de.mtx.gz", "wb", compresslevel=1) as file:
         io.mmwrite(file, counts[cell_order].astype(np.int32))
 
-    _write_covariates(folder, "dcc", None if by_cell is None else by_cell.iloc[cell_order])
-    _write_covariates(folder, "dcd", by_donor)
+    _write_covariates(
+        folder, "dcc", None if cell_covariates is None else cell_covariates.iloc[cell_order]
+    )
+    _write_covariates(folder, "dcd", donor_covariates)
 
     variants = cohort.variants.set_index("variant_id")
     variants = variants.rename(columns={"chrom": "chr", "pos": "start"})

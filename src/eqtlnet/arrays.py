@@ -18,13 +18,13 @@ Mask: TypeAlias = NDArray[np.bool_]
 Record = TypeVar("Record", bound="DataclassInstance")
 
 
-def slices(length: int, size: int) -> list[slice]:
+def chunk_slices(length: int, size: int) -> list[slice]:
     """Cut ``range(length)`` into consecutive slices of at most ``size``, which is at least 1."""
     size = max(1, size)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 
-def slices_by_weight(offsets: Indices, max_weight: int) -> Iterator[slice]:
+def weighted_chunk_slices(offsets: Indices, max_weight: int) -> Iterator[slice]:
     """Cut a sequence of items into consecutive slices that each weigh at most ``max_weight``.
 
     ``offsets`` (items + 1,) are the cumulative weights, such as a sparse matrix's ``indptr``. An
@@ -40,19 +40,19 @@ def slices_by_weight(offsets: Indices, max_weight: int) -> Iterator[slice]:
         start = stop
 
 
-def offsets_of(sizes: Array) -> Indices:
+def offsets_from_sizes(sizes: Array) -> Indices:
     """Return the offsets of consecutive segments: segment i is ``offsets[i]:offsets[i + 1]``."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def positions_by_label(labels: Indices) -> dict[int, Indices]:
+def indices_by_label(labels: Indices) -> dict[int, Indices]:
     """Return the ascending indices at which each distinct label occurs, in order of label."""
     order = np.argsort(labels, kind="stable")
     distinct, starts = np.unique(labels[order], return_index=True)
     return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
 
 
-def evenly_spread(length: int, count: int) -> Indices:
+def evenly_spaced_indices(length: int, count: int) -> Indices:
     """Return up to ``count`` distinct, evenly spaced indices from 0 to ``length - 1``."""
     return np.unique(np.linspace(0, length - 1, count).astype(int))
 
@@ -74,7 +74,7 @@ def put_rows(record: Record, rows: Indices | Mask | slice, values: Record) -> No
         getattr(record, field.name)[rows] = getattr(values, field.name)
 
 
-def join_rows(records: Sequence[Record]) -> Record:
+def concatenate_rows(records: Sequence[Record]) -> Record:
     """Concatenate records of one type, field by field."""
     columns = {
         field.name: np.concatenate([getattr(record, field.name) for record in records])

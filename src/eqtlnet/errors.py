@@ -10,7 +10,7 @@ class InputError(ValueError):
     """Bad input or settings. The message is one line that names the source and the cause."""
 
 
-def examples(values: Iterable[object], limit: int = 3) -> str:
+def quote_examples(values: Iterable[object], limit: int = 3) -> str:
     """Quote the first ``limit`` values for a message, as in ``'a', 'b', 'c', ...``."""
     quoted = [repr(str(value)[:_MAX_QUOTED_LENGTH]) for value in islice(values, limit + 1)]
     if not quoted:
@@ -19,6 +19,6 @@ def examples(values: Iterable[object], limit: int = 3) -> str:
     return f"{text}, ..." if len(quoted) > limit else text
 
 
-def counted_causes(counts: Mapping[str, int]) -> str:
+def format_exclusion_counts(counts: Mapping[str, int]) -> str:
     """Word the numbers excluded by reason, as in ``12 multiallelic, 3 failed filter``."""
     return ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in counts.items())

@@ -22,7 +22,7 @@ KinshipRule = Literal["auto", "estimate", "none"]
 
 # The false discovery rate at which genes, pairs and edges are called; the field's convention.
 REPORTED_FDR = 0.05
-MOST_PERMUTATIONS = 100_000
+MAX_PERMUTATIONS = 100_000
 _FILTERS = (
     "min_genes",
     "min_reads",
@@ -44,7 +44,7 @@ _RANGES = {
     "min_gene_donor_share": (0, 1),
     "factors": (0, 10**4),
     "trans_p": (0, 1),
-    "permutations": (0, MOST_PERMUTATIONS),
+    "permutations": (0, MAX_PERMUTATIONS),
     "threads": (1, 4096),
     "seed": (0, 2**64),
 }

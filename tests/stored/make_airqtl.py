@@ -15,7 +15,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from benchmarks.peers import airqtl
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
 
 scenario = Scenario(
     n_donors=100, n_cells=3000, n_genes=150, n_variants=80, n_chromosomes=2,
@@ -34,7 +34,7 @@ stored = {
 all_covariates = [word for kind in ("cc", "cd", "dc", "dd") for word in (f"--ndc{kind}", "*")]
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)
-    airqtl.write_folder(folder, cohort, counts, by_cell=by_cell, by_donor=by_donor)
+    airqtl.write_folder(folder, cohort, counts, cell_covariates=by_cell, donor_covariates=by_donor)
     for run, options in {
         "plain": [],
         "covariates": all_covariates,

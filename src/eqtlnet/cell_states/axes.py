@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from eqtlnet.arrays import Floats, slices
+from eqtlnet.arrays import Floats, chunk_slices
 
 # Both as in Nathan et al. (2022).
 _READS_PER_CELL = 1e4
@@ -16,7 +16,7 @@ _MAX_Z_SCORE = 10
 _VALUES_PER_CHUNK = 1 << 23
 
 
-def log_normalised(counts: sparse.csr_array, totals: Floats) -> sparse.csr_array:
+def log_normalise(counts: sparse.csr_array, totals: Floats) -> sparse.csr_array:
     """Return ln(1 + 10⁴ · count / total), for ``counts`` (cells, genes) and the cells' totals."""
     return (sparse.diags_array(_READS_PER_CELL / totals.clip(1)) @ counts).log1p().tocsr()
 
@@ -30,7 +30,7 @@ class _ZScoreMoments(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Axes:
+class StateAxes:
     """A linear map from log expression to states, which can be applied to new cells.
 
     A cell's states are ``z @ loadings - centre``, where z holds its genes' z-scores. Arguments
@@ -45,7 +45,7 @@ class Axes:
     is_cosine: bool  # whether each cell's z is scaled to unit length
 
     @classmethod
-    def principal(cls, values: sparse.csr_array, n_axes: int) -> "Axes":
+    def fit_pca(cls, values: sparse.csr_array, n_axes: int) -> "StateAxes":
         """Return the leading principal components of the cells' unit-length z-scores."""
         scaler = cls._without_loadings(values, is_cosine=True)
         n_cells, n_genes = values.shape
@@ -55,7 +55,7 @@ class Axes:
         return scaler._with_loadings(eigenvectors[:, ::-1], moments.mean)
 
     @classmethod
-    def canonical(cls, values: sparse.csr_array, proteins: Floats, n_axes: int) -> "Axes":
+    def fit_cca(cls, values: sparse.csr_array, proteins: Floats, n_axes: int) -> "StateAxes":
         """Return the RNA side of the canonical variates of RNA and protein, with unit variance.
 
         ``proteins`` are counts, (cells, proteins).
@@ -75,7 +75,7 @@ class Axes:
         state_sd = np.sqrt(np.diag(loadings.T @ covariance @ loadings))
         return scaler._with_loadings(loadings / state_sd, mean)
 
-    def scores(self, values: sparse.csr_array, is_measured: Floats | float = 1) -> Floats:
+    def project(self, values: sparse.csr_array, is_measured: Floats | float = 1) -> Floats:
         """Return the cells' states, (cells, states).
 
         A gene for which ``is_measured`` is 0 gets a z-score of 0 in every cell.
@@ -84,13 +84,13 @@ class Axes:
         return np.concatenate(parts) - self.centre
 
     @classmethod
-    def _without_loadings(cls, values: sparse.csr_array, is_cosine: bool) -> "Axes":
+    def _without_loadings(cls, values: sparse.csr_array, is_cosine: bool) -> "StateAxes":
         """Return a record that can only z-score the genes."""
         mean = values.mean(axis=0)
         variance = values.power(2).mean(axis=0) - mean**2
         return cls(mean, np.sqrt(variance.clip(1e-12)), np.empty(0), np.empty(0), is_cosine)
 
-    def _with_loadings(self, loadings: Floats, mean_z: Floats) -> "Axes":
+    def _with_loadings(self, loadings: Floats, mean_z: Floats) -> "StateAxes":
         """Complete the record. An axis's sign is arbitrary, so its largest loading is positive."""
         largest = loadings[np.abs(loadings).argmax(axis=0), range(loadings.shape[1])]
         loadings = loadings * np.sign(largest)
@@ -114,7 +114,7 @@ class Axes:
     ) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of cells with their z-scores, dense and in float32."""
         n_cells, n_genes = values.shape
-        for cells in slices(n_cells, _VALUES_PER_CHUNK // n_genes):
+        for cells in chunk_slices(n_cells, _VALUES_PER_CHUNK // n_genes):
             z_scores = values[cells].astype(np.float32).toarray()
             z_scores -= self.mean.astype(np.float32)
             z_scores *= (is_measured / self.sd).astype(np.float32)

@@ -63,13 +63,12 @@ class CheckpointStore:
         else:
             finishing = self.cluster.run(step.make_tasks, pending, step.batch_size)
         for part, path in parts:
-            if path in saved_paths:
-                yield _load_or_run(path, partial(_run_alone, step.make_tasks, part))
-            elif self.cluster is None:
-                yield next(finishing)
-            else:
-                next(finishing)
-                yield _load_or_run(path, partial(_run_alone, step.make_tasks, part))
+            if path not in saved_paths:
+                outcome: Any = next(finishing)
+                if self.cluster is None:
+                    yield outcome
+                    continue
+            yield _load_or_run(path, partial(_run_alone, step.make_tasks, part))
         list(finishing)  # nothing is left, but it tidies up as it ends
 
     def once(self, name: str, task: Task[Outcome]) -> Outcome:

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from eqtlnet.errors import InputError
 
-DRAFTS = ".*.unfinished"
-WORK = ".eqtlnet-work"
+DRAFT_PATTERN = ".*.unfinished"
+WORK_FOLDER = ".eqtlnet-work"
 
 
 def draft_of(path: Path) -> Path:
@@ -18,7 +18,7 @@ def draft_of(path: Path) -> Path:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a path to write, which takes the place of ``path`` only once it is whole."""
     draft = draft_of(path)
     try:
@@ -29,7 +29,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def made_folder(path: Path, mode: int = 0o777) -> Iterator[Path]:
+def ensured_folder(path: Path, mode: int = 0o777) -> Iterator[Path]:
     """Yield a folder. What had to be made of its path is removed again if it stays empty."""
     new = [folder for folder in (path, *path.parents) if not folder.exists()]
     try:

@@ -20,7 +20,7 @@ class MemoryPlan:
     threads: int
 
     @classmethod
-    def under(cls, cap: str | None, threads: int) -> "MemoryPlan":
+    def from_cap(cls, cap: str | None, threads: int) -> "MemoryPlan":
         size = parse_size(cap) if cap is not None else available_memory() * 3 // 4
         plan = cls(size, max(1, min(threads, (size - _LIBRARIES) // (3 * _PER_THREAD))))
         plan.require(64 * _MIB, "the program itself")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from eqtlnet.arrays import Array
-from eqtlnet.execute.files import replacing
+from eqtlnet.execute.files import atomic_write
 
 _HEAD, _ALIGNMENT = 16, 8
 
@@ -26,7 +26,7 @@ def save_outcome(path: Path, outcome: Any) -> None:
     checksum = 0
     for piece in pieces:
         checksum = zlib.crc32(piece, checksum)
-    with replacing(path) as draft, draft.open("wb") as file:
+    with atomic_write(path) as draft, draft.open("wb") as file:
         file.writelines([np.array([checksum, len(pieces[0])], "<u8").tobytes(), *pieces])
 
 

@@ -26,7 +26,7 @@ class Scratch:
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
-    def keep(self, item: Item, size: int) -> Callable[[], Item]:
+    def store(self, item: Item, size: int) -> Callable[[], Item]:
         """Store an object of ``size`` bytes, and return the function that fetches it."""
         with self._lock:
             if size <= self._room or size == 0:

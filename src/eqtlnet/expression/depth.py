@@ -16,7 +16,7 @@ from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.totals import cell_totals, gene_sums
 
 # With G genes, a weak eQTL can still reach a correlation of about 1 / (4G) with all the others.
-FEWEST_GENES = 10
+MIN_GENES_FOR_DEPTH = 10
 # Size factors use the most abundant genes, which hold nearly all reads. More would only cost time.
 _MAX_GENES = 2000
 # A fixed number of rounds of reweighting, which trades time against convergence.
@@ -35,7 +35,7 @@ def corrected_depth(matrix: CellMatrix, donor: Indices, totals: Floats, workers:
     pseudobulk = gene_sums(matrix, donor, workers=workers).by_donor
     n_donors = pseudobulk.shape[1]
     gene_reads = np.nan_to_num(pseudobulk.sum(axis=1))  # 0 for a gene with a missing value
-    if np.count_nonzero(gene_reads) < FEWEST_GENES:
+    if np.count_nonzero(gene_reads) < MIN_GENES_FOR_DEPTH:
         gene_reads = np.nansum(pseudobulk, axis=1)
 
     cell_reads = totals

@@ -4,7 +4,7 @@ import numpy as np
 
 from eqtlnet.arrays import Floats
 from eqtlnet.expression.moments import DonorMoments
-from eqtlnet.stats.basis import orthonormal
+from eqtlnet.stats.linalg.basis import orthonormal
 
 # A residual shorter than this fraction of the gene's norm is rounding error, and is set to 0.
 _MIN_RELATIVE_NORM = 1e-8

@@ -12,13 +12,13 @@ from eqtlnet.arrays import Array, Indices, Mask
 from eqtlnet.execute.workers import Workers
 
 # These two affect only speed. A tile gets one more thread for each so many values.
-_FEWEST_VALUES_TO_SHARE = 50_000
+_VALUES_PER_THREAD = 50_000
 # The genes of about this many of a tile's values are sampled, to give threads equal work.
 _N_SAMPLED_VALUES = 1009
 
 
 @dataclass(frozen=True)
-class Tile:
+class ExpressionTile:
     """Some of a matrix's non-zero values, in compressed sparse rows (CSR).
 
     Each value of the matrix is in exactly one tile, but a cell may be spread over several.
@@ -27,7 +27,7 @@ class Tile:
     ----------
     cells
         (rows,): the stored number of each row's cell.
-    starts
+    row_starts
         (rows + 1,): where each row starts in ``genes`` and ``values``, and where the last ends.
     genes
         (values,): the stored number of each value's gene, ascending within a row.
@@ -36,13 +36,13 @@ class Tile:
     """
 
     cells: Indices
-    starts: Indices
+    row_starts: Indices
     genes: Indices
     values: Array
 
     @property
     def nbytes(self) -> int:
-        return self.cells.nbytes + self.starts.nbytes + self.genes.nbytes + self.values.nbytes
+        return self.cells.nbytes + self.row_starts.nbytes + self.genes.nbytes + self.values.nbytes
 
 
 @dataclass(frozen=True)
@@ -56,18 +56,20 @@ class CellMatrix:
 
     Attributes
     ----------
-    tiles
+    tile_fetchers
         For each tile, a function that fetches it.
     cell_index, gene_index
         For each stored cell or gene, its row or column in this matrix, or -1 if it was dropped.
     """
 
-    tiles: list[Callable[[], Tile]]
+    tile_fetchers: list[Callable[[], ExpressionTile]]
     cell_index: Indices
     gene_index: Indices
 
     @classmethod
-    def of(cls, tiles: list[Callable[[], Tile]], n_cells: int, n_genes: int) -> "CellMatrix":
+    def from_tiles(
+        cls, tiles: list[Callable[[], ExpressionTile]], n_cells: int, n_genes: int
+    ) -> "CellMatrix":
         """Make a matrix of all the tiles' cells and genes, in their stored order."""
         return cls(tiles, np.arange(n_cells, dtype=np.int32), np.arange(n_genes, dtype=np.int32))
 
@@ -87,7 +89,7 @@ class CellMatrix:
         is_kept[genes] = True
         return self.keep_genes(is_kept)
 
-    def in_order(self, order: Indices) -> "CellMatrix":
+    def reorder_cells(self, order: Indices) -> "CellMatrix":
         """Permute the cells, so that row i of the result is row ``order[i]`` of this matrix."""
         new_indices = np.append(np.argsort(order), -1).astype(np.int32)
         return replace(self, cell_index=new_indices[self.cell_index])
@@ -96,7 +98,7 @@ class CellMatrix:
         """Run a kernel that writes to cells. Its ``low`` and ``high`` are rows of the tile."""
         for tile in self._fetch_tiles():
             value_bounds = np.linspace(0, len(tile.genes), _n_threads(tile, workers) + 1)
-            row_bounds = np.searchsorted(tile.starts, value_bounds)
+            row_bounds = np.searchsorted(tile.row_starts, value_bounds)
             self._run_kernel(workers, kernel, tile, row_bounds, arguments)
 
     def sum_by_gene(self, workers: Workers, kernel: Callable[..., None], *arguments: Any) -> None:
@@ -114,22 +116,24 @@ class CellMatrix:
             gene_bounds = [kept_genes[0], *quantiles, kept_genes[-1] + 1]
             self._run_kernel(workers, kernel, tile, gene_bounds, arguments)
 
-    def _fetch_tiles(self) -> Iterator[Tile]:
+    def _fetch_tiles(self) -> Iterator[ExpressionTile]:
         """Yield each tile, with its cells numbered as the rows of this matrix."""
-        for fetch in self.tiles:
+        for fetch in self.tile_fetchers:
             tile = fetch()
-            yield Tile(self.cell_index[tile.cells], tile.starts, tile.genes, tile.values)
+            yield ExpressionTile(
+                self.cell_index[tile.cells], tile.row_starts, tile.genes, tile.values
+            )
 
     def _run_kernel(
         self,
         workers: Workers,
         kernel: Callable[..., None],
-        tile: Tile,
+        tile: ExpressionTile,
         bounds: Sequence[int] | Indices,
         arguments: tuple[Any, ...],
     ) -> None:
         """Run a kernel on one tile, in a thread for each range between consecutive ``bounds``."""
-        arrays = tile.cells, tile.starts, tile.genes, tile.values
+        arrays = tile.cells, tile.row_starts, tile.genes, tile.values
 
         def run_range(limits: tuple[int, int]) -> None:
             low, high = limits
@@ -140,8 +144,8 @@ class CellMatrix:
         workers.run(run_range, pairwise(bounds))
 
 
-def _n_threads(tile: Tile, workers: Workers) -> int:
-    return min(workers.count, 1 + len(tile.genes) // _FEWEST_VALUES_TO_SHARE)
+def _n_threads(tile: ExpressionTile, workers: Workers) -> int:
+    return min(workers.count, 1 + len(tile.genes) // _VALUES_PER_THREAD)
 
 
 def _new_indices(is_kept: Mask) -> Indices:

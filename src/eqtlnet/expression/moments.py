@@ -7,7 +7,7 @@ from scipy import sparse
 
 from eqtlnet.arrays import Array, Floats, Indices, Mask
 from eqtlnet.expression.totals import GeneSums
-from eqtlnet.stats.basis import split_basis
+from eqtlnet.stats.linalg.basis import within_group_basis
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class DonorMoments:
         )
 
     @property
-    def one_row_per_donor(self) -> bool:
+    def has_one_row_per_donor(self) -> bool:
         return bool((self.n_cells == 1).all())
 
     def select(self, genes: Indices, donors: Indices | None = None) -> "DonorMoments":
@@ -77,7 +77,7 @@ class DonorMoments:
             donors = np.arange(len(self.n_cells))
         if (len(genes), len(donors)) == self.means.shape:
             return self
-        assert self.one_row_per_donor or len(donors) == len(self.n_cells)
+        assert self.has_one_row_per_donor or len(donors) == len(self.n_cells)
         return DonorMoments(
             self.n_cells[donors],
             self.means[np.ix_(genes, donors)],
@@ -103,7 +103,7 @@ class DonorMoments:
         The basis has the same span, less any redundant columns. A direction that is constant within
         donors gets exact zeros in the ``within_`` fields.
         """
-        basis, within_fraction = split_basis(
+        basis, within_fraction = within_group_basis(
             self.covariate_means, self.n_cells, self.within_covariates
         )
         return replace(
@@ -155,11 +155,11 @@ class SplitCovariates:
 
 def standardise(column: Floats) -> Floats:
     """Z-score a covariate or, if it has at most two values, make it 0/1 however it was coded."""
-    centre, scale = origin_and_unit(column)
+    centre, scale = centre_and_scale(column)
     return (column - centre) / scale
 
 
-def origin_and_unit(column: Array) -> tuple[float, float]:
+def centre_and_scale(column: Array) -> tuple[float, float]:
     """Return what to subtract from a covariate, and then what to divide by, to standardise it."""
     lowest = float(column.min())
     highest = float(column.max())

@@ -9,11 +9,11 @@ from eqtlnet.execute.workers import Workers
 from eqtlnet.expression import kernels
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.moments import DonorMoments, SplitCovariates
-from eqtlnet.expression.normalisr import Library, Normalisr
+from eqtlnet.expression.normalisr import LibraryStats, Normalisr
 from eqtlnet.expression.ranks import inverse_normal_sums
 from eqtlnet.expression.tmm import tmm_factors
 from eqtlnet.expression.totals import GeneSums, gene_sums
-from eqtlnet.expression.vst import Stabiliser
+from eqtlnet.expression.vst import VarianceStabiliser
 
 # What the kernel applies to each scaled count. The methods that are not listed take log(1 + x).
 _TRANSFORMS = {"none": kernels.IDENTITY, "vst": kernels.ASINH_SQRT}
@@ -25,14 +25,14 @@ _CELL_TOTAL = 1e4
 
 
 @dataclass(frozen=True)
-class Cells:
+class GroupCells:
     """A group's cells or samples after quality control, which are the input of a model.
 
     Attributes
     ----------
     matrix
         The cells and genes that passed the filters.
-    unfiltered
+    all_genes_matrix
         The same cells, with all genes.
     donor
         (cells,): each cell's donor, numbered from 0 with no gaps.
@@ -42,17 +42,17 @@ class Cells:
         (cells,): library sizes, or None if the values are not to be corrected for depth.
     library
         What Normalisr uses in place of ``depth``, since it measures cells on the filtered genes.
-    cells_detecting
+    n_cells_detecting
         (genes,): the number of cells in which each gene is detected.
     """
 
     matrix: CellMatrix
-    unfiltered: CellMatrix
+    all_genes_matrix: CellMatrix
     donor: Indices
     covariates: Floats
     depth: Floats | None
-    library: Library
-    cells_detecting: Indices
+    library: LibraryStats
+    n_cells_detecting: Indices
 
 
 class Normaliser:
@@ -67,7 +67,7 @@ class Normaliser:
         covariates and weights; the other methods leave the cells' covariates as they are.
     """
 
-    def __init__(self, cells: Cells, method: str, *, memory: int, workers: Workers) -> None:
+    def __init__(self, cells: GroupCells, method: str, *, memory: int, workers: Workers) -> None:
         self._cells = cells
         self._method = method
         self._memory = memory
@@ -79,7 +79,7 @@ class Normaliser:
                 cells.matrix,
                 cells.covariates,
                 library=cells.library,
-                n_cells_detecting=cells.cells_detecting,
+                n_cells_detecting=cells.n_cells_detecting,
                 workers=workers,
             )
         self._cell_scale = _cell_scale(cells, method, workers)
@@ -122,7 +122,7 @@ class Normaliser:
                 covariates=covariates,
                 donorwise_covariates=donorwise_covariates,
                 depth=self._cells.depth,
-                n_cells_detecting=self._cells.cells_detecting[genes],
+                n_cells_detecting=self._cells.n_cells_detecting[genes],
                 memory=self._memory,
                 workers=self._workers,
             )
@@ -130,7 +130,7 @@ class Normaliser:
             matrix,
             donor,
             covariates=covariates,
-            loads=donorwise_covariates,
+            donorwise_covariates=donorwise_covariates,
             transform=_TRANSFORMS.get(self._method, kernels.LOG1P),
             cell_scale=self._cell_scale,
             workers=self._workers,
@@ -138,14 +138,14 @@ class Normaliser:
         return sums.scaled(_LOG2_FACTORS.get(self._method, 1))
 
 
-def _cell_scale(cells: Cells, method: str, workers: Workers) -> Floats | None:
+def _cell_scale(cells: GroupCells, method: str, workers: Workers) -> Floats | None:
     """Return what multiplies each cell's counts before the transform, or None if nothing does."""
     if method == "vst":
-        return Stabiliser.fit(_dense_counts(cells.matrix, workers)).sample_scale
+        return VarianceStabiliser.fit(_dense_counts(cells.matrix, workers)).sample_scale
     if cells.depth is None or method not in ("logcpm", "tmm", "log1p"):
         return None
     if method == "tmm":
-        factors = tmm_factors(_dense_counts(cells.unfiltered, workers), cells.depth, workers)
+        factors = tmm_factors(_dense_counts(cells.all_genes_matrix, workers), cells.depth, workers)
         return _SAMPLE_TOTAL / (cells.depth * factors)
     has_one_row_per_donor = len(cells.donor) == cells.donor.max() + 1
     if method == "logcpm" or has_one_row_per_donor:

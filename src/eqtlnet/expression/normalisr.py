@@ -17,13 +17,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from eqtlnet.arrays import Floats, Indices, Mask, slices
+from eqtlnet.arrays import Floats, Indices, Mask, chunk_slices
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression import kernels
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.moments import standardise, sums_by_donor
 from eqtlnet.expression.totals import GeneSums, gene_sums
-from eqtlnet.stats.basis import orthonormal
+from eqtlnet.stats.linalg.basis import orthonormal
 
 # Block sizes, which bound temporary arrays. They affect the results only through rounding.
 _CELLS_PER_BLOCK = 16_384
@@ -40,23 +40,23 @@ _MIN_CELL_VARIANCE = 1e-4
 
 
 @dataclass(frozen=True)
-class Library:
+class LibraryStats:
     """What is known of each cell's sequencing library.
 
     Attributes
     ----------
     reads
         (cells,): total reads, or None for counts that are already corrected for depth.
-    detected
+    n_detected
         (cells,): the number of genes detected, or None if ``reads`` was measured on other genes
         than the matrix's.
-    correction
+    depth_correction
         (cells,) or 1: the factor that turns a cell's total into its corrected depth.
     """
 
     reads: Floats | None
-    detected: Floats | None
-    correction: Floats | float = 1
+    n_detected: Floats | None
+    depth_correction: Floats | float = 1
 
 
 class _BasisSums(NamedTuple):
@@ -98,7 +98,7 @@ class Normalisr:
         matrix: CellMatrix,
         covariates: Floats,
         *,
-        library: Library,
+        library: LibraryStats,
         n_cells_detecting: Indices,
         workers: Workers,
     ) -> tuple["Normalisr", Floats]:
@@ -158,7 +158,7 @@ class Normalisr:
             self, nodes, node_sums, is_gene_by_gene=not isinstance(genes, slice)
         )
         add_block = partial(dense_part.add_to, sums, basis_cross, power)
-        workers.run(add_block, slices(n_genes, _GENES_PER_BLOCK))
+        workers.run(add_block, chunk_slices(n_genes, _GENES_PER_BLOCK))
         return sums
 
     def _basis_sums(
@@ -168,7 +168,7 @@ class Normalisr:
         n_cells, n_columns = self.basis.shape
         n_donors = donor.max() + 1
         totals: list[Floats] = [np.zeros(())] * len(_BasisSums._fields)
-        for cells in slices(n_cells, _CELLS_PER_BLOCK):
+        for cells in chunk_slices(n_cells, _CELLS_PER_BLOCK):
             weighted = self.basis[cells] * np.exp(power * self.log_weight[cells])[:, None]
             cross_by_donor = np.empty((n_columns, n_donors, donorwise_covariates.shape[1]))
             for k, covariate in enumerate(donorwise_covariates[cells].T):
@@ -234,7 +234,7 @@ class _DensePart:
         for gene_sum, node_sum in (
             (sums.by_donor, self._node_sums.by_donor),
             (sums.cross, self._node_sums.cross),
-            (sums.loaded, self._node_sums.cross_by_donor),
+            (sums.cross_by_donor, self._node_sums.cross_by_donor),
         ):
             unscaled = gene_sum[genes] + self._contract(node_coefficients, node_sum)
             gene_sum[genes] = (unscaled.T * scale).T
@@ -275,28 +275,28 @@ def _weighted_regression(squares: Floats, cross: Floats, gram: Floats) -> _Regre
     )
 
 
-def _technical_covariates(library: Library, n_cells: int, n_genes: int) -> Floats:
+def _technical_covariates(library: LibraryStats, n_cells: int, n_genes: int) -> Floats:
     """Return log depth, its square and the number of undetected genes, as far as they are known."""
     if library.reads is None:
         return np.empty((n_cells, 0))
-    log_depth = np.log(library.reads * library.correction)
+    log_depth = np.log(library.reads * library.depth_correction)
     columns = [log_depth, log_depth**2]
-    if library.detected is not None:
-        columns.append(n_genes - library.detected)
+    if library.n_detected is not None:
+        columns.append(n_genes - library.n_detected)
     return np.column_stack([standardise(column) for column in columns])
 
 
-def _log_cpm_offset(matrix: CellMatrix, library: Library, workers: Workers) -> Floats:
+def _log_cpm_offset(matrix: CellMatrix, library: LibraryStats, workers: Workers) -> Floats:
     """Return the offset a (cells,), which makes L the log of counts per million."""
     n_cells, n_genes = matrix.shape
     if library.reads is None:
         return np.zeros(n_cells)
-    if library.detected is None:
+    if library.n_detected is None:
         return np.log(1e6 / library.reads)
     # Σ exp S = n_genes + Σ (exp S - 1), and the second sum is over the non-zero counts alone.
     expm1_totals = np.zeros(n_cells)
     matrix.sum_by_cell(workers, kernels.cell_expm1_totals, expm1_totals)
-    return np.log(1e6 / (n_genes + expm1_totals * library.correction))
+    return np.log(1e6 / (n_genes + expm1_totals * library.depth_correction))
 
 
 def _basis(design: Floats, offset: Floats) -> tuple[Floats, Floats]:

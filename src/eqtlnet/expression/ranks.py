@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse, special
 
-from eqtlnet.arrays import Floats, Indices, offsets_of, slices_by_weight
+from eqtlnet.arrays import Floats, Indices, offsets_from_sizes, weighted_chunk_slices
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.matrix import CellMatrix
 from eqtlnet.expression.moments import sums_by_donor
@@ -53,13 +53,13 @@ def inverse_normal_sums(
             sums.squares[gene] = values @ values
             if donorwise_covariates.shape[1]:
                 products = donorwise_covariates[cells] * values[:, None]
-                sums.loaded[gene] = sums_by_donor(products, donor[cells], n_donors)
+                sums.cross_by_donor[gene] = sums_by_donor(products, donor[cells], n_donors)
         sums.cross[batch_start:][part] = scores @ covariates
 
     values_per_batch = min(_MAX_VALUES_PER_BATCH, memory // _BYTES_PER_VALUE)
-    for batch in slices_by_weight(offsets_of(max_stored), values_per_batch):
+    for batch in weighted_chunk_slices(offsets_from_sizes(max_stored), values_per_batch):
         batch_values = gather_genes(matrix.take_genes(batch), max_stored[batch], workers)
-        parts = slices_by_weight(batch_values.indptr, _VALUES_PER_PART)
+        parts = weighted_chunk_slices(batch_values.indptr, _VALUES_PER_PART)
         workers.run(partial(add_part, batch_values, batch.start), parts)
     return sums
 

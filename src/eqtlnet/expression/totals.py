@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from eqtlnet.arrays import Floats, Indices, offsets_of
+from eqtlnet.arrays import Floats, Indices, offsets_from_sizes
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression import kernels
 from eqtlnet.expression.matrix import CellMatrix
@@ -26,7 +26,9 @@ def cell_totals(matrix: CellMatrix, workers: Workers) -> CellTotals:
     return CellTotals(n_detected=totals[0], reads=totals[1])
 
 
-def detections(matrix: CellMatrix, donor: Indices, n_donors: int, workers: Workers) -> Indices:
+def count_detections(
+    matrix: CellMatrix, donor: Indices, n_donors: int, workers: Workers
+) -> Indices:
     """Count how many of each donor's cells detect each gene, as (donors, genes)."""
     counts = np.zeros((n_donors, matrix.shape[1]), np.int32)
     matrix.sum_by_gene(workers, kernels.count_detections, donor, counts)
@@ -48,14 +50,14 @@ class GeneSums:
         (genes,): yᵀy.
     cross
         (genes, covariates): yᵀC.
-    loaded
+    cross_by_donor
         (genes, donors, donorwise covariates): each donor's sums of y times those covariates.
     """
 
     by_donor: Floats
     squares: Floats
     cross: Floats
-    loaded: Floats
+    cross_by_donor: Floats
 
     @classmethod
     def zeros(
@@ -68,13 +70,15 @@ class GeneSums:
             by_donor=np.zeros((n_donors, n_genes)).T,
             squares=np.zeros(n_genes),
             cross=np.zeros((n_genes, covariates.shape[1])),
-            loaded=np.zeros((n_donors, n_genes, donorwise_covariates.shape[1])).swapaxes(0, 1),
+            cross_by_donor=np.zeros((n_donors, n_genes, donorwise_covariates.shape[1])).swapaxes(
+                0, 1
+            ),
         )
 
     @property
     def kernel_outputs(self) -> tuple[Floats, ...]:
         """Views of the four arrays as the kernels write them, with donors before genes."""
-        return self.by_donor.T, self.squares, self.cross, self.loaded.swapaxes(0, 1)
+        return self.by_donor.T, self.squares, self.cross, self.cross_by_donor.swapaxes(0, 1)
 
     def scaled(self, factor: float) -> "GeneSums":
         """Return the sums of ``factor`` times y."""
@@ -84,7 +88,7 @@ class GeneSums:
             self.by_donor * factor,
             self.squares * factor**2,
             self.cross * factor,
-            self.loaded * factor,
+            self.cross_by_donor * factor,
         )
 
 
@@ -93,7 +97,7 @@ def gene_sums(
     donor: Indices,
     *,
     covariates: Floats | None = None,
-    loads: Floats | None = None,
+    donorwise_covariates: Floats | None = None,
     transform: int = kernels.IDENTITY,
     cell_scale: Floats | None = None,
     workers: Workers,
@@ -104,7 +108,7 @@ def gene_sums(
     ----------
     donor
         (cells,): each cell's donor, or any other grouping numbered from 0.
-    covariates, loads
+    covariates, donorwise_covariates
         (cells, k): the ordinary and the donorwise covariates of ``GeneSums``.
     transform
         One of the transforms in ``kernels``, all of which leave 0 as it is.
@@ -113,10 +117,10 @@ def gene_sums(
     """
     n_cells, n_genes = matrix.shape
     covariates = _contiguous_or_empty(covariates, n_cells)
-    loads = _contiguous_or_empty(loads, n_cells)
+    donorwise_covariates = _contiguous_or_empty(donorwise_covariates, n_cells)
     if cell_scale is None:
         cell_scale = np.ones(n_cells)
-    sums = GeneSums.zeros(n_genes, donor, covariates, loads)
+    sums = GeneSums.zeros(n_genes, donor, covariates, donorwise_covariates)
     matrix.sum_by_gene(
         workers,
         kernels.gene_sums,
@@ -124,7 +128,7 @@ def gene_sums(
         cell_scale,
         donor,
         covariates,
-        loads,
+        donorwise_covariates,
         *sums.kernel_outputs,
     )
     return sums
@@ -140,7 +144,7 @@ def gather_genes(matrix: CellMatrix, max_stored: Indices, workers: Workers) -> s
     ``max_stored`` (genes,) must be at least each gene's number of non-zero or missing values.
     """
     n_cells, n_genes = matrix.shape
-    starts = offsets_of(max_stored)
+    starts = offsets_from_sizes(max_stored)
     cells = np.zeros(starts[-1], np.int32)
     values = np.zeros(starts[-1])
     next_slot = starts[:-1].copy()

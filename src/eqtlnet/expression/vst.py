@@ -36,7 +36,7 @@ _MIN_TREND_COEFFICIENT = 1e-9
 
 
 @dataclass(frozen=True)
-class Stabiliser:
+class VarianceStabiliser:
     """A fitted variance-stabilising transformation.
 
     Attributes
@@ -52,7 +52,7 @@ class Stabiliser:
     extra_poisson: float
 
     @classmethod
-    def fit(cls, counts: Floats) -> "Stabiliser":
+    def fit(cls, counts: Floats) -> "VarianceStabiliser":
         """Fit to counts (samples, genes). Genes with a missing value are ignored."""
         counts = counts[:, ~np.isnan(counts).any(axis=0)]
         size_factors = _median_of_ratios(counts)
@@ -68,7 +68,7 @@ class Stabiliser:
         """Each sample's s in the transformation: a constant + asinh(√(s · count)) · 2 / ln 2."""
         return self.asymptotic_dispersion / ((1 + self.extra_poisson) * self.size_factors)
 
-    def transformed(self, counts: Floats) -> Floats:
+    def transform(self, counts: Floats) -> Floats:
         """Transform counts (samples, genes) of the fitted samples, to a scale that is near log2."""
         constant = np.log2((1 + self.extra_poisson) / (4 * self.asymptotic_dispersion))
         return constant + np.arcsinh(np.sqrt(counts * self.sample_scale[:, None])) * 2 / np.log(2)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from eqtlnet.arrays import Array
-from eqtlnet.models.scores import GeneScores
-from eqtlnet.stats.basis import orthonormal
-from eqtlnet.stats.tail import LARGEST_R2, log_pvalues
+from eqtlnet.models.scores.donor_scores import GeneScores
+from eqtlnet.stats.linalg.basis import orthonormal
+from eqtlnet.stats.tail import MAX_R2, log_pvalues
 
 
 def genotype_anova(gene: GeneScores, dosages: Array) -> dict[str, float]:
@@ -23,7 +23,7 @@ def genotype_anova(gene: GeneScores, dosages: Array) -> dict[str, float]:
     n_contrasts = contrasts.shape[1]
     if n_contrasts == 0:
         return {}
-    r2 = min(((gene.residuals @ contrasts) ** 2).sum(), LARGEST_R2)
+    r2 = min(((gene.residuals @ contrasts) ** 2).sum(), MAX_R2)
     df = gene.rank - n_contrasts
     return {
         "n_classes": n_contrasts + 1,

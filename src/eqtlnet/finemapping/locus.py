@@ -6,13 +6,13 @@ from functools import cache
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Floats, Indices, Mask, slices
+from eqtlnet.arrays import Array, Floats, Indices, Mask, chunk_slices
 from eqtlnet.compiled import kernel
-from eqtlnet.models.scores import GeneScores
-from eqtlnet.scan.pairs import EXPLAINED_SHARE
+from eqtlnet.models.scores.donor_scores import GeneScores
+from eqtlnet.scan.pairs import MIN_VARIANCE_FRACTION
 from eqtlnet.scan.variants import TESTED, VariantFilter
-from eqtlnet.stats.basis import orthonormal
-from eqtlnet.stats.tail import LARGEST_R2
+from eqtlnet.stats.linalg.basis import orthonormal
+from eqtlnet.stats.tail import MAX_R2
 
 _DOSAGES_PER_BLOCK = 1 << 15  # so that every step finds them in the processor's cache
 # A variant is collinear with others if they leave less of its variance; float32 resolves no better.
@@ -48,11 +48,11 @@ class Locus:
     y: Floats
     r: Floats
     fingerprint: Floats
-    unit: Floats
+    effect_scale: Floats
     rank: int
 
     @classmethod
-    def of(
+    def from_dosages(
         cls,
         gene: GeneScores,
         variants: Indices,
@@ -71,7 +71,7 @@ class Locus:
         is_tested = np.empty(n_variants, bool)
         probes = np.array([y, _fingerprint_vector(len(y))])
         n_tested = 0
-        for block in slices(n_variants, max(32, _DOSAGES_PER_BLOCK // len(y))):
+        for block in chunk_slices(n_variants, max(32, _DOSAGES_PER_BLOCK // len(y))):
             centred, block_af, verdicts = variant_filter.apply(dosages[block], donors)
             is_tested[block] = verdicts == TESTED
             rows = slice(n_tested, n_tested + len(centred))
@@ -88,10 +88,10 @@ class Locus:
             y=y,
             r=r[:n_tested],
             fingerprint=fingerprint[:n_tested],
-            unit=math.sqrt(gene.norm) / norms.clip(1e-150),
+            effect_scale=math.sqrt(gene.norm) / norms.clip(1e-150),
             rank=gene.rank,
         )
-        return locus.take(norms**2 > EXPLAINED_SHARE * gene.typical_weight * len(y))
+        return locus.take(norms**2 > MIN_VARIANCE_FRACTION * gene.typical_weight * len(y))
 
     def take(self, rows: Indices | Mask) -> "Locus":
         """Return the locus with only these variants. Nothing is copied if that is all of them."""
@@ -105,22 +105,26 @@ class Locus:
             x=self.x[rows],
             r=self.r[rows],
             fingerprint=self.fingerprint[rows],
-            unit=self.unit[rows],
+            effect_scale=self.effect_scale[rows],
         )
 
     def effects(self) -> tuple[Floats, Floats]:
         """Return each variant's marginal beta and standard error, as the scan gives them."""
-        unexplained = 1 - np.minimum(self.r**2, LARGEST_R2)
-        return self.r * self.unit, self.unit * np.sqrt(unexplained / (self.rank - 1))
+        unexplained = 1 - np.minimum(self.r**2, MAX_R2)
+        return self.r * self.effect_scale, self.effect_scale * np.sqrt(
+            unexplained / (self.rank - 1)
+        )
 
-    def axes(self, rows: Indices | list[int], extra_columns: Floats | None = None) -> Floats:
+    def orthonormal_basis(
+        self, rows: Indices | list[int], extra_columns: Floats | None = None
+    ) -> Floats:
         """Return an orthonormal basis (donors, k) of any extra columns and of these variants."""
         columns = self.x[rows].T.astype(float)
         if extra_columns is not None:
             columns = np.hstack([extra_columns, columns])
         return orthonormal(columns, _MIN_RESIDUAL_VARIANCE)
 
-    def given(self, basis: Floats) -> "Locus":
+    def condition_on(self, basis: Floats) -> "Locus":
         """Condition on an orthonormal basis (donors, k), and drop the variants that it explains."""
         if basis.shape[1] == 0:
             return self
@@ -138,7 +142,7 @@ class Locus:
             y=(self.y - basis @ y_loadings) / y_norm,
             r=partial_r.clip(-1, 1),
             fingerprint=self.fingerprint[rows],
-            unit=self.unit[rows] * y_norm / x_norms,
+            effect_scale=self.effect_scale[rows] * y_norm / x_norms,
             rank=self.rank - basis.shape[1],
         )
 

@@ -20,7 +20,7 @@ from eqtlnet.finemapping.sampler import N_SLOTS, GibbsChain, SlotModel, sample_s
 # strong eQTL from being split over its proxies. No fit or source is recorded for the values, so
 # take them as judgement. `validation/finemapping.py` measures the calibration that they give.
 EFFECT_VARIANCES = (0.02, 0.08, 0.5)
-EFFECT_SHARES = (0.45, 0.4, 0.15)
+EFFECT_VARIANCE_WEIGHTS = (0.45, 0.4, 0.15)
 # These trade time against Monte Carlo error, which at 64 sweeps is a few hundredths in a PIP that
 # depends on another uncertain signal.
 _N_SWEEPS = 64
@@ -29,7 +29,7 @@ _MIN_SELECTED_PIP = 0.01  # a floor, by judgement, that also bounds how many PIP
 
 
 @dataclass(frozen=True)
-class Calls:
+class FinemapCalls:
     """The result of fine-mapping one locus. All fields but the last have an entry per variant.
 
     Attributes
@@ -53,10 +53,10 @@ class Calls:
     credible_set: Indices
     n_identical: Indices
     weight: Floats
-    sets: Floats
+    set_statistics: Floats
 
     @classmethod
-    def none(cls, n_variants: int) -> "Calls":
+    def not_finemapped(cls, n_variants: int) -> "FinemapCalls":
         """Return the result for a locus that was not fine-mapped."""
         missing = np.full(n_variants, np.nan)
         zeros = np.zeros(n_variants, int)
@@ -66,7 +66,7 @@ class Calls:
             credible_set=zeros,
             n_identical=zeros,
             weight=missing,
-            sets=np.empty((0, 2)),
+            set_statistics=np.empty((0, 2)),
         )
 
     @property
@@ -81,7 +81,9 @@ class Calls:
         }
 
 
-def posterior_calls(locus: Locus, prior: SizePrior, seed: int, n_sweeps: int = _N_SWEEPS) -> Calls:
+def posterior_calls(
+    locus: Locus, prior: SizePrior, seed: int, n_sweeps: int = _N_SWEEPS
+) -> FinemapCalls:
     """Fine-map a locus by Gibbs sampling. Identical variants share their probability equally.
 
     Only each credible set's lead is selected here. Other variants are selected by a PIP threshold,
@@ -97,13 +99,13 @@ def posterior_calls(locus: Locus, prior: SizePrior, seed: int, n_sweeps: int = _
     is_set_lead = np.zeros(len(pip), bool)
     for set_number in range(1, len(sets) + 1):
         is_set_lead[np.argmax(pip * (credible_set == set_number))] = True
-    return Calls(
+    return FinemapCalls(
         pip=pip[groups.group],
         selected=is_set_lead[groups.group],
         credible_set=credible_set[groups.group],
         n_identical=groups.sizes[groups.group],
         weight=np.full(len(groups.group), np.nan),
-        sets=sets,
+        set_statistics=sets,
     )
 
 
@@ -113,7 +115,7 @@ def size_posterior(locus: Locus, prior: SizePrior, seed: int) -> Floats:
     return _sample(locus, groups, prior, _uniform_draws(seed, _N_SWEEPS // 4)).size_probabilities
 
 
-class Selection:
+class PipThresholder:
     """Collects many genes' PIPs, to find the threshold whose calls have the best expected F1.
 
     Calling the top k variants has an expected F1 of about 2·(their summed PIPs) / (k + the number
@@ -160,7 +162,7 @@ def _sample(
         r=r.astype(np.float32),
         variant_prior=(groups.sizes / len(locus.r)).astype(np.float32),
         variances=locus.rank * np.array([*EFFECT_VARIANCES[:-1], widest_variance]),
-        variance_prior=np.array(EFFECT_SHARES),
+        variance_prior=np.array(EFFECT_VARIANCE_WEIGHTS),
         rank=locus.rank,
     )
     gram = new_gram(locus.x[groups.representatives], n_precomputed=32)

@@ -41,7 +41,7 @@ class SizePrior:
     further: float = 0.4
 
     @classmethod
-    def of(cls, gene_pvalues: Floats) -> "SizePrior":
+    def from_gene_pvalues(cls, gene_pvalues: Floats) -> "SizePrior":
         """Estimate ``null`` as Storey's pi0: twice the proportion of p-values above a half."""
         n_null = 2 * (gene_pvalues > 0.5).sum()
         pi0 = (n_null + _N_PSEUDO_GENES / 2) / (len(gene_pvalues) + _N_PSEUDO_GENES)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Floats, Indices, chunk_slices
 from eqtlnet.compiled import kernel
 from eqtlnet.finemapping.gram import Gram, new_gram
 from eqtlnet.finemapping.l0l1 import (
@@ -19,7 +19,7 @@ from eqtlnet.finemapping.l0l1 import (
     set_coefficient,
 )
 from eqtlnet.finemapping.locus import Locus, PerfectLDGroups
-from eqtlnet.finemapping.posterior import Calls
+from eqtlnet.finemapping.posterior import FinemapCalls
 from eqtlnet.finemapping.prior import max_signals
 
 # CausalEQTL's settings.
@@ -31,7 +31,7 @@ _MAX_SUPPORT_IN_FOLDS = 100  # CausalEQTL sets no limit there; this is L0Learn's
 _AUTOMATIC_LAMBDAS = np.empty(0)  # lets `fit_path` choose its own
 
 
-def sparse_calls(locus: Locus, size: str | tuple[float, float], seed: int) -> Calls:
+def sparse_calls(locus: Locus, size: str | tuple[float, float], seed: int) -> FinemapCalls:
     """Fine-map a locus by sparse regression. ``size`` is "ebic", "cv", or the penalties (λ, γ).
 
     Identical variants share one coefficient and, if they are selected, a ``pip`` of 1.
@@ -46,7 +46,7 @@ def sparse_calls(locus: Locus, size: str | tuple[float, float], seed: int) -> Ca
         group_beta = _fit_by_cross_validation(x, locus.y, r, seed)
     else:
         penalties = (float(size[0]), float(size[1]))
-        group_beta = at_penalties(new_gram(x, n_precomputed=8), r, penalties)
+        group_beta = fit_at_penalties(new_gram(x, n_precomputed=8), r, penalties)
 
     beta = group_beta[groups.group]
     n_identical = groups.sizes[groups.group]
@@ -55,18 +55,18 @@ def sparse_calls(locus: Locus, size: str | tuple[float, float], seed: int) -> Ca
     orientation = np.sign(
         locus.fingerprint * locus.fingerprint[groups.representatives][groups.group]
     )
-    return Calls(
+    return FinemapCalls(
         pip=is_selected / n_identical,
         selected=is_selected,
         credible_set=np.zeros(len(beta), int),
         n_identical=n_identical,
-        weight=beta * orientation * locus.unit / n_identical,
-        sets=np.empty((0, 2)),
+        weight=beta * orientation * locus.effect_scale / n_identical,
+        set_statistics=np.empty((0, 2)),
     )
 
 
 @kernel
-def at_penalties(gram: Gram, r: Floats, penalties: tuple[float, float]) -> Floats:
+def fit_at_penalties(gram: Gram, r: Floats, penalties: tuple[float, float]) -> Floats:
     """Return the best β that is found at these penalties (λ, γ).
 
     The search starts from every point of a path, since variants may repay λ only together.
@@ -127,7 +127,7 @@ def _fit_by_cross_validation(x: Floats, y: Floats, r: Floats, seed: int) -> Floa
     lambda_grids = [lambdas for lambdas, _, _ in paths]
     errors = np.zeros((len(paths), MAX_PATH_POINTS))
     shuffled = np.random.default_rng(seed).permutation(len(y))
-    for fold in slices(len(y), math.ceil(len(y) / _N_FOLDS)):
+    for fold in chunk_slices(len(y), math.ceil(len(y) / _N_FOLDS)):
         training_donors = np.sort(np.delete(shuffled, fold))
         errors += _fold_errors(x, y, training_donors, shuffled[fold], lambda_grids)
     lambdas, variants, coefficients = paths[int(errors.min(axis=1).argmin())]

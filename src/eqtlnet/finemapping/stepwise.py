@@ -8,16 +8,16 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.finemapping.sampler import N_SLOTS
-from eqtlnet.models.scores import GeneScores
-from eqtlnet.stats.cauchy import combine
-from eqtlnet.stats.tail import LARGEST_R2, log_pvalues
+from eqtlnet.models.scores.donor_scores import GeneScores
+from eqtlnet.stats.cauchy import cauchy_combination
+from eqtlnet.stats.tail import MAX_R2, log_pvalues
 
 _MAX_BACKWARD_STEPS = N_SLOTS**2  # a guard against leads that cycle
 _TIE_TOLERANCE = 1e-6  # relative; it allows for rounding in float32
 
 
 @dataclass(frozen=True)
-class Conditional:
+class ConditionalTests:
     """The tests of a locus's variants, conditional on some others.
 
     Attributes
@@ -29,13 +29,13 @@ class Conditional:
     """
 
     locus: Locus
-    robust: Floats
+    rank_r: Floats
 
     @classmethod
-    def of(cls, locus: Locus, gene: GeneScores, basis: Floats) -> "Conditional":
+    def from_basis(cls, locus: Locus, gene: GeneScores, basis: Floats) -> "ConditionalTests":
         """Condition on an orthonormal basis (donors, k), and rank the residuals anew."""
         # Ranks of a strong eQTL are not linear in it, so its fit is removed first.
-        locus = locus.given(basis)
+        locus = locus.condition_on(basis)
         ranks = gene.robust(locus.y)
         adjusted = ranks - basis @ (ranks @ basis)
         adjusted *= np.linalg.norm(ranks) / np.linalg.norm(adjusted).clip(1e-150)
@@ -44,12 +44,12 @@ class Conditional:
     @property
     def log_pvalues(self) -> Floats:
         """Each variant's ln p."""
-        return log_pvalues(self.robust**2, self.locus.rank - 1)
+        return log_pvalues(self.rank_r**2, self.locus.rank - 1)
 
     @property
     def gene_log_pvalue(self) -> float:
         """The gene-level ln p, by the Cauchy combination."""
-        return combine(self.log_pvalues) if len(self.robust) else 0.0
+        return cauchy_combination(self.log_pvalues) if len(self.rank_r) else 0.0
 
     def columns(self) -> dict[str, Floats]:
         """Return the statistics of the scan's tables, with an entry per variant."""
@@ -60,7 +60,7 @@ class Conditional:
             "af": self.locus.af,
             "beta": beta,
             "se": se,
-            "stat": self.robust * np.sqrt(df / (1 - np.minimum(self.robust**2, LARGEST_R2))),
+            "stat": self.rank_r * np.sqrt(df / (1 - np.minimum(self.rank_r**2, MAX_R2))),
             "df": np.full(len(se), df, np.int32),
             "pvalue": np.exp(log_p),
             "mlog10p": np.abs(log_p) / np.log(10),
@@ -79,17 +79,22 @@ class Signal:
         The row of this signal's lead variant in that conditional locus.
     """
 
-    given_others: Conditional
+    conditional: ConditionalTests
     lead: int
 
     @property
     def variant(self) -> int:
         """The lead's index among the caller's variants."""
-        return int(self.given_others.locus.variants[self.lead])
+        return int(self.conditional.locus.variants[self.lead])
 
 
 def independent_signals(
-    locus: Locus, gene: GeneScores, tss_distances: Indices, *, named: Floats, level: float
+    locus: Locus,
+    gene: GeneScores,
+    tss_distances: Indices,
+    *,
+    conditioning_basis: Floats,
+    max_pvalue: float,
 ) -> list[Signal]:
     """Return a gene's signals, strongest first.
 
@@ -103,11 +108,13 @@ def independent_signals(
         """Return the best signal given the others, if it is significant."""
         leads = [signal.variant for signal in other_signals]
         rows = np.searchsorted(locus.variants, leads).tolist()
-        conditional = Conditional.of(locus, gene, locus.axes(rows, named))
-        if len(conditional.robust) == 0:
+        conditional = ConditionalTests.from_basis(
+            locus, gene, locus.orthonormal_basis(rows, conditioning_basis)
+        )
+        if len(conditional.rank_r) == 0:
             return None
-        needs_test = len(rows) > 0 or named.size > 0
-        if needs_test and conditional.gene_log_pvalue > np.log(level):
+        needs_test = len(rows) > 0 or conditioning_basis.size > 0
+        if needs_test and conditional.gene_log_pvalue > np.log(max_pvalue):
             return None
         distances = tss_distances[np.searchsorted(locus.variants, conditional.locus.variants)]
         return Signal(conditional, lead_row(conditional.locus.r, distances))
@@ -119,7 +126,7 @@ def independent_signals(
             break
         signals.append(new_signal)
     _backward_pass(signals, next_signal)
-    return sorted(signals, key=lambda signal: -abs(signal.given_others.locus.r[signal.lead]))
+    return sorted(signals, key=lambda signal: -abs(signal.conditional.locus.r[signal.lead]))
 
 
 def _backward_pass(

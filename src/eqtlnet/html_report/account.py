@@ -4,7 +4,7 @@ from pathlib import PurePath
 from typing import Any
 
 from eqtlnet.results.record import GroupRecord, ScanRecord, step_entry
-from eqtlnet.results.step_summaries import STEPS
+from eqtlnet.results.step_summaries import STEP_SUMMARIES
 from eqtlnet.results.summary import verdict_line
 
 
@@ -39,7 +39,7 @@ def account(record: ScanRecord) -> dict[str, Any]:
         line
         for name in ("signals", "coloc", "enrich", "validate")
         if name in record
-        for line in STEPS[name](step_entry(record, name))
+        for line in STEP_SUMMARIES[name](step_entry(record, name))
     ]
     return {
         "totals": totals,

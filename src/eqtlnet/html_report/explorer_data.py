@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from eqtlnet.html_report.render import columns_of
+from eqtlnet.html_report.render import script_columns
 from eqtlnet.plot.summaries import chromosome_lengths
 
 MOST_EDGES, _TERMS_PER_MODULE = 100_000, 30
@@ -48,13 +48,15 @@ def network_data(
             .groupby("list")
             .head(_TERMS_PER_MODULE)
         )
-        terms = columns_of(terms[["list", "gene_set", "description", "n_with", "pvalue", "qvalue"]])
+        terms = script_columns(
+            terms[["list", "gene_set", "description", "n_with", "pvalue", "qvalue"]]
+        )
     return {
         "name": name,
         "n_edges": n_edges,
-        "nodes": columns_of(table.rename_axis("gene_id").reset_index()),
-        "edges": columns_of(links),
-        "chromosomes": columns_of(
+        "nodes": script_columns(table.rename_axis("gene_id").reset_index()),
+        "edges": script_columns(links),
+        "chromosomes": script_columns(
             lengths.round().rename("length").rename_axis("name").reset_index()
         ),
         "terms": terms,

@@ -15,7 +15,7 @@ from markupsafe import Markup
 _SCRIPTS = "dom.js table.js network.js circle.js evidence.js explorer.js page.js"
 
 
-def columns_of(table: pd.DataFrame) -> dict[str, list[Any]]:
+def script_columns(table: pd.DataFrame) -> dict[str, list[Any]]:
     """Return a table for the scripts, with four digits of each fraction."""
 
     def plain(value: Any) -> Any:

@@ -8,16 +8,16 @@ import pandas as pd
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.io.columns import as_ids, read_frame, require_unique
-from eqtlnet.io.text import existing_file, line_chunks, text_lines
+from eqtlnet.io.tables.columns import as_ids, read_frame, require_unique
+from eqtlnet.io.tables.text import existing_file, line_chunks, text_lines
 
 # Sparse expression, dense expression and genotypes.
-MATRICES = "de.mtx.gz", "de.tsv.gz", "dg.tsv.gz"
+MATRIX_FILE_NAMES = "de.mtx.gz", "de.tsv.gz", "dg.tsv.gz"
 
 
-def airqtl_folder(path: Path) -> Path | None:
+def find_airqtl_folder(path: Path) -> Path | None:
     """Return the airqtl folder if ``path`` is one, or is a matrix in one; otherwise None."""
-    folder = path.parent if path.name in MATRICES else path
+    folder = path.parent if path.name in MATRIX_FILE_NAMES else path
     return folder if (folder / "dimd.txt.gz").is_file() else None
 
 
@@ -29,7 +29,7 @@ def read_labels(folder: Path, name: str) -> pd.Index:
     return labels
 
 
-def read_places(folder: Path, name: str, n_indices: int, limit: int) -> Indices:
+def read_indices(folder: Path, name: str, n_indices: int, limit: int) -> Indices:
     """Read a list of indices from 0 to ``limit - 1``, such as each cell's donor in ``dd``."""
     path = folder / f"{name}.tsv.gz"
     words = " ".join(text_lines(path)).split()
@@ -46,7 +46,7 @@ def read_positions(folder: Path, name: str, id_column: str) -> pd.DataFrame:
     return frame.set_axis([id_column, *frame.columns[1:]], axis=1)
 
 
-def number_rows(path: Path) -> Iterator[Floats]:
+def read_matrix_blocks(path: Path) -> Iterator[Floats]:
     """Yield blocks of the rows of a tab-separated matrix, which has no labels and may be wide."""
     for chunk in line_chunks(existing_file(path)):
         if not chunk.strip():

@@ -18,16 +18,16 @@ _NON_AUTOSOMES = "X", "Y", "MT", "0", *_PLINK_CODES, *_PAR_LABELS, _PAR_CODE
 _NUMBER_PATTERN = r"\d{1,9}(\.0*)?|\d(\.\d+)?E\+0\d"
 
 
-def same_chromosomes(labels: list[str], reference_labels: list[str]) -> Indices:
+def match_chromosomes(labels: list[str], reference_labels: list[str]) -> Indices:
     """Return, for each label, the index of the first reference label of its chromosome, or -1."""
-    names, reference_names = in_one_spelling(labels, reference_labels)
+    names, reference_names = harmonise_chromosomes(labels, reference_labels)
     first_index: dict[str, int] = {}
     for index, name in enumerate(reference_names):
         first_index.setdefault(name, index)
     return np.array([first_index.get(name, -1) for name in names], int)
 
 
-def in_one_spelling(first: list[str], second: list[str]) -> tuple[list[str], list[str]]:
+def harmonise_chromosomes(first: list[str], second: list[str]) -> tuple[list[str], list[str]]:
     """Respell the chromosome labels of two files, so that the same chromosome has the same name.
 
     chr1 becomes 1, and M becomes MT. PLINK's 23 and 25 become X, unless the files show that they

@@ -8,17 +8,22 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Floats
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import TableLike
-from eqtlnet.io.columns import (
+from eqtlnet.io.tables.columns import (
     are_row_numbers,
     as_ids,
     is_missing,
+    match_letter_case,
     read_frame,
     require_unique,
-    respelt,
 )
-from eqtlnet.io.id_columns import add_missing_header, count_known_ids, index_by_ids, match_id_case
+from eqtlnet.io.tables.id_columns import (
+    add_missing_header,
+    count_known_ids,
+    index_by_ids,
+    match_id_case,
+)
 
 # The numbers that are customarily written for a missing value.
 _MISSING_CODES = -9, -99, -999, -9999
@@ -34,7 +39,7 @@ _MIN_RELATIVE_EIGENVALUE = -0.05
 
 
 @dataclass(frozen=True)
-class Covariates:
+class CovariateTable:
     """A table of covariates, parsed.
 
     Attributes
@@ -57,8 +62,8 @@ def read_covariates(
     ids: dict[str, pd.Index],
     categorical: list[str],
     role: str = "covariates",
-    named: Sequence[str] = (),
-) -> Covariates:
+    requested_names: Sequence[str] = (),
+) -> CovariateTable:
     """Read a table of covariates, which may have its ids down the rows or across the columns.
 
     Parameters
@@ -69,7 +74,7 @@ def read_covariates(
         The covariates that are categories, even if they look like numbers.
     role
         What messages call a data frame.
-    named
+    requested_names
         Other covariates that the user has named. A column that matches one of these, or of
         ``categorical``, in all but letter case takes that spelling.
     """
@@ -79,9 +84,11 @@ def read_covariates(
     table = table[table.index.isin(ids[level])]
     require_unique(table.index, level, source)
     require_unique(table.columns, "covariate", source)
-    table = table.set_axis(respelt(table.columns, [*categorical, *named]), axis=1)
-    columns = {name: typed_covariate(table[name], name in categorical, source) for name in table}
-    return Covariates(source, pd.DataFrame(columns, index=table.index), level)
+    table = table.set_axis(
+        match_letter_case(table.columns, [*categorical, *requested_names]), axis=1
+    )
+    columns = {name: parse_covariate(table[name], name in categorical, source) for name in table}
+    return CovariateTable(source, pd.DataFrame(columns, index=table.index), level)
 
 
 def _with_ids_as_rows(frame: pd.DataFrame, ids: dict[str, pd.Index], source: str) -> pd.DataFrame:
@@ -99,8 +106,9 @@ def _with_ids_as_rows(frame: pd.DataFrame, ids: dict[str, pd.Index], source: str
     if n_row_matches == 0 and n_column_matches == 0:
         expected_ids = next(iter(ids.values()))
         raise InputError(
-            f"{source}: neither its rows ({examples(table.index)}) nor its columns "
-            f"({examples(table.columns)}) have the expression's ids ({examples(expected_ids)})"
+            f"{source}: neither its rows ({quote_examples(table.index)}) nor its columns "
+            f"({quote_examples(table.columns)}) have the expression's ids "
+            f"({quote_examples(expected_ids)})"
         )
     return table.T if n_column_matches > n_row_matches else table
 
@@ -115,7 +123,7 @@ def _id_level(labels: pd.Index, ids: dict[str, pd.Index]) -> str:
     return max(n_matches, key=n_matches.__getitem__)
 
 
-def typed_covariate(values: pd.Series, is_categorical: bool, source: str) -> pd.Series:
+def parse_covariate(values: pd.Series, is_categorical: bool, source: str) -> pd.Series:
     """Parse a covariate as numbers or, if it holds words, as categories. Missing values are NaN."""
     is_absent = is_missing(values)
     if not is_categorical and not isinstance(values.dtype, pd.CategoricalDtype):
@@ -151,13 +159,13 @@ def _refuse_mistyped_numbers(words: pd.Series, n_values: int, source: str) -> No
     if 2 * len(words) < n_values:
         raise InputError(
             f"{source}: covariate {words.name!r} mixes numbers with "
-            f"{examples(words.unique())}; write NA for a missing value, or name it in "
+            f"{quote_examples(words.unique())}; write NA for a missing value, or name it in "
             "--categorical"
         )
     if words.astype(str).str.fullmatch(_FORMATTED_NUMBER_PATTERN).all():
         raise InputError(
             f"{source}: covariate {words.name!r} has values such as "
-            f"{examples(words, 1)}; write plain numbers, or name it in --categorical"
+            f"{quote_examples(words, 1)}; write plain numbers, or name it in --categorical"
         )
 
 
@@ -191,17 +199,22 @@ def read_kinship(kinship: TableLike, donors: pd.Index) -> tuple[pd.Index, Floats
     require_unique(table.columns, "donor", source)
     unpaired_ids = table.index.symmetric_difference(table.columns)
     if len(unpaired_ids):
-        raise InputError(f"{source}: {examples(unpaired_ids)} must label both a row and a column")
+        raise InputError(
+            f"{source}: {quote_examples(unpaired_ids)} must label both a row and a column"
+        )
     covered_donors = donors[donors.isin(table.index)]
     if len(covered_donors) == 0:
         raise InputError(
-            f"{source}: its ids ({examples(table.index)}) match no donor ({examples(donors)})"
+            f"{source}: its ids ({quote_examples(table.index)}) match no donor "
+            f"({quote_examples(donors)})"
         )
 
     entries = table.loc[covered_donors, covered_donors].to_numpy()
     matrix = pd.to_numeric(entries.ravel(), errors="coerce").astype(float).reshape(entries.shape)
     if not np.isfinite(matrix).all():
-        raise InputError(f"{source}: {examples(entries[~np.isfinite(matrix)], 1)} is not a number")
+        raise InputError(
+            f"{source}: {quote_examples(entries[~np.isfinite(matrix)], 1)} is not a number"
+        )
     if not np.allclose(matrix, matrix.T, atol=_SYMMETRY_TOLERANCE * np.abs(matrix).max()):
         raise InputError(f"{source}: the kinship matrix is not symmetric")
     matrix = (matrix + matrix.T) / 2

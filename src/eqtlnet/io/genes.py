@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Indices
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import TableLike
-from eqtlnet.io.columns import (
+from eqtlnet.io.tables.columns import (
     as_ids,
     find_column,
     is_missing,
-    positions,
+    parse_positions,
     read_frame,
     require_column,
 )
-from eqtlnet.io.text import TextTable, existing_file, line_chunks
+from eqtlnet.io.tables.text import TextTable, existing_file, line_chunks
 
 NO_STRAND = "."
 _STRAND_SPELLINGS = {
@@ -38,20 +38,20 @@ _GFF3_ATTRIBUTE = re.compile(r"[\t;] ?(\w+)=([^;\r]*)")
 
 
 def read_genes(genes: TableLike) -> pd.DataFrame:
-    """Read gene positions in any format, as the table that ``gene_table`` describes."""
+    """Read gene positions in any format, as the table that ``parse_gene_table`` describes."""
     suffixes = [] if isinstance(genes, pd.DataFrame) else Path(str(genes).lower()).suffixes[-2:]
     if {".gtf", ".gff", ".gff3"} & set(suffixes):
-        return gene_table(_read_gtf(existing_file(genes)), str(genes), first_base=1)
+        return parse_gene_table(_read_gtf(existing_file(genes)), str(genes), first_base=1)
     if ".bed" in suffixes and ".parquet" not in suffixes:
-        table = TextTable(genes, header=False, skipped=("track ", "browser ", "# "))
+        table = TextTable(genes, has_header=False, comment_prefixes=("track ", "browser ", "# "))
         rows = table.read().to_pandas()
         has_header = rows.shape[1] > 1 and not rows.iloc[0, 1].isdigit()
-        return bed_genes(rows.iloc[1:] if has_header else rows, str(genes))
+        return parse_bed_genes(rows.iloc[1:] if has_header else rows, str(genes))
     source, frame = read_frame(genes, "genes")
-    return gene_table(frame, source, first_base=1)
+    return parse_gene_table(frame, source, first_base=1)
 
 
-def bed_genes(rows: pd.DataFrame, source: str) -> pd.DataFrame:
+def parse_bed_genes(rows: pd.DataFrame, source: str) -> pd.DataFrame:
     """Parse genes from BED's columns: chromosome, start, end, id and, sixth, any strand."""
     n_columns = rows.shape[1]
     if n_columns < 4:
@@ -61,10 +61,10 @@ def bed_genes(rows: pd.DataFrame, source: str) -> pd.DataFrame:
         for name, index in _BED_COLUMN_INDICES.items()
         if index < n_columns
     }
-    return gene_table(pd.DataFrame(columns), source, first_base=0)
+    return parse_gene_table(pd.DataFrame(columns), source, first_base=0)
 
 
-def gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataFrame:
+def parse_gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataFrame:
     """Check a table of genes, and put it in the standard form. Genes with no position are dropped.
 
     ``first_base`` is what the table's starts count from: 0 in BED, and otherwise 1.
@@ -85,17 +85,17 @@ def gene_table(frame: pd.DataFrame, source: str, *, first_base: int) -> pd.DataF
 
     gene_id = column("gene_id")
     chrom = column("chrom")
-    start = positions(column("start"), source)
-    end = positions(column("end", default=column("start")), source)
+    start = parse_positions(column("start"), source)
+    end = parse_positions(column("end", default=column("start")), source)
     has_position = (start >= 0) & (end >= 0) & ~is_missing(chrom).to_numpy()
     is_reversed = has_position & (start > end)
     if is_reversed.any():
         raise InputError(
-            f"{source}: gene {examples(gene_id[is_reversed], 1)} ends before it starts"
+            f"{source}: gene {quote_examples(gene_id[is_reversed], 1)} ends before it starts"
         )
     start = np.minimum(start + 1 - first_base, end)
     strand = _parse_strands(column("strand", default=pd.Series(NO_STRAND, frame.index)), source)
-    stated_tss = positions(column("tss", default=pd.Series(np.nan, frame.index)), source)
+    stated_tss = parse_positions(column("tss", default=pd.Series(np.nan, frame.index)), source)
     strand, tss = _complete_strand_and_tss(strand, stated_tss, start, end)
 
     columns = {
@@ -119,7 +119,9 @@ def _parse_strands(values: pd.Series, source: str) -> pd.Index:
     values = values.astype(object)
     strand = as_ids(values.where(~is_missing(values), NO_STRAND)).map(_STRAND_SPELLINGS.get)
     if strand.hasnans:
-        raise InputError(f"{source}: the strand {examples(values[strand.isna()], 1)} is not + or -")
+        raise InputError(
+            f"{source}: the strand {quote_examples(values[strand.isna()], 1)} is not + or -"
+        )
     return strand
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import TableLike
-from eqtlnet.io.columns import read_frame, select_columns
-from eqtlnet.io.genes import gene_table
-from eqtlnet.io.text import TextTable, text_lines
+from eqtlnet.io.genes import parse_gene_table
+from eqtlnet.io.tables.columns import read_frame, select_columns
+from eqtlnet.io.tables.text import TextTable, text_lines
 
 _EDGE_SPELLINGS = {
     "regulator": (
@@ -82,9 +82,9 @@ def _read_signet(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     effect_path = _find_signet_file(search_beside_it, "CoeffMat0", folder)
     genes_path = _find_signet_file(search_beside_it, "genepos", folder)
 
-    gene_rows = TextTable(genes_path, header=False).read().to_pandas()
+    gene_rows = TextTable(genes_path, has_header=False).read().to_pandas()
     names = dict(zip(gene_rows.columns, ["gene_id", "chrom", "start", "end"], strict=False))
-    genes = gene_table(gene_rows.rename(columns=names), str(genes_path), first_base=1)
+    genes = parse_gene_table(gene_rows.rename(columns=names), str(genes_path), first_base=1)
     columns = {
         "frequency": _read_nonzero_entries(frequency_path, len(gene_rows)),
         "effect": _read_nonzero_entries(effect_path, len(gene_rows)),

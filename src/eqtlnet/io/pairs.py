@@ -4,7 +4,7 @@ import pandas as pd
 
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import TableLike
-from eqtlnet.io.columns import as_ids, find_column, is_missing, read_frame, require_column
+from eqtlnet.io.tables.columns import as_ids, find_column, is_missing, read_frame, require_column
 
 
 def read_pairs(pairs: TableLike) -> tuple[str, pd.DataFrame]:

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import ExpressionLike
-from eqtlnet.io.columns import as_ids, require_unique
-from eqtlnet.io.covariates import read_covariates, typed_covariate
-from eqtlnet.io.expression import Annotations, Expression, read_annotations
+from eqtlnet.io.covariates import parse_covariate, read_covariates
+from eqtlnet.io.expression import CellAnnotations, Expression, read_annotations
+from eqtlnet.io.tables.columns import as_ids, require_unique
 
 # What the results call the test of all states together, in place of a state's name.
-JOINT = "joint"
+JOINT_TEST = "joint"
 # An embedding's key, and then :5 for its first five columns or _3 for its third.
 _EMBEDDING_PART_PATTERN = r"(.+)([:_])([1-9][0-9]{0,5})"
 
@@ -25,67 +25,70 @@ def find_states(
     expression: Expression,
     *,
     file: ExpressionLike | None,
-    labels: list[str],
+    categorical: list[str],
 ) -> pd.DataFrame:
     """Return the named states, with a row for each of the expression's cells.
 
     A name is looked for in the ``file`` of states, then by ``find_cell_column``, and last in the
     expression's own columns and embeddings. An embedding gives several columns. The states named in
-    ``labels`` are categorical, even if they look like numbers.
+    ``categorical`` are categorical, even if they look like numbers.
     """
     if not names:
         raise InputError("--state must name at least one column or embedding")
     cell_ids = as_ids(expression.cells.index)
-    in_expression = Annotations(expression.source, expression.cells, expression.embeddings)
-    in_file = None if file is None else _read_state_file(file, cell_ids, labels)
+    in_expression = CellAnnotations(expression.source, expression.cells, expression.embeddings)
+    in_file = None if file is None else _read_state_file(file, cell_ids, categorical)
 
     def find_state(name: str) -> pd.DataFrame:
         """Return the columns for one name, from the first place that has it."""
         if in_file is not None:
-            table = _look_up_state(name, in_file, labels)
+            table = _look_up_state(name, in_file, categorical)
             if table is not None:
                 # A barcode that two pools share does not say whose state is given.
                 return table.reindex(cell_ids.where(~cell_ids.duplicated(keep=False), ""))
         column = find_cell_column(name)
         if column is not None:
             return column.to_frame(name)
-        table = _look_up_state(name, in_expression, labels)
+        table = _look_up_state(name, in_expression, categorical)
         if table is not None:
             return table
         annotations = in_expression if in_file is None else in_file
         raise InputError(
             f"{annotations.source}: has no cell column or embedding {name!r} for --state; it has "
-            f"{examples([*annotations.embeddings, *annotations.cells.columns], 12)}"
+            f"{quote_examples([*annotations.embeddings, *annotations.cells.columns], 12)}"
         )
 
     states = pd.concat([find_state(name).reset_index(drop=True) for name in names], axis=1)
-    if JOINT in states:
-        raise InputError(f"a state cannot be named {JOINT!r}, which is the name of the joint test")
+    if JOINT_TEST in states:
+        raise InputError(
+            f"a state cannot be named {JOINT_TEST!r}, which is the name of the joint test"
+        )
     return states.loc[:, ~states.columns.duplicated()]
 
 
 def _read_state_file(
     file: ExpressionLike, cell_ids: pd.Index, categorical: list[str]
-) -> Annotations:
+) -> CellAnnotations:
     """Read states from a table by cell, or from an AnnData's columns and embeddings."""
     is_table_file = isinstance(file, str | Path) and Path(file).suffix.lower() != ".h5ad"
     if is_table_file or isinstance(file, pd.DataFrame):
         covariates = read_covariates(file, {"cell": cell_ids}, categorical, role="states")
-        return Annotations(covariates.source, covariates.table, {})
+        return CellAnnotations(covariates.source, covariates.table, {})
     annotations = read_annotations(file)
     file_ids = as_ids(annotations.cells.index)
     require_unique(file_ids, "cell", annotations.source)
     if not file_ids.isin(cell_ids).any():
         raise InputError(
-            f"{annotations.source}: its cells ({examples(file_ids)}) are not the expression's "
-            f"({examples(cell_ids)})"
+            f"{annotations.source}: its cells ({quote_examples(file_ids)}) are not the "
+            "expression's "
+            f"({quote_examples(cell_ids)})"
         )
     cells = annotations.cells.set_axis(file_ids)
-    return Annotations(annotations.source, cells, annotations.embeddings)
+    return CellAnnotations(annotations.source, cells, annotations.embeddings)
 
 
 def _look_up_state(
-    name: str, annotations: Annotations, categorical: list[str]
+    name: str, annotations: CellAnnotations, categorical: list[str]
 ) -> pd.DataFrame | None:
     """Return the columns that a name stands for, or None if it is not among the annotations.
 
@@ -93,7 +96,7 @@ def _look_up_state(
     a single column, as X_pca_3.
     """
     if name in annotations.cells:
-        column = typed_covariate(annotations.cells[name], name in categorical, annotations.source)
+        column = parse_covariate(annotations.cells[name], name in categorical, annotations.source)
         return column.to_frame(name)
     if name in annotations.embeddings:
         return _embedding_columns(annotations, name)
@@ -107,7 +110,7 @@ def _look_up_state(
 
 
 def _embedding_columns(
-    annotations: Annotations, key: str, first: int = 1, last: int | None = None
+    annotations: CellAnnotations, key: str, first: int = 1, last: int | None = None
 ) -> pd.DataFrame:
     """Read an embedding's columns from ``first`` to ``last``, inclusive and counted from 1."""
     source = annotations.source

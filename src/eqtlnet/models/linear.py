@@ -7,9 +7,9 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.moments import DonorMoments
-from eqtlnet.models.covariance import Rows, ScoreCovariance, kinship_basis
 from eqtlnet.models.reml import fit_variance_ratios
-from eqtlnet.models.scores import DonorScores, VarianceFloor, gene_parts
+from eqtlnet.models.scores.covariance import Rows, ScoreCovariance, kinship_basis
+from eqtlnet.models.scores.donor_scores import DonorScores, VarianceFloor, gene_parts
 
 _BAND_SLACK = 0.2  # how far, in logs, a floor may lie below a typical variant's variance
 _MOST_BANDS = 8
@@ -33,7 +33,7 @@ class LinearModel:
     def __init__(self, moments: DonorMoments, kinship: Floats | None, workers: Workers) -> None:
         self._moments = moments = moments.with_independent_covariates()
         self._workers = workers
-        self._has_variance_ratio = kinship is not None or not moments.one_row_per_donor
+        self._has_variance_ratio = kinship is not None or not moments.has_one_row_per_donor
         cells = moments.n_cells.astype(float)
         if kinship is None:
             rotation, design = None, moments.covariate_means

@@ -8,9 +8,9 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.moments import DonorMoments
-from eqtlnet.models.glmm.blocks import GeneBlocks
+from eqtlnet.models.glmm.blocks import GeneBlockRunner
 from eqtlnet.models.glmm.families import Family
-from eqtlnet.models.scores import ScoreSet
+from eqtlnet.models.scores.donor_scores import ScoreSet
 
 # A scan needs this many donors. airqtl asks for 40; this lower limit admits small studies and rare
 # cell types. Chosen by judgement, not tuned.
@@ -37,7 +37,7 @@ class GroupData(Protocol):
     def adjusted_moments(self) -> DonorMoments:
         """Return sums per donor of those genes' normalised expression, with all covariates."""
 
-    def gene_blocks(self) -> GeneBlocks:
+    def gene_blocks(self) -> GeneBlockRunner:
         """Return the cells' counts, ready for a mixed model with depth and random batches."""
 
 

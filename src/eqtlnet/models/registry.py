@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from eqtlnet.arrays import Array
-from eqtlnet.models.count import CountFit
-from eqtlnet.models.fit import LinearFit
+from eqtlnet.models.count_fit import CountFit
 from eqtlnet.models.glmm.families import NegativeBinomial, Normal, Poisson
 from eqtlnet.models.interaction.reduced import InteractionFit
+from eqtlnet.models.linear_fit import LinearFit
 from eqtlnet.models.protocol import Model, StoredFit
 
 LINEAR = Model(

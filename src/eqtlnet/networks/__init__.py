@@ -2,8 +2,8 @@
 
 There are four methods:
 
-- `total_effects`: Mendelian randomisation (``--method iv``).
-- `direct_effects`: two-stage least squares with an L0 penalty (``--method 2spls``).
+- `find_total_effects`: Mendelian randomisation (``--method iv``).
+- `find_direct_effects`: two-stage least squares with an L0 penalty (``--method 2spls``).
 - `airqtl` and `signet`: published procedures, which control no error rate.
 
 The first two share `instruments`, `significance` and `attribution`. Every method returns `edges`,

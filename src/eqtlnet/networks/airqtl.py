@@ -10,7 +10,7 @@ from eqtlnet.stats.fdr import benjamini_hochberg
 
 # airqtl's thresholds. The first is both the q-value that an instrument needs for its own gene, and
 # the p-value that it must exceed for every other cis gene.
-CIS_LEVEL = 0.1
+CIS_THRESHOLD = 0.1
 _MAX_TRANS_QVALUE = 0.5
 _MIN_INSTRUMENTS = 2
 
@@ -20,7 +20,7 @@ def exclusive_instruments(cis: pd.DataFrame, n_tests: int) -> pd.DataFrame:
 
     ``cis`` must hold exactly the pairs whose p-value is within the cis threshold.
     """
-    is_significant = benjamini_hochberg(cis["pvalue"].to_numpy(), n_tests) <= CIS_LEVEL
+    is_significant = benjamini_hochberg(cis["pvalue"].to_numpy(), n_tests) <= CIS_THRESHOLD
     is_shared = cis["variant"].duplicated(keep=False)
     return cis[is_significant & ~is_shared]
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, offsets_of
+from eqtlnet.arrays import Floats, Indices, offsets_from_sizes
 from eqtlnet.compiled import kernel
 from eqtlnet.networks.genes import LINKAGE_CHI2
 from eqtlnet.networks.instruments import Instruments
@@ -140,7 +140,7 @@ class Attribution:
             weights = likelihood * prior
             probability = weights / np.bincount(signal, weights)[signal]
         members = np.lexsort((instrument, -probability.astype(np.float32), signal))
-        return cls(members, offsets_of(np.bincount(signal)), probability)
+        return cls(members, offsets_from_sizes(np.bincount(signal)), probability)
 
     @property
     def best(self) -> Indices:

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Floats, Indices, Mask, slices
-from eqtlnet.models.scores import ScoreSet
+from eqtlnet.arrays import Array, Floats, Indices, Mask, chunk_slices
+from eqtlnet.models.scores.donor_scores import ScoreSet
 from eqtlnet.scan.pairs import pair_products
-from eqtlnet.scan.variants import ANY_VARIANT, TESTED
+from eqtlnet.scan.variants import PERMISSIVE_FILTER, TESTED
 from eqtlnet.scan.windows import CisWindows, chromosome_of
 
 LINKAGE_CHI2 = 6.63  # two variants are in LD if donors · r² exceeds this, which is p = 0.01
@@ -24,9 +24,9 @@ def unit_rows(values: Floats) -> Floats:
     return values / np.sqrt(np.vecdot(values, values)).clip(1e-30)[:, None]
 
 
-def centred(dosages: Array) -> Floats:
+def centre_dosages(dosages: Array) -> Floats:
     """Centre each variant (variants, donors). Missing calls and constant variants become 0."""
-    x, _, verdicts = ANY_VARIANT.apply(dosages, np.arange(dosages.shape[1]))
+    x, _, verdicts = PERMISSIVE_FILTER.apply(dosages, np.arange(dosages.shape[1]))
     if len(x) == len(dosages):
         return x
     padded = np.zeros(dosages.shape)
@@ -40,7 +40,7 @@ def row_products(a: Floats, a_rows: Indices, b: Floats, b_rows: Indices) -> Floa
 
 
 @dataclass(frozen=True)
-class Genes:
+class NetworkGenes:
     """All fitted genes of a group, with their residuals laid out over all of its donors.
 
     Attributes
@@ -53,9 +53,9 @@ class Genes:
         The dosages of each gene's lead cis variant (genes, donors); negative if it has none.
     """
 
-    sets: list[ScoreSet]
+    score_sets: list[ScoreSet]
     windows: CisWindows
-    leads: Array
+    lead_dosages: Array
 
     @property
     def tss(self) -> Indices:
@@ -69,7 +69,7 @@ class Genes:
     def df(self) -> Indices:
         """The degrees of freedom of each gene's tests."""
         df = np.zeros(len(self.tss), int)
-        for score_set in self.sets:
+        for score_set in self.score_sets:
             df[score_set.genes] = score_set.scores.df
         return df
 
@@ -86,7 +86,7 @@ class Genes:
     @cached_property
     def unit_leads(self) -> Floats:
         """Centred, unit-length dosages of the leads, whose products are LD."""
-        return unit_rows(centred(self.leads))
+        return unit_rows(centre_dosages(self.lead_dosages))
 
     @cached_property
     def expression_scales(self) -> Floats:
@@ -94,7 +94,7 @@ class Genes:
         reference, row = self._reference_gene
         reference_variance = reference.scores.covariance.mean_variance[row] / len(reference.donors)
         scales = np.zeros(len(self.tss))
-        for score_set in self.sets:
+        for score_set in self.score_sets:
             scores = score_set.scores
             variance = scores.covariance.mean_variance[scores.row] / len(score_set.donors)
             donor_fraction = len(score_set.donors) / len(reference.donors)
@@ -120,7 +120,7 @@ class Genes:
 
     def n_distant(self, loci: Indices) -> Indices:
         """Return how many genes are more than twice the cis window from each locus."""
-        return len(self.tss) - self._double_windows.counts(loci)
+        return len(self.tss) - self._double_windows.count_cis_genes(loci)
 
     def could_be_cis(
         self,
@@ -136,7 +136,7 @@ class Genes:
         indexes ``loci`` and ``unit_dosages``. ``is_adjusted`` marks the genes that are adjusted for
         their own instruments, for which weak LD does no harm.
         """
-        is_cis = self._double_windows.contain(loci[variant], gene)
+        is_cis = self._double_windows.is_cis(loci[variant], gene)
         syntenic = np.flatnonzero(chromosome_of(loci[variant]) == chromosome_of(self.tss[gene]))
         ld = row_products(unit_dosages, variant[syntenic], self.unit_leads, gene[syntenic])
         max_r2: float | Floats = LINKAGE_CHI2 / unit_dosages.shape[1]
@@ -168,7 +168,7 @@ class Genes:
         Unevenness is the coefficient of variation of a gene's donor weights.
         """
         largest = max(
-            self.sets, key=lambda candidate: (len(candidate.donors), len(candidate.genes))
+            self.score_sets, key=lambda candidate: (len(candidate.donors), len(candidate.genes))
         )
         rows = largest.scores.row
         weights = largest.scores.covariance.weights
@@ -178,9 +178,9 @@ class Genes:
 
     def _residual_matrix(self, robust: bool) -> Floats:
         """Gather the residuals of all sets into one matrix (genes, donors)."""
-        matrix = np.zeros(self.leads.shape)
-        for score_set in self.sets:
-            for block in slices(len(score_set.genes), _GENES_PER_BLOCK):
+        matrix = np.zeros(self.lead_dosages.shape)
+        for score_set in self.score_sets:
+            for block in chunk_slices(len(score_set.genes), _GENES_PER_BLOCK):
                 rows = np.arange(block.start, block.stop)
                 residuals = score_set.scores.residuals(rows, robust=robust)
                 matrix[np.ix_(score_set.genes[block], score_set.donors)] = residuals

@@ -11,7 +11,7 @@ from scipy import special
 
 from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.scan.pairs import Associations
-from eqtlnet.stats.contingency import normal_deviates
+from eqtlnet.stats.contingency import abs_z_scores
 from eqtlnet.stats.fdr import benjamini_hochberg
 
 # The fraction of the error budget that all pairs share alike, and so the least weight of any pair.
@@ -58,7 +58,7 @@ def selective_log_pvalues(
     explain the association. ``margin`` is how far the instrument's z-score passed its threshold.
     """
     with np.errstate(divide="ignore"):
-        truncation = normal_deviates(log_p) - margin.clip(1e-9) / noise_correlation.clip(0)
+        truncation = abs_z_scores(log_p) - margin.clip(1e-9) / noise_correlation.clip(0)
     log_tail = log_p - np.log(2) - special.log_ndtr(-truncation)
     return np.where(is_one_sided, log_tail, np.maximum(log_p, log_tail)).clip(max=0)
 
@@ -71,7 +71,7 @@ def regulator_weights(
     ``inflation`` and ``n_tests`` have an entry per instrument. Targets are counted after genomic
     control, so an instrument that is correlated with a hidden factor by chance gains nothing.
     """
-    controlled_z = normal_deviates(log_p) / np.sqrt(inflation[instrument].clip(1))
+    controlled_z = abs_z_scores(log_p) / np.sqrt(inflation[instrument].clip(1))
     is_target = benjamini_hochberg(2 * special.ndtr(-controlled_z), int(n_tests.sum())) <= fdr
     n_targets = np.bincount(instrument, is_target, len(n_tests))
     n_other_targets = n_targets[instrument] - is_target

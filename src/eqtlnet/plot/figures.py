@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import GenotypesLike
 from eqtlnet.options import type_checked
 from eqtlnet.plot import gene_panels, overview_panels, summaries
@@ -22,7 +22,7 @@ from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.stored_study import OpenGene, reopened
+from eqtlnet.workflow.reopening.stored_study import StoredGene, reopen_study
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -34,7 +34,7 @@ _TITLES = {"genes": "Genes", "cis": "Cis pairs", "trans": "Trans pairs that were
 
 def egenes(results: Source, *, ax: Axes | None = None) -> Axes:
     """Significant and tested genes in each group."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     what = "Interacting" if results.kind is FolderKind.INTERACT else "eGenes"
     return overview_panels.draw_counts(
         _axes(ax), *summaries.gene_counts(results), f"{what}, 5% FDR"
@@ -46,7 +46,7 @@ def qq(
     results: Source, tests: Tests = "genes", *, group: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """Observed against expected p-values, of one group or of all together."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     if group is not None:
         summaries.require_group(results, group)
     return overview_panels.draw_qq(
@@ -56,7 +56,7 @@ def qq(
 
 def cis_trans(results: Source, *, group: str | None = None, ax: Axes | None = None) -> Axes:
     """Significant pairs by the places of variant and gene, under each locus's targets."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     results.require(FolderKind.MAP, "the cis-trans map")
     return overview_panels.draw_cis_trans(
         _axes(ax), *summaries.cis_trans(results, summaries.require_group(results, group))
@@ -65,7 +65,7 @@ def cis_trans(results: Source, *, group: str | None = None, ax: Axes | None = No
 
 def groups(results: Source, *, ax: Axes | None = None) -> Axes:
     """How many of each group's leads have the same sign and p < 0.05 in each other group."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     results.require(FolderKind.MAP, "a comparison of groups")
     return overview_panels.draw_sharing(_axes(ax), summaries.sharing(results))
 
@@ -79,7 +79,7 @@ def locus(
     ax: Axes | None = None,
 ) -> Axes:
     """A gene's cis tests, coloured by LD with the lead, with its credible sets ringed."""
-    with _opened(Results.of(results), gene, group, genotypes) as (row, opened):
+    with _opened(Results.coerce(results), gene, group, genotypes) as (row, opened):
         return gene_panels.draw_locus(_axes(ax), summaries.locus(opened), row)
 
 
@@ -92,7 +92,7 @@ def by_genotype(
     ax: Axes | None = None,
 ) -> Axes:
     """Mean and spread of adjusted expression in each genotype of the lead."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     results.require(FolderKind.MAP, "expression by genotype")
     with _opened(results, gene, group, genotypes) as (row, opened):
         return gene_panels.draw_by_genotype(
@@ -109,7 +109,7 @@ def along_state(
     ax: Axes | None = None,
 ) -> Axes:
     """From `interact`: the lead's effect along a state, by default its strongest."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     row = summaries.gene_row(results, gene, group)
     return gene_panels.draw_along_state(
         _axes(ax), *summaries.along_state(results, row, state), row["variant_id"]
@@ -121,10 +121,14 @@ def cell_effects(
 ) -> Axes:
     """Each cell's effect, from `eqtlnet.effects`, on the embedding ``basis`` of its obsm."""
     if basis not in effects.obsm:
-        raise InputError(f"effects: has no {basis!r} in obsm; it has {examples(effects.obsm, 9)}")
+        raise InputError(
+            f"effects: has no {basis!r} in obsm; it has {quote_examples(effects.obsm, 9)}"
+        )
     places = np.flatnonzero((effects.var_names == gene) | (effects.var["gene_name"] == gene))
     if len(places) == 0:
-        raise InputError(f"effects: has no gene {gene!r}; it has {examples(effects.var_names)}")
+        raise InputError(
+            f"effects: has no gene {gene!r}; it has {quote_examples(effects.var_names)}"
+        )
     leads = effects.uns["leads"]
     centre = leads["main_beta"][leads["gene_id"] == effects.var_names[places[0]]].mean()
     return gene_panels.draw_cell_effects(
@@ -143,12 +147,12 @@ def _axes(ax: Axes | None) -> Axes:
 @contextmanager
 def _opened(
     results: Results, gene: str, group: str | None, genotypes: GenotypesLike | None
-) -> Iterator[tuple[pd.Series, OpenGene]]:
+) -> Iterator[tuple[pd.Series, StoredGene]]:
     row = summaries.gene_row(results, gene, group)
-    with start_job(Settings(quiet=True)) as job, reopened(results, genotypes, job) as study:
+    with start_job(Settings(quiet=True)) as job, reopen_study(results, genotypes, job) as study:
         (stored,) = study.groups([row["group"]])
-        if row.name not in stored.genes.index:
+        if row.name not in stored.cis_genes.index:
             raise InputError(
                 f"{results.path}: keeps no scores of {gene!r}, as its p-value is over 0.05"
             )
-        yield row, stored.open(next(stored.genes.loc[[row.name]].itertuples()))
+        yield row, stored.open_gene(next(stored.cis_genes.loc[[row.name]].itertuples()))

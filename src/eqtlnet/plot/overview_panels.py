@@ -21,7 +21,7 @@ class Quantiles:
     n_tests: int = 0
 
     @classmethod
-    def of(cls, mlog10p: Floats, n_tests: int = 0) -> "Quantiles":
+    def from_mlog10p(cls, mlog10p: Floats, n_tests: int = 0) -> "Quantiles":
         bins = (mlog10p[~np.isnan(mlog10p)].clip(0, _FARTHEST) / _STEP).astype(int)
         return cls(np.bincount(bins, minlength=round(_FARTHEST / _STEP) + 1), n_tests)
 

@@ -5,13 +5,13 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from eqtlnet.arrays import Floats, Indices
-from eqtlnet.errors import InputError, examples
-from eqtlnet.finemapping.stepwise import Conditional
-from eqtlnet.io.chromosomes import same_chromosomes
-from eqtlnet.io.columns import in_natural_order
-from eqtlnet.io.states import JOINT
+from eqtlnet.errors import InputError, quote_examples
+from eqtlnet.finemapping.stepwise import ConditionalTests
+from eqtlnet.io.chromosomes import match_chromosomes
+from eqtlnet.io.states import JOINT_TEST
+from eqtlnet.io.tables.columns import natural_sort_key
 from eqtlnet.models.registry import MODELS
-from eqtlnet.networks.genes import centred, unit_rows
+from eqtlnet.networks.genes import centre_dosages, unit_rows
 from eqtlnet.plot.overview_panels import Quantiles
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.record import FolderKind
@@ -20,8 +20,8 @@ from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import REPORTED_FDR
-from eqtlnet.study.gene_names import GeneNames
-from eqtlnet.workflow.reopening.stored_study import OpenGene
+from eqtlnet.study.matching.gene_names import GeneNames
+from eqtlnet.workflow.reopening.stored_study import StoredGene
 
 FEWEST_IN_A_CLASS = 5  # donors; fewer are not drawn, so that nobody's value can be read off
 _MOST_PAIRS, _LOCUS_BINS = 40_000, 200
@@ -46,7 +46,9 @@ def gene_row(results: Results, gene: str, group: str | None) -> pd.Series:
 def require_group(results: Results, group: str | None) -> str:
     names = list(results.analysed_groups.values())
     if group is not None and group not in names:
-        raise InputError(f"{results.path}: has no group {group!r}; it has {examples(names, 9)}")
+        raise InputError(
+            f"{results.path}: has no group {group!r}; it has {quote_examples(names, 9)}"
+        )
     return names[0] if group is None else group
 
 
@@ -54,21 +56,21 @@ def quantiles(results: Results, kind: str, group: str | None) -> Quantiles:
     """``kind`` is "genes", "cis" or "trans". With no group, all are taken together."""
     if kind == "genes":
         genes = results.genes if group is None else results.genes[results.genes["group"] == group]
-        return Quantiles.of(genes["mlog10p"].to_numpy(float))
+        return Quantiles.from_mlog10p(genes["mlog10p"].to_numpy(float))
     results.require_scan(f"a plot of {kind} pairs")
     records = [each for each in results.scan_record["groups"] if group in (None, each["name"])]
     rows = pc.field("group").isin([each["name"] for each in records])
     name = {"cis": Tables.cis, "trans": Tables.trans}[kind]
     if results.kind is FolderKind.INTERACT:
-        rows &= pc.field("state") == JOINT
+        rows &= pc.field("state") == JOINT_TEST
         name = {"cis": Tables.interactions, "trans": Tables.trans_interactions}[kind]
-    found = Quantiles.of(
+    found = Quantiles.from_mlog10p(
         np.empty(0), sum(each.get("n_trans_tests", 0) for each in records) * (kind == "trans")
     )
     if name in results.tables:
         wanted = rows if group or results.kind is FolderKind.INTERACT else None
         for batch in results.dataset(name).to_batches(["mlog10p"], wanted):
-            found.counts += Quantiles.of(batch[0].to_numpy(zero_copy_only=False)).counts
+            found.counts += Quantiles.from_mlog10p(batch[0].to_numpy(zero_copy_only=False)).counts
     return found
 
 
@@ -81,7 +83,7 @@ def gene_counts(results: Results) -> tuple[pd.Series, pd.Series]:
 def chromosome_lengths(genes: pd.DataFrame) -> pd.Series:
     """Return how far each chromosome's genes reach, in natural order."""
     ends = genes.dropna(subset=["chrom", "end"]).groupby("chrom")["end"].max()
-    order = sorted(ends.index, key=in_natural_order)
+    order = sorted(ends.index, key=natural_sort_key)
     return 1.02 * ends[order].astype(float)
 
 
@@ -107,7 +109,7 @@ def cis_trans(results: Results, group: str) -> tuple[pd.DataFrame, pd.Series, pd
     labels = pd.concat([pairs["chrom"], hotspots["chrom"]]).unique()
     spelt = {
         name: known[k] if k >= 0 else name
-        for name, k in zip(labels, same_chromosomes(list(labels), known), strict=True)
+        for name, k in zip(labels, match_chromosomes(list(labels), known), strict=True)
     }
     pairs, hotspots = (each.assign(chrom=each["chrom"].map(spelt)) for each in (pairs, hotspots))
     reach = [
@@ -141,26 +143,26 @@ def sharing(results: Results) -> pd.DataFrame:
     )
 
 
-def locus(gene: OpenGene) -> pd.DataFrame:
+def locus(gene: StoredGene) -> pd.DataFrame:
     study, variants = gene.group.study, gene.locus.variants
-    x = unit_rows(centred(study.genotypes.dosages(variants).take(gene.donors, axis=1)))
+    x = unit_rows(centre_dosages(study.genotypes.dosages(variants).take(gene.donors, axis=1)))
     table = study.genotypes.label_frame(variants)
     table["r2"] = (x @ x[gene.lead]) ** 2
-    table["mlog10p"] = Conditional.of(gene.locus, gene.scores, gene.axes(variants[:0])).columns()[
-        "mlog10p"
-    ]
+    table["mlog10p"] = ConditionalTests.from_basis(
+        gene.locus, gene.scores, gene.conditioning_basis(variants[:0])
+    ).columns()["mlog10p"]
     sets = gene.group.set_members.query("gene_id == @gene.row.gene_id")
     return table.merge(sets.drop(columns="gene_id"), how="left")
 
 
-def by_genotype(gene: OpenGene) -> pd.DataFrame:
+def by_genotype(gene: StoredGene) -> pd.DataFrame:
     """Summarise expression, given the covariates, in each class of the lead."""
     lead, locus = gene.lead, gene.locus
     dosages = gene.group.study.genotypes.dosages(locus.variants[[lead]])[0, gene.donors].astype(
         float
     )
     noise = (locus.y - locus.r[lead] * locus.x[lead]) * gene.scores.sd * np.sqrt(len(dosages))
-    values = noise + locus.r[lead] * locus.unit[lead] * (dosages - 2 * locus.af[lead])
+    values = noise + locus.r[lead] * locus.effect_scale[lead] * (dosages - 2 * locus.af[lead])
     classes = pd.Series(values).groupby(np.rint(dosages)).agg(["count", "mean", "std"])
     return classes[classes["count"] >= FEWEST_IN_A_CLASS].reindex(range(3))
 
@@ -174,7 +176,9 @@ def along_state(results: Results, gene: pd.Series, state: str | None) -> tuple[p
         np.asarray(gene["effects"], float),
     )
     if state is not None and state not in names:
-        raise InputError(f"{results.path}: has no state {state!r}; it has {examples(names, 9)}")
+        raise InputError(
+            f"{results.path}: has no state {state!r}; it has {quote_examples(names, 9)}"
+        )
     if np.isnan(effects).any():
         return pd.DataFrame(), names[0]
     covariance = np.reshape(gene["covariance"], (len(effects), -1))

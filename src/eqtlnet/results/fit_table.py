@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from eqtlnet.arrays import Indices
-from eqtlnet.models.interaction.full import FullFits
+from eqtlnet.models.interaction.likelihood_ratio import FullFits
 from eqtlnet.results.pair_writer import PairLabels
 from eqtlnet.results.tables import (
     Tables,
@@ -28,7 +28,7 @@ def fit_table(
     distinct, variant = np.unique(variants, return_inverse=True)
     columns: dict[str, Any] = {name: values.ravel() for name, values in wald_tests(fits).items()}
     ratios = np.full(fits.effects.shape, np.nan)
-    ratios[:, -len(states) :] = fits.conditional if len(states) > 1 else fits.joint[:, None]
+    ratios[:, -len(states) :] = fits.conditional_lrt if len(states) > 1 else fits.joint_lrt[:, None]
     columns |= {
         "group": np.full(len(pair), group, object),
         "gene_id": labels.gene_ids.take(genes[pair]),

@@ -9,10 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.results.tables import Tables
 from eqtlnet.results.tables.declaration import NoSuchTable, Table
-from eqtlnet.study.gene_names import GeneNames
+from eqtlnet.study.matching.gene_names import GeneNames
 
 _GENE_COLUMNS = "gene_id", "regulator", "target"
 
@@ -55,7 +55,7 @@ def find_gene(genes: pd.DataFrame, gene: str, group: str | None, *, source: Path
     """Return the id of the gene that a user named, from the table of genes."""
     groups = genes["group"].unique()
     if group is not None and group not in groups:
-        raise InputError(f"{source}: has no group {group!r}; it has {examples(groups, 9)}")
+        raise InputError(f"{source}: has no group {group!r}; it has {quote_examples(groups, 9)}")
     gene = str(gene)
     if (genes["gene_id"] == gene).any():
         return gene
@@ -68,7 +68,7 @@ def find_gene(genes: pd.DataFrame, gene: str, group: str | None, *, source: Path
     namesakes = labels["gene_id"][labels["gene_name"] == gene].unique()
     if len(namesakes) > 1:
         raise InputError(
-            f"{source}: {gene!r} names several genes; give one of {examples(namesakes)}"
+            f"{source}: {gene!r} names several genes; give one of {quote_examples(namesakes)}"
         )
     raise InputError(f"{source}: has no gene {gene!r}")
 

@@ -11,8 +11,8 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.models.protocol import StoredFit
 from eqtlnet.models.registry import fit_from_arrays
-from eqtlnet.results.layout import INDIVIDUAL
-from eqtlnet.results.private import OWNER_ONLY
+from eqtlnet.results.storage.layout import INDIVIDUAL
+from eqtlnet.results.storage.private import OWNER_ONLY
 
 
 @dataclass(frozen=True)

@@ -80,7 +80,7 @@ class PairWriter:
 
 
 @contextmanager
-def one_file_of_pairs(path: Path, schema: "pa.Schema", labels: PairLabels) -> Iterator[PairWriter]:
+def single_file_writer(path: Path, schema: "pa.Schema", labels: PairLabels) -> Iterator[PairWriter]:
     """Yield the writer of a table that is one file, with or without rows."""
     writer = PairWriter(path, schema, labels)
     _open(path, schema).close()
@@ -88,7 +88,7 @@ def one_file_of_pairs(path: Path, schema: "pa.Schema", labels: PairLabels) -> It
     writer.close()
 
 
-def settle(folder: Path, schema: "pa.Schema", parts: Collection[str]) -> None:
+def keep_only_parts(folder: Path, schema: "pa.Schema", parts: Collection[str]) -> None:
     """Keep only these parts of a table, since an earlier attempt may have cut it up otherwise.
 
     A table with no rows gets one empty part, so that it opens with its columns.

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
-from eqtlnet.results.manifest import Manifest
 from eqtlnet.results.step_records import LaterSteps
-from eqtlnet.study.structure import AncestryRecord
+from eqtlnet.results.storage.manifest import Manifest
+from eqtlnet.study.population.structure import AncestryRecord
 
 # How many were left out, by kind (such as "cells") and then by reason.
 Exclusions: TypeAlias = dict[str, dict[str, int]]

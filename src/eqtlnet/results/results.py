@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import PathLike
-from eqtlnet.results import display, folder, layout, manifest
+from eqtlnet.results import display
 from eqtlnet.results.gene import GeneResults, find_gene, read_gene_rows
 from eqtlnet.results.record import FolderKind, RunRecord, ScanRecord, kind_of, step_entry
-from eqtlnet.results.step_summaries import STEPS
+from eqtlnet.results.step_summaries import STEP_SUMMARIES
+from eqtlnet.results.storage import folder, layout, manifest
 from eqtlnet.results.summary import summarise, verdict_line
 from eqtlnet.results.tables import ALL_TABLES, Tables
 from eqtlnet.results.tables.declaration import NoSuchTable, Table
@@ -113,7 +114,9 @@ class Results(Tables):
         """Say in words what went in, was left out and was found; or what some later steps found."""
         record = self.record
         if steps:
-            lines = [line for step in steps for line in STEPS[step](step_entry(record, step))]
+            lines = [
+                line for step in steps for line in STEP_SUMMARIES[step](step_entry(record, step))
+            ]
         else:
             lines = summarise(record) + self.remarks
         if self.kind is FolderKind.DRY_RUN:
@@ -161,7 +164,7 @@ class Results(Tables):
     # What follows serves the later steps.
 
     @classmethod
-    def of(cls, results: "PathLike | Results") -> "Results":
+    def coerce(cls, results: "PathLike | Results") -> "Results":
         """Return the results that a user gave, as an object or as a folder."""
         return results if isinstance(results, Results) else cls(results)
 
@@ -228,7 +231,7 @@ class Results(Tables):
         """Return a group's selected rows of ``finemap``, without reading the others."""
         return self.read(Tables.finemap, filters=[("selected", "=", True), ("group", "=", group)])
 
-    def current(self) -> "Results":
+    def reopen(self) -> "Results":
         """Open the scan afresh for a later step, so that a user's edits to a frame do not count.
 
         A scan that has been replaced, or that is partly there, is refused. But a table, or the

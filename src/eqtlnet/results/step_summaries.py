@@ -95,7 +95,7 @@ def comparison(record: Record) -> Iterator[str]:
         ).format_map(record["pooled"])
 
 
-STEPS = {
+STEP_SUMMARIES = {
     step.__name__: step
     for step in (finemap, network, signals, coloc, enrich, modules, validate, gene_sets)
 }

@@ -4,11 +4,11 @@ from typing import Any
 
 from eqtlnet.models.registry import MODELS
 from eqtlnet.results.record import GroupRecord, RunRecord, ScanRecord, step_entry
-from eqtlnet.results.step_summaries import STEPS, comparison
+from eqtlnet.results.step_summaries import STEP_SUMMARIES, comparison
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.uniformity import LEVELS
 
-CHECKS = {
+CHECK_DESCRIPTIONS = {
     "genotypes": "shuffled genotypes",
     "state": "shuffled states",
     "bootstrap": "reads drawn from the null fit",
@@ -30,7 +30,7 @@ def summarise(record: RunRecord) -> list[str]:
         + (
             f", with the normalisation {study['normalization']}." if study["normalization"] else "."
         ),
-        *left_out(study["removed"], unit, ""),
+        *exclusion_lines(study["removed"], unit, ""),
     ]
     if study["has_x"]:
         lines.append("On X, a single copy counts as 0 or 2.")
@@ -44,10 +44,10 @@ def summarise(record: RunRecord) -> list[str]:
         lines += ["", *_group(group, unit, record["parameters"])]
     if "forecast" in record:
         return [*lines, "", *_forecast(record)]
-    lines += [""] * bool(STEPS.keys() & record.keys())
+    lines += [""] * bool(STEP_SUMMARIES.keys() & record.keys())
     lines += [
         line
-        for name, say in STEPS.items()
+        for name, say in STEP_SUMMARIES.items()
         if name in record
         for line in say(step_entry(record, name))
     ]
@@ -65,13 +65,15 @@ def _forecast(record: ScanRecord) -> list[str]:
         f"This was a dry run. Expect about {pairs['cis_pairs']:,} cis and {pairs['trans_pairs']:,} "
         "trans pairs, and:",
         f"  Time: {found['seconds'] / size:.0f} {name} on {record['resources']['threads']} threads",
-        f"  Memory: {in_bytes(found['memory'])}",
-        f"  Output: {in_bytes(found['bytes'])}, and the disk has {in_bytes(found['free'])} free"
-        + ", which is not enough" * (found["bytes"] > found["free"]),
+        f"  Memory: {format_bytes(found['memory'])}",
+        f"  Output: {format_bytes(found['bytes'])}, and the disk has "
+        f"{format_bytes(found['free'])} free"
+        + ", which is not enough"
+        * (found["bytes"] > found["free"]),
     ]
 
 
-def in_bytes(size: float) -> str:
+def format_bytes(size: float) -> str:
     power = sum(size >= 1000**k for k in (2, 3, 4))
     return f"{size / 1000 ** (1 + power):,.1f} {'kMGT'[power]}B"
 
@@ -82,7 +84,8 @@ def verdict_line(record: ScanRecord, check: str) -> str:
         f"{share:.2%} under {level}" for share, level in zip(found["shares"], LEVELS, strict=True)
     )
     return (
-        f"{found['verdict'].capitalize()}: with {CHECKS[check]}, {found['n_tests']:,} null "
+        f"{found['verdict'].capitalize()}: with {CHECK_DESCRIPTIONS[check]}, {found['n_tests']:,} "
+        "null "
         f"p-values have {shares}."
     )
 
@@ -94,7 +97,7 @@ def _group(group: GroupRecord, unit: str, parameters: dict[str, Any]) -> list[st
         f"{group['name']}: {group['n_donors']:,} donors, {group['n_rows']:,} {unit}, "
         f"{group['n_genes']:,} genes"
         + (f", {group['n_variants']:,} variants." if "n_variants" in group else "."),
-        *left_out(group["removed"], unit, "  "),
+        *exclusion_lines(group["removed"], unit, "  "),
         f"  Adjusted for: {_listed(group['covariates']) or 'no covariates'}.",
     ]
     if group["redundant_covariates"]:
@@ -152,7 +155,7 @@ def _interactions(group: GroupRecord, parameters: dict[str, Any]) -> list[str]:
     ]
 
 
-def left_out(removed: dict[str, dict[str, int]], unit: str, indent: str) -> list[str]:
+def exclusion_lines(removed: dict[str, dict[str, int]], unit: str, indent: str) -> list[str]:
     return [
         f"{indent}Left out {sum(counts.values()):,} {unit if kind == 'cells' else kind}: "
         + ", ".join(f"{reason.replace('_', ' ')} ({count:,})" for reason, count in counts.items())

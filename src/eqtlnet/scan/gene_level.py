@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Floats, Indices, chunk_slices
 from eqtlnet.execute.checkpoints import digest
 from eqtlnet.execute.workers import Workers
-from eqtlnet.scan.scanner import Tally
+from eqtlnet.scan.scanner import ScanTotals
 from eqtlnet.stats.beta_approximation import permutation_pvalues
 from eqtlnet.stats.cauchy import combined_log_pvalues
 from eqtlnet.stats.tail import log_pvalues
@@ -13,7 +13,9 @@ from eqtlnet.stats.tail import log_pvalues
 _GENES_AT_ONCE = 256
 
 
-def gene_pvalues(totals: Tally, genes: Indices, df: int, workers: Workers) -> dict[str, Floats]:
+def gene_pvalues(
+    totals: ScanTotals, genes: Indices, df: int, workers: Workers
+) -> dict[str, Floats]:
     """Return the p-value columns of the genes table, for genes that have cis variants.
 
     ``pvalue`` is the Cauchy combination of a gene's cis p-values. If the scan ran permutations, it
@@ -35,7 +37,7 @@ def gene_pvalues(totals: Tally, genes: Indices, df: int, workers: Workers) -> di
 
     step = f"permutations {digest(genes, max_r2)}"
     fits = workers.stream_resumable(
-        step, fit_betas, slices(len(genes), _GENES_AT_ONCE), feeds_later_steps=True
+        step, fit_betas, chunk_slices(len(genes), _GENES_AT_ONCE), feeds_later_steps=True
     )
     beta_log_p, empirical, shape1, shape2 = np.hstack(list(fits))
     return _pvalue_columns(beta_log_p) | {

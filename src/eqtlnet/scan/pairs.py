@@ -14,21 +14,21 @@ import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices, Mask
 from eqtlnet.compiled import kernel
-from eqtlnet.models.scores import DonorScores
+from eqtlnet.models.scores.donor_scores import DonorScores
 from eqtlnet.scan.variants import EXPLAINED_BY_COVARIATES, TESTED, VariantFilter, carrier_dosages
-from eqtlnet.stats.tail import LARGEST_R2, deviate, log_pvalues, log_tail, tail_table
+from eqtlnet.stats.tail import MAX_R2, deviate, log_pvalues, log_tail, tail_table
 
 _STATISTICS = ("beta", "se", "stat", "pvalue", "mlog10p", "r2", "robust_r2")
 
 # Both limits tell a variance from rounding error, and were chosen by judgement. The covariates
 # explain a variant if xᵀMx is under this fraction of the donors' total weight.
-EXPLAINED_SHARE = 1e-9
+MIN_VARIANCE_FRACTION = 1e-9
 # The dosage explains carrier status if it leaves under this fraction of the dosage's variance.
 _MIN_DOMINANCE_VARIANCE = 1e-8
 
 
 @dataclass(frozen=True)
-class Variants:
+class PreparedVariants:
     """The testable variants of a block, prepared for one set of donors.
 
     Attributes
@@ -45,28 +45,28 @@ class Variants:
         xᵀMx under the first band's floor, which is every gene's M if they share one.
     """
 
-    verdicts: Indices
-    places: Indices
+    statuses: Indices
+    indices: Indices
     af: Floats
-    x: Floats
+    dosages: Floats
     rotated: Floats
     variance: Floats
 
     @classmethod
     def prepare(
-        cls, dosages: Array, donors: Indices, *, scores: DonorScores, keep: VariantFilter
-    ) -> "Variants":
+        cls, dosages: Array, donors: Indices, *, scores: DonorScores, variant_filter: VariantFilter
+    ) -> "PreparedVariants":
         """Filter and centre dosages (variants, samples), of which ``donors`` are columns.
 
         Besides those that fail the filter, variants that the covariates explain are left out.
         """
-        centred, af, statuses = keep.apply(dosages, donors)
+        centred, af, statuses = variant_filter.apply(dosages, donors)
         indices = np.flatnonzero(statuses == TESTED)
         covariance = scores.covariance
         floor_row = int(scores.floor.rows[0])
         rotated = covariance.rotate(centred)
         variance = covariance.row_variances(rotated, floor_row)
-        min_variance = EXPLAINED_SHARE * covariance.typical_weight(floor_row) * len(donors)
+        min_variance = MIN_VARIANCE_FRACTION * covariance.typical_weight(floor_row) * len(donors)
         is_testable = variance > min_variance
         if is_testable.all():
             return cls(statuses, indices, af, centred, rotated, variance)
@@ -124,7 +124,7 @@ class Associations:
 
 
 def associate(
-    scores: DonorScores, variants: Variants, variant: Indices, gene: Indices
+    scores: DonorScores, variants: PreparedVariants, variant: Indices, gene: Indices
 ) -> Associations:
     """Test pairs for an additive effect.
 
@@ -132,8 +132,8 @@ def associate(
     and ``robust_r2`` come from the robust score, which is made of ranks.
     """
     statistics = _pair_statistics(
-        pair_products(variants.x, variant, scores.score, gene),
-        pair_products(variants.x, variant, scores.robust_score, gene),
+        pair_products(variants.dosages, variant, scores.score, gene),
+        pair_products(variants.dosages, variant, scores.robust_score, gene),
         pair_variances(scores, variants, variant, gene),
         scores.norm[gene],
         scores.df,
@@ -143,7 +143,9 @@ def associate(
     return Associations(variant, gene, {"af": variants.af[variant], **columns})
 
 
-def with_dominance(scores: DonorScores, variants: Variants, pairs: Associations) -> Associations:
+def with_dominance(
+    scores: DonorScores, variants: PreparedVariants, pairs: Associations
+) -> Associations:
     """Add to tested pairs the test of carrying ``alt`` at all, given the dosage.
 
     Its columns are NaN for a variant with under three genotypes.
@@ -151,7 +153,7 @@ def with_dominance(scores: DonorScores, variants: Variants, pairs: Associations)
     distinct_variants, variant = np.unique(pairs.variant, return_inverse=True)
     variant = variant.astype(np.int32)
     gene = pairs.gene
-    dosages = variants.x[distinct_variants]
+    dosages = variants.dosages[distinct_variants]
     carriers = carrier_dosages(dosages, variants.af[distinct_variants])
 
     def variance(vectors: Floats) -> Floats:
@@ -186,7 +188,7 @@ def with_dominance(scores: DonorScores, variants: Variants, pairs: Associations)
 
 
 def pair_variances(
-    scores: DonorScores, variants: Variants, variant: Indices, gene: Indices
+    scores: DonorScores, variants: PreparedVariants, variant: Indices, gene: Indices
 ) -> Floats:
     """Return xᵀMx of each pair."""
     if scores.covariance.is_shared:
@@ -216,8 +218,8 @@ def _pair_statistics(
     statistics = np.empty((len(_STATISTICS), len(product)))
     for i in range(len(product)):
         beta = product[i] / variance[i]
-        r2 = min(beta * product[i] / norm[i], LARGEST_R2)
-        robust_r2 = min(robust_product[i] * robust_product[i] / variance[i], LARGEST_R2)
+        r2 = min(beta * product[i] / norm[i], MAX_R2)
+        robust_r2 = min(robust_product[i] * robust_product[i] / variance[i], MAX_R2)
         log_p = min(log_tail(table, deviate(robust_r2, df)), 0.0)
         statistics[0, i] = beta
         statistics[1, i] = math.sqrt(norm[i] * (1 - r2) / (variance[i] * df))

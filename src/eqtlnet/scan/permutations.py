@@ -12,13 +12,13 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, positions_by_label, slices
+from eqtlnet.arrays import Floats, Indices, chunk_slices, indices_by_label
 from eqtlnet.compiled import kernel
-from eqtlnet.models.robust import normal_scores, robust_scores
-from eqtlnet.models.scores import DonorScores
-from eqtlnet.scan.pairs import Variants, pair_products
+from eqtlnet.models.scores.donor_scores import DonorScores
+from eqtlnet.models.scores.rank_normalisation import normal_scores, robust_scores
+from eqtlnet.scan.backends.interface import PackedDosages, PackedScores, ProductBackend
+from eqtlnet.scan.pairs import PreparedVariants, pair_products
 from eqtlnet.scan.screen import rounding_bound
-from eqtlnet.scan.tiles.tile import PackedDosages, PackedScores, Tile
 from eqtlnet.scan.windows import CisWindows
 
 _PERMUTATIONS_AT_ONCE = 1024
@@ -53,19 +53,25 @@ class Permutations:
     """Runs ``n_permutations`` permutations of the cis scan of one set of genes."""
 
     def __init__(
-        self, scores: DonorScores, windows: CisWindows, backend: Tile, *, count: int, seed: int
+        self,
+        scores: DonorScores,
+        windows: CisWindows,
+        backend: ProductBackend,
+        *,
+        n_permutations: int,
+        seed: int,
     ) -> None:
         self._scores = scores
         self._windows = windows
         self._backend = backend
-        self._n_permutations = count
-        self._batches = slices(count, _PERMUTATIONS_AT_ONCE)
-        self._shuffles = permuted_scores(scores.score.shape[1], count, seed)
+        self._n_permutations = n_permutations
+        self._batches = chunk_slices(n_permutations, _PERMUTATIONS_AT_ONCE)
+        self._shuffles = permuted_scores(scores.score.shape[1], n_permutations, seed)
         self._cached_nulls: list[_NullScores] | None = None
         if scores.covariance.is_shared and len(scores.norm) >= _MIN_GENES_TO_CACHE:
             self._cached_nulls = list(self._null_scores(0))
 
-    def maxima(self, variants: Variants, loci: Indices) -> tuple[Indices, Floats]:
+    def maxima(self, variants: PreparedVariants, loci: Indices) -> tuple[Indices, Floats]:
         """Find each gene's largest r² among a block's variants, which lie at ``loci``.
 
         Returns
@@ -76,14 +82,14 @@ class Permutations:
             (genes, permutations): their largest r² under each permutation.
         """
         order = np.argsort(loci, kind="stable").astype(np.int32)
-        window_starts = np.searchsorted(loci[order], self._windows.firsts)
-        window_stops = np.searchsorted(loci[order], self._windows.lasts, side="right")
+        window_starts = np.searchsorted(loci[order], self._windows.first_loci)
+        window_stops = np.searchsorted(loci[order], self._windows.last_loci, side="right")
         genes = np.flatnonzero(window_stops > window_starts)
         maxima = np.zeros((len(genes), self._n_permutations), np.float32)
-        dosages = variants.x[order]
+        dosages = variants.dosages[order]
         packed_dosages = self._backend.pack_dosages(dosages)
 
-        for covariance_row, members in positions_by_label(self._scores.row[genes]).items():
+        for covariance_row, members in indices_by_label(self._scores.row[genes]).items():
             starts = window_starts[genes[members]]
             stops = window_stops[genes[members]]
             edges = np.unique(np.concatenate([starts, stops]))
@@ -100,7 +106,9 @@ class Permutations:
                     maxima[member, batch] = by_segment[first:stop].max(axis=0)
         return genes, maxima
 
-    def _variances(self, variants: Variants, indices: Indices, covariance_row: int) -> Floats:
+    def _variances(
+        self, variants: PreparedVariants, indices: Indices, covariance_row: int
+    ) -> Floats:
         """Return xᵀMx of some variants, under one row of the covariance."""
         if self._cached_nulls:
             return variants.variance[indices]

@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Floats, Indices, Mask, offsets_of, slices_by_weight
-from eqtlnet.models.scores import DonorScores
-from eqtlnet.scan.pairs import Associations, Variants, associate, with_dominance
+from eqtlnet.arrays import Array, Floats, Indices, Mask, offsets_from_sizes, weighted_chunk_slices
+from eqtlnet.models.scores.donor_scores import DonorScores
+from eqtlnet.scan.backends.choice import choose_backend
+from eqtlnet.scan.backends.interface import ProductBackend
+from eqtlnet.scan.pairs import Associations, PreparedVariants, associate, with_dominance
 from eqtlnet.scan.permutations import Permutations
 from eqtlnet.scan.screen import Screen
-from eqtlnet.scan.tiles.choice import choose_tile
-from eqtlnet.scan.tiles.tile import Tile
 from eqtlnet.scan.totals import GeneTotals
-from eqtlnet.scan.variants import VERDICTS, VariantFilter
+from eqtlnet.scan.variants import FILTER_STATUSES, VariantFilter
 from eqtlnet.scan.windows import CisWindows
 from eqtlnet.settings import Settings
 
@@ -23,7 +23,7 @@ _UNREPORTED_COLUMNS = ("r2", "robust_r2")
 
 
 @dataclass
-class Tally:
+class ScanTotals:
     """The running totals of a scan. Those of separate parts of the genome can be merged.
 
     Attributes
@@ -39,14 +39,14 @@ class Tally:
     """
 
     genes: GeneTotals
-    verdicts: Indices = field(default_factory=lambda: np.zeros(len(VERDICTS), np.int64))
+    status_counts: Indices = field(default_factory=lambda: np.zeros(len(FILTER_STATUSES), np.int64))
     n_trans_tests: int = 0
     null_maxima: dict[int, Floats] = field(default_factory=dict)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "ScanTotals") -> None:
         """Add the totals of another part of the genome to these."""
         self.genes.merge(other.genes)
-        self.verdicts += other.verdicts
+        self.status_counts += other.status_counts
         self.n_trans_tests += other.n_trans_tests
         for gene, maxima in other.null_maxima.items():
             self.add_null_maxima(gene, maxima)
@@ -76,35 +76,37 @@ class Scanner:
         windows: CisWindows,
         *,
         settings: Settings,
-        tile: Tile,
+        backend: ProductBackend,
     ) -> None:
         self.scores = scores
         self.donors = donors
-        self.tile = tile
+        self.backend = backend
         self._settings = settings
         self._windows = windows
         self._filter = VariantFilter(settings.maf, settings.max_missing)
-        self._screen = None if settings.cis_only else Screen(scores, tile)
+        self._screen = None if settings.cis_only else Screen(scores, backend)
         self._permutations = None
         if settings.permutations:
             self._permutations = Permutations(
-                scores, windows, tile, count=settings.permutations, seed=settings.seed
+                scores, windows, backend, n_permutations=settings.permutations, seed=settings.seed
             )
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle only the inputs, so that another machine packs the scores for its processor."""
         return _rebuild_scanner, (self.scores, self.donors, self._windows, self._settings)
 
-    def new_tally(self) -> Tally:
-        return Tally(GeneTotals(len(self._windows.tss)))
+    def new_totals(self) -> ScanTotals:
+        return ScanTotals(GeneTotals(len(self._windows.tss)))
 
-    def are_cis(self, loci: Indices) -> Mask:
+    def is_cis(self, loci: Indices) -> Mask:
         """Mark the loci that lie in the cis window of any of the genes."""
-        return self._windows.counts(loci) > 0
+        return self._windows.count_cis_genes(loci) > 0
 
-    def prepare(self, dosages: Array) -> Variants:
+    def prepare(self, dosages: Array) -> PreparedVariants:
         """Filter and centre dosages (variants, samples) on this scanner's donors."""
-        return Variants.prepare(dosages, self.donors, scores=self.scores, keep=self._filter)
+        return PreparedVariants.prepare(
+            dosages, self.donors, scores=self.scores, variant_filter=self._filter
+        )
 
     def scan(
         self,
@@ -112,7 +114,7 @@ class Scanner:
         variant_indices: Indices,
         loci: Indices,
         *,
-        tally: Tally,
+        totals: ScanTotals,
         on_cis: Callable[[Associations], None],
         on_trans: Callable[[Associations], None],
     ) -> None:
@@ -129,31 +131,31 @@ class Scanner:
             Called with all cis pairs, a part at a time, and with the trans pairs that are kept.
         """
         variants = self.prepare(dosages)
-        tally.verdicts += np.bincount(variants.verdicts, minlength=len(VERDICTS))
-        if len(variants.places) == 0:
+        totals.status_counts += np.bincount(variants.statuses, minlength=len(FILTER_STATUSES))
+        if len(variants.indices) == 0:
             return
-        variant_indices = variant_indices[variants.places]
-        loci = loci[variants.places]
+        variant_indices = variant_indices[variants.indices]
+        loci = loci[variants.indices]
         windows = self._windows
 
-        n_cis_genes = windows.counts(loci)
-        for part in slices_by_weight(offsets_of(n_cis_genes), _PAIRS_AT_ONCE):
+        n_cis_genes = windows.count_cis_genes(loci)
+        for part in weighted_chunk_slices(offsets_from_sizes(n_cis_genes), _PAIRS_AT_ONCE):
             pairs = associate(self.scores, variants, *windows.pairs(loci, n_cis_genes, part))
-            tally.genes.add(pairs, variant_indices, loci, windows.tss)
+            totals.genes.add(pairs, variant_indices, loci, windows.tss)
             on_cis(self._for_output(pairs, variants, variant_indices))
 
         if self._permutations is not None and n_cis_genes.any():
             for gene, maxima in zip(*self._permutations.maxima(variants, loci), strict=True):
-                tally.add_null_maxima(int(gene), maxima)
+                totals.add_null_maxima(int(gene), maxima)
 
         if self._screen is not None:
-            tally.n_trans_tests += len(loci) * len(windows.tss) - int(n_cis_genes.sum())
-            pairs = self._screen.significant(variants, self._settings.trans_p)
-            pairs = pairs.take(~windows.contain(loci[pairs.variant], pairs.gene))
+            totals.n_trans_tests += len(loci) * len(windows.tss) - int(n_cis_genes.sum())
+            pairs = self._screen.significant_pairs(variants, self._settings.trans_p)
+            pairs = pairs.take(~windows.is_cis(loci[pairs.variant], pairs.gene))
             on_trans(self._for_output(pairs, variants, variant_indices))
 
     def _for_output(
-        self, pairs: Associations, variants: Variants, variant_indices: Indices
+        self, pairs: Associations, variants: PreparedVariants, variant_indices: Indices
     ) -> Associations:
         """Give pairs the columns that are reported, and their variants' genome-wide indices."""
         if self._settings.dominance:
@@ -170,4 +172,6 @@ def _rebuild_scanner(
     scores: DonorScores, donors: Indices, windows: CisWindows, settings: Settings
 ) -> Scanner:
     """Unpickle a scanner, with the best backend for this machine's processor."""
-    return Scanner(scores, donors, windows, settings=settings, tile=choose_tile("cpu", len(donors)))
+    return Scanner(
+        scores, donors, windows, settings=settings, backend=choose_backend("cpu", len(donors))
+    )

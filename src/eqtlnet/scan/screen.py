@@ -11,9 +11,9 @@ floor, which genes share in bands.
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices
-from eqtlnet.models.scores import DonorScores
-from eqtlnet.scan.pairs import Associations, Variants, associate, pair_products
-from eqtlnet.scan.tiles.tile import PackedDosages, PackedScores, Tile
+from eqtlnet.models.scores.donor_scores import DonorScores
+from eqtlnet.scan.backends.interface import PackedDosages, PackedScores, ProductBackend
+from eqtlnet.scan.pairs import Associations, PreparedVariants, associate, pair_products
 from eqtlnet.stats.tail import critical_r2
 
 # Covers float32 thresholds, and the rounding of variances and p-values. A wider margin would only
@@ -34,7 +34,7 @@ def rounding_bound(dosages: PackedDosages, scores: PackedScores) -> Floats:
 class Screen:
     """Finds all the significant pairs between a set of genes and a block of variants."""
 
-    def __init__(self, scores: DonorScores, backend: Tile) -> None:
+    def __init__(self, scores: DonorScores, backend: ProductBackend) -> None:
         self._scores = scores
         self._backend = backend
         floor = scores.floor
@@ -47,10 +47,10 @@ class Screen:
             for genes in self._genes_by_band
         ]
 
-    def significant(self, variants: Variants, pvalue: float) -> Associations:
+    def significant_pairs(self, variants: PreparedVariants, pvalue: float) -> Associations:
         """Return the pairs with p < ``pvalue``, or all if that is 1, by variant and then gene."""
         min_r2 = critical_r2(pvalue, self._scores.df) * (1 - _MARGIN)
-        packed_dosages = self._backend.pack_dosages(variants.x)
+        packed_dosages = self._backend.pack_dosages(variants.dosages)
         keys_by_band = [
             self._candidate_keys(band, variants, packed_dosages, min_r2)
             for band in range(len(self._genes_by_band))
@@ -64,7 +64,7 @@ class Screen:
         return pairs.take(pairs.columns["pvalue"] < pvalue)
 
     def _candidate_keys(
-        self, band: int, variants: Variants, packed_dosages: PackedDosages, min_r2: float
+        self, band: int, variants: PreparedVariants, packed_dosages: PackedDosages, min_r2: float
     ) -> Indices:
         """Return the keys of the pairs with one band's genes whose r² could reach ``min_r2``."""
         scores = self._scores
@@ -81,6 +81,6 @@ class Screen:
         )
         gene = self._genes_by_band[band][index_in_band]
         # One exact product is far cheaper than a whole test, and removes what rounding let in.
-        product = pair_products(variants.x, variant, scores.robust_score, gene)
+        product = pair_products(variants.dosages, variant, scores.robust_score, gene)
         is_candidate = np.abs(product) >= min_product[variant] * np.sqrt(scores.floor.ratio[gene])
         return variant[is_candidate].astype(np.int64) << _GENE_BITS | gene[is_candidate]

@@ -9,8 +9,8 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.compiled import kernel
 
 # A variant's filter status is an index into these names, which are keys in run.json.
-VERDICTS = ("tested", "missing_calls", "rare", "nearly_constant", "explained_by_covariates")
-TESTED, MISSING_CALLS, RARE, NEARLY_CONSTANT, EXPLAINED_BY_COVARIATES = range(len(VERDICTS))
+FILTER_STATUSES = ("tested", "missing_calls", "rare", "nearly_constant", "explained_by_covariates")
+TESTED, MISSING_CALLS, RARE, NEARLY_CONSTANT, EXPLAINED_BY_COVARIATES = range(len(FILTER_STATUSES))
 
 _MIN_SUM_OF_SQUARES = 0.5  # of centred dosages; a single heterozygote gives nearly 1
 # A variant that is exactly at a limit passes, however the limit was rounded.
@@ -53,7 +53,7 @@ class VariantFilter:
 
 
 # Drops only the variants that have no call or are nearly constant.
-ANY_VARIANT = VariantFilter(maf=0, max_missing=1)
+PERMISSIVE_FILTER = VariantFilter(maf=0, max_missing=1)
 
 
 def carrier_dosages(centred: Floats, af: Floats) -> Floats:

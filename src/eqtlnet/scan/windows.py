@@ -14,7 +14,7 @@ from eqtlnet.compiled import kernel
 _POSITION_BITS = 40  # over twice the largest position or window, so no window spans chromosomes
 
 
-def loci_of(chromosome: Indices, position: Indices) -> Indices:
+def encode_loci(chromosome: Indices, position: Indices) -> Indices:
     """Encode chromosome numbers and positions as loci."""
     return (chromosome.astype(np.int64) << _POSITION_BITS) + position
 
@@ -42,7 +42,7 @@ class VariantIndex:
         self, runs: Iterable[tuple[Indices, Indices]], chromosome_numbers: Indices
     ) -> None:
         self.loci = np.concatenate(
-            [loci_of(chromosome_numbers[codes], positions) for codes, positions in runs]
+            [encode_loci(chromosome_numbers[codes], positions) for codes, positions in runs]
         )
         self.order = np.argsort(self.loci, kind="stable")
 
@@ -72,18 +72,18 @@ class CisWindows:
         self.tss = tss
         self.last_tss = last_tss
         self.window = int(window)
-        self.firsts = tss - self.window
-        self.lasts = last_tss + self.window
+        self.first_loci = tss - self.window
+        self.last_loci = last_tss + self.window
         self._genes_by_tss = np.argsort(tss, kind="stable").astype(np.int32)
-        self._sorted_firsts = self.firsts[self._genes_by_tss]
-        self._sorted_lasts = np.sort(self.lasts)
-        self._running_max_last = np.maximum.accumulate(self.lasts[self._genes_by_tss])
+        self._sorted_firsts = self.first_loci[self._genes_by_tss]
+        self._sorted_lasts = np.sort(self.last_loci)
+        self._running_max_last = np.maximum.accumulate(self.last_loci[self._genes_by_tss])
 
     def take(self, genes: Indices | Mask) -> "CisWindows":
         """Return the windows of these genes alone."""
         return CisWindows(self.tss[genes], self.last_tss[genes], self.window)
 
-    def counts(self, loci: Indices) -> Indices:
+    def count_cis_genes(self, loci: Indices) -> Indices:
         """Return how many genes' windows hold each locus."""
         n_opened = self._sorted_firsts.searchsorted(loci, side="right")
         n_closed = self._sorted_lasts.searchsorted(loci)
@@ -98,12 +98,17 @@ class CisWindows:
         part_loci = loci[part]
         first_ranks = self._running_max_last.searchsorted(part_loci)
         return _list_pairs(
-            self._genes_by_tss, self.lasts, part_loci, first_ranks, n_cis_genes[part], part.start
+            self._genes_by_tss,
+            self.last_loci,
+            part_loci,
+            first_ranks,
+            n_cis_genes[part],
+            part.start,
         )
 
-    def contain(self, loci: Indices, genes: Indices | int) -> Mask:
+    def is_cis(self, loci: Indices, genes: Indices | int) -> Mask:
         """Mark the loci that lie in the window of their gene."""
-        return (loci >= self.firsts[genes]) & (loci <= self.lasts[genes])
+        return (loci >= self.first_loci[genes]) & (loci <= self.last_loci[genes])
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Floats, Indices, slices
+from eqtlnet.arrays import Array, Floats, Indices, chunk_slices
 
 _MAF_RANGE = (0.05, 0.5)
 _MAJOR_ALT_FRACTION = 0.25  # of the variants, whose alternative allele is the major one
@@ -20,7 +20,7 @@ def simulate_dosages(
     """
     n_donors = len(ancestry)
     dosages = np.empty((n_variants, n_donors), np.int8)
-    for chunk in slices(n_variants, _CALLS_PER_CHUNK // n_donors):
+    for chunk in chunk_slices(n_variants, _CALLS_PER_CHUNK // n_donors):
         chunk_size = chunk.stop - chunk.start
         frequencies = _allele_frequencies(chunk_size, fst, rng)
         uniforms = _haplotype_uniforms(2 * n_donors, chunk_size, ld_length, rng)

@@ -6,14 +6,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Array, Floats, Indices, positions_by_label
-from eqtlnet.simulation.recipes import Eqtls, Recipe
-from eqtlnet.simulation.record import CellEffects, Cohort, Reads, interaction_table, numbered
-from eqtlnet.simulation.template import Template
+from eqtlnet.arrays import Array, Floats, Indices, indices_by_label
+from eqtlnet.simulation.recipes import EqtlRecipe, GeneEqtls
+from eqtlnet.simulation.simulated_cohort import (
+    CellEffects,
+    ReadModel,
+    SimulatedCohort,
+    interaction_table,
+    numbered_ids,
+)
+from eqtlnet.simulation.template import CohortTemplate
 
 
 @dataclass(frozen=True)
-class Resample:
+class TemplateSample:
     """Which of the template's genes and cells a simulation copies."""
 
     genes: Indices  # (new genes,): the template's gene that each copies
@@ -22,14 +28,14 @@ class Resample:
 
     @classmethod
     def draw(
-        cls, template: Template, sizes: dict[str, int | None], rng: np.random.Generator
-    ) -> "Resample":
+        cls, template: CohortTemplate, sizes: dict[str, int | None], rng: np.random.Generator
+    ) -> "TemplateSample":
         """Draw the "donors", "cells" and "genes" of ``sizes``, where None keeps the template's.
 
         Each new donor takes its cells, with replacement, from one real donor.
         """
-        cells_of_donor = positions_by_label(template.donor_of_cell)
-        real_donors = resampled(len(cells_of_donor), sizes["donors"], rng)
+        cells_of_donor = indices_by_label(template.donor_of_cell)
+        real_donors = resample_indices(len(cells_of_donor), sizes["donors"], rng)
         n_donors = len(real_donors)
         cells_per_donor = np.array([len(cells_of_donor[donor]) for donor in real_donors])
         if sizes["cells"] is not None:
@@ -39,11 +45,11 @@ class Resample:
             rng.choice(cells_of_donor[donor], n_cells)
             for donor, n_cells in zip(real_donors, cells_per_donor, strict=True)
         ]
-        genes = resampled(len(template.mean), sizes["genes"], rng)
+        genes = resample_indices(len(template.mean), sizes["genes"], rng)
         return cls(genes, np.concatenate(cells), np.arange(n_donors).repeat(cells_per_donor))
 
 
-def resampled(n_available: int, n_draws: int | None, rng: np.random.Generator) -> Indices:
+def resample_indices(n_available: int, n_draws: int | None, rng: np.random.Generator) -> Indices:
     """Draw ascending indices, which repeat only if too few are available. None takes each once."""
     if n_draws is None:
         n_draws = n_available
@@ -53,14 +59,14 @@ def resampled(n_available: int, n_draws: int | None, rng: np.random.Generator) -
     return np.sort(np.append(full_copies, extra))
 
 
-def draw_reads(
-    template: Template,
-    sample: Resample,
-    genetics: Iterable[tuple[int, Eqtls, Floats]],
+def draw_read_model(
+    template: CohortTemplate,
+    sample: TemplateSample,
+    genetics: Iterable[tuple[int, GeneEqtls, Floats]],
     *,
-    recipe: Recipe,
+    recipe: EqtlRecipe,
     rng: np.random.Generator,
-) -> Reads:
+) -> ReadModel:
     """Draw the new donors' expression, and return the model of their cells' reads.
 
     ``genetics`` yields the index of a new gene, its eQTLs, and their centred dosages (variants, new
@@ -78,7 +84,7 @@ def draw_reads(
         levels[:, gene] += eqtls.effects @ dosages
         slopes[..., gene] += dosages.T @ eqtls.interactions
     states = (template.states - template.states.mean(axis=0))[sample.cells]
-    return Reads(
+    return ReadModel(
         levels=levels,
         donor_of_cell=sample.donor,
         cell_effects=[CellEffects(states, slopes)] if states.size else [],
@@ -88,15 +94,15 @@ def draw_reads(
     )
 
 
-def labelled_cohort(
-    reads: Reads,
-    eqtls: dict[int, Eqtls],
+def assemble_cohort(
+    reads: ReadModel,
+    eqtls: dict[int, GeneEqtls],
     *,
     genes: pd.DataFrame,
     variants: pd.DataFrame,
     dosages: Array,
     states: dict[str, Floats],
-) -> Cohort:
+) -> SimulatedCohort:
     """Add ids and the tables of true effects to a model of reads.
 
     The keys of ``eqtls`` are rows of ``genes``, and their variants are rows of ``variants``.
@@ -112,9 +118,9 @@ def labelled_cohort(
         }
     )
     n_donors = dosages.shape[1]
-    return Cohort(
+    return SimulatedCohort(
         **vars(reads),
-        donors=numbered("donor", n_donors),
+        donors=numbered_ids("donor", n_donors),
         ancestry=np.zeros(n_donors, int),
         variants=variants,
         dosages=dosages,
@@ -126,11 +132,11 @@ def labelled_cohort(
     )
 
 
-def _concatenate_eqtls(by_gene: Iterable[Eqtls], n_states: int) -> Eqtls:
+def _concatenate_eqtls(by_gene: Iterable[GeneEqtls], n_states: int) -> GeneEqtls:
     """Join the genes' eQTLs, of which there may be none."""
-    empty = Eqtls(np.empty(0, int), np.empty(0), np.empty((0, n_states)))
+    empty = GeneEqtls(np.empty(0, int), np.empty(0), np.empty((0, n_states)))
     parts = [empty, *by_gene]
-    return Eqtls(
+    return GeneEqtls(
         variants=np.concatenate([part.variants for part in parts]),
         effects=np.concatenate([part.effects for part in parts]),
         interactions=np.concatenate([part.interactions for part in parts]),

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices
-from eqtlnet.simulation.template import Template
+from eqtlnet.simulation.template import CohortTemplate
 
 MAX_CAUSAL_DISTANCE = 100_000  # from the gene's start, in base pairs
 
@@ -25,7 +25,7 @@ _RIDGE = 0.1  # of a variant's mean sum of squares
 
 
 @dataclass(frozen=True)
-class Eqtls:
+class GeneEqtls:
     """A gene's causal variants, and their effects on its log expression."""
 
     variants: Indices  # (variants,)
@@ -33,17 +33,17 @@ class Eqtls:
     interactions: Floats  # (variants, states): per allele and unit of the state
 
 
-class Recipe(Protocol):
+class EqtlRecipe(Protocol):
     """The choices that a template leaves open."""
 
-    def noise(self, template: Template) -> tuple[Floats, Floats]:
+    def noise(self, template: CohortTemplate) -> tuple[Floats, Floats]:
         """Return the SD of each gene's log expression between donors, and between cells."""
 
-    def choose(self, distances: Indices, rng: np.random.Generator) -> Indices:
+    def choose_variants(self, distances: Indices, rng: np.random.Generator) -> Indices:
         """Return the indices of a gene's causal variants, among cis variants at these distances."""
 
-    def effects(
-        self, template: Template, gene: int, real_dosages: Floats, rng: np.random.Generator
+    def draw_effects(
+        self, template: CohortTemplate, gene: int, real_dosages: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Return the causal variants' main effects (variants,) and interactions (variants, states).
 
@@ -58,17 +58,17 @@ class SparseRecipe:
     egene_share: float  # the fraction of genes with an eQTL
     effect_sd: float
 
-    def noise(self, template: Template) -> tuple[Floats, Floats]:
+    def noise(self, template: CohortTemplate) -> tuple[Floats, Floats]:
         return template.donor_sd, template.cell_sd
 
-    def choose(self, distances: Indices, rng: np.random.Generator) -> Indices:
+    def choose_variants(self, distances: Indices, rng: np.random.Generator) -> Indices:
         """Choose one nearby variant at random, or none."""
         candidates = rng.permutation(np.flatnonzero(distances <= MAX_CAUSAL_DISTANCE))
         n_causal = 1 if rng.random() < self.egene_share else 0
         return candidates[:n_causal]
 
-    def effects(
-        self, template: Template, gene: int, real_dosages: Floats, rng: np.random.Generator
+    def draw_effects(
+        self, template: CohortTemplate, gene: int, real_dosages: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Draw normal effects. A variant interacts with all states or with none."""
         n_variants = len(real_dosages)
@@ -87,16 +87,16 @@ class AirqtlRecipe:
 
     is_null: bool = False  # for airqtl's calibration: no interactions, and doubled main effects
 
-    def noise(self, template: Template) -> tuple[Floats, Floats]:
+    def noise(self, template: CohortTemplate) -> tuple[Floats, Floats]:
         """Return the same two SDs for every gene."""
         donor_sd = np.full_like(template.mean, _AIRQTL_DONOR_SD)
         return donor_sd, np.full_like(template.mean, _AIRQTL_CELL_SD)
 
-    def choose(self, distances: Indices, rng: np.random.Generator) -> Indices:
+    def choose_variants(self, distances: Indices, rng: np.random.Generator) -> Indices:
         return np.flatnonzero(rng.random(len(distances)) < _AIRQTL_CAUSAL_FRACTION)
 
-    def effects(
-        self, template: Template, gene: int, real_dosages: Floats, rng: np.random.Generator
+    def draw_effects(
+        self, template: CohortTemplate, gene: int, real_dosages: Floats, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Fit main effects to the real donors' levels, and interactions to their slopes."""
         n_variants = len(real_dosages)

@@ -13,7 +13,7 @@ _PSEUDOCOUNT = 0.5  # added to a donor's reads of a gene, so that their log is f
 
 
 @dataclass(frozen=True)
-class Template:
+class CohortTemplate:
     """A real cohort's expression, as natural logs of fractions of reads, and its cells."""
 
     levels: Floats  # (genes, donors)
@@ -29,12 +29,12 @@ class Template:
     @classmethod
     def measure(
         cls, counts: CellMatrix, donor: Indices, states: Floats, workers: Workers
-    ) -> "Template":
+    ) -> "CohortTemplate":
         """Measure a template from raw counts, each cell's donor, and ``states`` (cells, states)."""
         cell_reads = cell_totals(counts, workers)[1].clip(1)
         donor_reads = np.bincount(donor, cell_reads)
         centred_states = _centre_within_donors(states, donor, cell_reads, donor_reads)
-        sums = gene_sums(counts, donor, loads=centred_states, workers=workers)
+        sums = gene_sums(counts, donor, donorwise_covariates=centred_states, workers=workers)
         totals = sums.by_donor + _PSEUDOCOUNT
 
         levels = np.log(totals / donor_reads)
@@ -43,7 +43,9 @@ class Template:
 
         # A slope is one Poisson scoring step from 0. The states' covariance is pooled over donors.
         state_products = centred_states.T @ (centred_states * cell_reads[:, None])
-        summed_slopes = sums.loaded @ np.linalg.pinv(state_products / cell_reads.sum(), 1e-9)
+        summed_slopes = sums.cross_by_donor @ np.linalg.pinv(
+            state_products / cell_reads.sum(), 1e-9
+        )
 
         # Lognormal noise makes two reads exp(SD²) times as likely to share a cell.
         same_cell_probability = np.bincount(donor, cell_reads**2) / donor_reads**2

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from eqtlnet.arrays import Floats, Indices
-from eqtlnet.stats.basis import orthonormal
+from eqtlnet.stats.linalg.basis import orthonormal
 
 # These four were chosen by judgement, not tuned. Each PC removes confounding but costs a degree of
 # freedom, so PCs are added only on strong evidence, and never to over a fifth of the donors.
@@ -26,7 +26,7 @@ _MIN_THIRD_MOMENT = 1e-3  # caps the χ²'s degrees of freedom at a million, whe
 
 
 @dataclass(frozen=True)
-class UnlinkedSets:
+class UnlinkedSimilarities:
     """The donors' genetic similarity on two sets of variants that are not in LD with each other.
 
     Attributes
@@ -39,12 +39,12 @@ class UnlinkedSets:
 
     first: Floats
     second: Floats
-    whole: Floats
+    genome_wide: Floats
 
-    def among(self, donors: Indices) -> "UnlinkedSets":
+    def take(self, donors: Indices) -> "UnlinkedSimilarities":
         """Return the similarities of these donors alone."""
         block = np.ix_(donors, donors)
-        return UnlinkedSets(self.first[block], self.second[block], self.whole[block])
+        return UnlinkedSimilarities(self.first[block], self.second[block], self.genome_wide[block])
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,12 @@ class Ancestry:
     pcs: Floats
     n_strong: int
     pvalue: float
-    pvalue_after: float
+    pvalue_after_pcs: float
 
     @property
-    def remains(self) -> bool:
+    def has_residual_structure(self) -> bool:
         """Whether structure is still significant after adjusting for the PCs."""
-        return self.pvalue_after < _STRUCTURE_LEVEL
+        return self.pvalue_after_pcs < _STRUCTURE_LEVEL
 
 
 def genotype_pcs(similarity: Floats, covariates: Floats, count: int) -> Floats:
@@ -78,7 +78,7 @@ def genotype_pcs(similarity: Floats, covariates: Floats, count: int) -> Floats:
     return eigenvectors[:, ::-1][:, :count] * np.sqrt(len(eigenvectors))
 
 
-def find_ancestry(sets: UnlinkedSets, covariates: Floats) -> Ancestry:
+def find_ancestry(sets: UnlinkedSimilarities, covariates: Floats) -> Ancestry:
     """Add PCs to the covariates until the two sets of variants are no longer correlated."""
     halves = sets.first, sets.second
     initial_pvalue = structure_pvalue(halves, covariates)
@@ -86,7 +86,7 @@ def find_ancestry(sets: UnlinkedSets, covariates: Floats) -> Ancestry:
     if initial_pvalue < _STRUCTURE_LEVEL:
         residual_df = len(covariates) - covariates.shape[1]
         max_pcs = min(_MAX_AUTOMATIC_PCS, residual_df // _MIN_DONORS_PER_PC)
-        candidates = genotype_pcs(sets.whole, covariates, max(max_pcs, 0))
+        candidates = genotype_pcs(sets.genome_wide, covariates, max(max_pcs, 0))
 
     pvalue = initial_pvalue
     n_pcs = 0
@@ -94,7 +94,7 @@ def find_ancestry(sets: UnlinkedSets, covariates: Floats) -> Ancestry:
         n_pcs += 1
         pvalue = structure_pvalue(halves, np.hstack([covariates, candidates[:, :n_pcs]]))
 
-    variances = np.einsum("dk,dk->k", sets.whole @ candidates, candidates)
+    variances = np.einsum("dk,dk->k", sets.genome_wide @ candidates, candidates)
     n_strong = int((variances > _STRONG_PC_RATIO * variances.min(initial=np.inf)).sum())
     return Ancestry(candidates[:, :n_pcs], min(n_strong, n_pcs), initial_pvalue, pvalue)
 

@@ -32,7 +32,7 @@ def cauchy_sum(pvalues: Floats) -> float:
     return total
 
 
-def combine(log_p: Floats) -> float:
+def cauchy_combination(log_p: Floats) -> float:
     """Combine one set of ln p into a single ln p."""
     term_sum = np.array(cauchy_sum(np.exp(log_p)))
     return float(combined_log_pvalues(term_sum, np.array(len(log_p)), log_p.min()))

@@ -10,8 +10,8 @@ from eqtlnet.arrays import Floats
 
 # The priors are coloc's defaults.
 PRIORS = (1e-4, 1e-4, 1e-5)  # p1, p2, p12: that a variant acts on trait 1, on trait 2, and on both
-QUANTITATIVE_SD = 0.15  # of an effect on a quantitative trait, per SD of the trait
-LOG_ODDS_SD = 0.2  # of an effect on a case-control trait, in log odds
+QUANTITATIVE_PRIOR_SD = 0.15  # of an effect on a quantitative trait, per SD of the trait
+LOG_ODDS_PRIOR_SD = 0.2  # of an effect on a case-control trait, in log odds
 
 
 def log_bayes_factors(beta: Floats, se: Floats, prior_sd: float) -> Floats:
@@ -23,7 +23,9 @@ def log_bayes_factors(beta: Floats, se: Floats, prior_sd: float) -> Floats:
     return (np.log(r) + (1 - r) * (beta / se) ** 2) / 2
 
 
-def hypotheses(log_bf1: Floats, log_bf2: Floats, priors: tuple[float, float, float]) -> Floats:
+def posterior_probabilities(
+    log_bf1: Floats, log_bf2: Floats, priors: tuple[float, float, float]
+) -> Floats:
     """Return the posterior probabilities of H0 to H4, from two traits' log Bayes factors.
 
     The hypotheses are: no signal, a signal in the first trait alone, in the second alone, two
@@ -47,7 +49,7 @@ def hypotheses(log_bf1: Floats, log_bf2: Floats, priors: tuple[float, float, flo
     return special.softmax(log_weights)
 
 
-def trait_sd(se: Floats, frequency: Floats, n: Floats) -> float:
+def estimate_trait_sd(se: Floats, frequency: Floats, n: Floats) -> float:
     """Estimate a trait's SD from its variants' standard errors, frequencies f and sample sizes n.
 
     Since 2n·f(1 - f) = variance / se², the variance is the slope of a line through the origin.

@@ -38,13 +38,13 @@ def fisher_test(is_in_set: Mask, has_property: Mask) -> dict[str, float]:
     }
 
 
-def strata_of(values: Floats) -> Indices:
+def quintile_strata(values: Floats) -> Indices:
     """Return each value's quintile, from 0 to 4."""
     edges = np.quantile(values, np.arange(1, _N_STRATA) / _N_STRATA) if len(values) else values
     return np.searchsorted(edges, values)
 
 
-def matched_pvalue(is_in_set: Mask, has_property: Mask, strata: Indices) -> float:
+def stratified_fisher_pvalue(is_in_set: Mask, has_property: Mask, strata: Indices) -> float:
     """Return the p-value of `fisher_test` when items are compared only within their stratum.
 
     The test is exact: the null count is a sum of the strata's independent hypergeometric counts.
@@ -65,6 +65,6 @@ def matched_pvalue(is_in_set: Mask, has_property: Mask, strata: Indices) -> floa
     return min(float(null_pmf[observed_count:].sum()), 1.0)
 
 
-def normal_deviates(log_p: Floats) -> Floats:
+def abs_z_scores(log_p: Floats) -> Floats:
     """Return the |z| that has each two-sided ln p."""
     return -special.ndtri_exp(log_p - np.log(2))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, Mask, positions_by_label
+from eqtlnet.arrays import Floats, Indices, Mask, indices_by_label
 
 _TIE_TOLERANCE = 1e-5  # null values are float32, and a tie with the observed one must count
 
@@ -30,7 +30,7 @@ class Enrichments:
     null: Floats
 
     @classmethod
-    def of(
+    def from_loci(
         cls, loci: list[tuple[Floats, Floats]], n_permutations: int, rng: np.random.Generator
     ) -> "Enrichments":
         """Compute enrichments from each locus's PIPs and annotation, both in order of position."""
@@ -67,7 +67,7 @@ class Enrichments:
         contrast = np.where(is_in_set, 1 / is_in_set.sum(), -1 / (~is_in_set).sum())
         n_permutations = self.null.shape[1]
         null_differences = np.zeros(n_permutations)
-        for loci in positions_by_label(strata[is_included]).values():
+        for loci in indices_by_label(strata[is_included]).values():
             null_differences += (
                 rng.permuted(np.tile(contrast[loci], (n_permutations, 1)), axis=1)
                 @ enrichments[loci]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, offsets_of
+from eqtlnet.arrays import Floats, Indices, offsets_from_sizes
 
 # Storey and Tibshirani (2003) smooth pi0(λ) with a cubic spline of 3 degrees of freedom. The grid
 # of λ, from 0.05 to 0.95, is the default of R's qvalue.
@@ -58,7 +58,7 @@ class PooledQvalues:
     @classmethod
     def from_parts(cls, pvalue_parts: Sequence[Floats], n_tests: int) -> "PooledQvalues":
         """Pool p-values that are the smallest of ``n_tests``, as a trans scan's are."""
-        offsets = offsets_of(np.array([len(part) for part in pvalue_parts]))
+        offsets = offsets_from_sizes(np.array([len(part) for part in pvalue_parts]))
         return cls(benjamini_hochberg(np.concatenate([[], *pvalue_parts]), n_tests), offsets)
 
     def part(self, index: int) -> Floats:
@@ -69,7 +69,7 @@ class PooledQvalues:
         return int((self.qvalues <= fdr).sum())
 
 
-def null_share(pvalues: Floats) -> float:
+def storey_pi0(pvalues: Floats) -> float:
     """Estimate Storey's pi0, the proportion of tests whose null hypothesis is true.
 
     pi0(λ), the proportion of p-values from λ up over 1 - λ, is smoothed and read at the largest λ.

@@ -8,7 +8,7 @@ from eqtlnet.compiled import kernel
 _TIE_TOLERANCE = 1e-9  # outcomes as likely as the observed one must count, despite rounding
 
 
-def hardy_weinberg(calls: Array) -> Floats:
+def hardy_weinberg_pvalues(calls: Array) -> Floats:
     """Return a p-value per variant, from calls (variants, donors). A negative call is missing."""
     genotype_counts = np.column_stack([(calls == copies).sum(axis=1) for copies in range(3)])
     return _exact_pvalues(genotype_counts)

@@ -70,7 +70,7 @@ class NullBeta:
         return special.betaincinv(self.shape1, self.shape2, pvalue)
 
 
-def null_sums(log_p: Floats) -> Floats:
+def beta_sufficient_statistics(log_p: Floats) -> Floats:
     """Return a Beta fit's sufficient statistics: the number of p-values, Σ ln p and Σ ln(1 - p)."""
     pvalues = np.exp(log_p[np.isfinite(log_p)]).clip(_MIN_PVALUE, _MAX_PVALUE)
     return np.array([len(pvalues), np.log(pvalues).sum(), np.log1p(-pvalues).sum()])

@@ -14,7 +14,7 @@ from scipy import special
 from eqtlnet.arrays import Floats
 from eqtlnet.compiled import inlined, kernel
 
-LARGEST_R2 = 1 - 1e-15  # a few steps of float64 under 1, so that ln(1 - r²) is finite
+MAX_R2 = 1 - 1e-15  # a few steps of float64 under 1, so that ln(1 - r²) is finite
 _KNOTS_PER_UNIT = 64  # of the deviate; this gives the accuracy stated above
 _NEAR_UNDERFLOW = 1e-250  # smaller p-values come from series, not from SciPy
 _N_SERIES_TERMS = 8
@@ -26,7 +26,7 @@ def tail_table(df: int, k: int = 1) -> Floats:
 
     Returns (pieces, 4): the coefficients of each piece of a cubic Hermite spline, constant first.
     """
-    max_deviate = math.sqrt(-df * math.log1p(-LARGEST_R2))
+    max_deviate = math.sqrt(-df * math.log1p(-MAX_R2))
     knots = np.arange(int(max_deviate * _KNOTS_PER_UNIT) + 3) / _KNOTS_PER_UNIT
     log_p = _exact_log_tail(knots, df, k / 2)
     slopes = -np.exp(_log_density(knots, df, k) - log_p) / _KNOTS_PER_UNIT
@@ -41,7 +41,7 @@ def tail_table(df: int, k: int = 1) -> Floats:
 @inlined
 def deviate(r2: float, df: int) -> float:
     """Return s = √(-df·ln(1 - r²)), against which the tail is tabulated."""
-    return math.sqrt(-df * math.log1p(-min(r2, LARGEST_R2)))
+    return math.sqrt(-df * math.log1p(-min(r2, MAX_R2)))
 
 
 @inlined

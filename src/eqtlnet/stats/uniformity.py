@@ -32,7 +32,7 @@ class Uniformity:
     errors: list[float]
 
     @classmethod
-    def of(cls, pvalues: Floats, cluster: Indices) -> "Uniformity":
+    def from_pvalues(cls, pvalues: Floats, cluster: Indices) -> "Uniformity":
         """Measure the rates, with cluster-robust errors that are never under the binomial ones."""
         n_tests = len(pvalues)
         cluster_sizes = np.bincount(cluster)

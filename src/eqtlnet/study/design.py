@@ -10,8 +10,8 @@ import pandas as pd
 
 from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.expression.moments import origin_and_unit
-from eqtlnet.stats.basis import independent_columns
+from eqtlnet.expression.moments import centre_and_scale
+from eqtlnet.stats.linalg.basis import independent_columns
 
 # A categorical covariate with more levels than this, in all or per row, is probably an id or
 # misread numbers, and each level would cost a dense column. Chosen by judgement, not tuned.
@@ -41,7 +41,7 @@ class Design:
     dropped: list[DesignColumn]  # constant, or explained by earlier columns
 
     @property
-    def redundant(self) -> list[str]:
+    def dropped_names(self) -> list[str]:
         """The names of the dropped columns."""
         return [column.name for column in self.dropped]
 
@@ -50,7 +50,7 @@ class Design:
         """The names of the matrix's columns, without the intercept."""
         return [column.name for column in self.columns]
 
-    def places(self, covariates: Collection[str | None]) -> Indices:
+    def column_indices(self, covariates: Collection[str | None]) -> Indices:
         """Return the indices of the matrix's columns that encode the named covariates."""
         return 1 + np.flatnonzero([column.source in covariates for column in self.columns])
 
@@ -62,7 +62,7 @@ class Design:
         residuals = values - self.matrix @ coefficients
         return float(residuals.var() / values.var())
 
-    def extended(self, new_columns: Sequence[RawColumn]) -> "Design":
+    def with_columns(self, new_columns: Sequence[RawColumn]) -> "Design":
         """Standardise and append columns, and drop each one that earlier columns explain."""
         if not new_columns:
             return self
@@ -71,7 +71,7 @@ class Design:
         matrix[:, :old_width] = self.matrix
         columns = list(self.columns)
         for covariate, name, values in new_columns:
-            origin, unit = origin_and_unit(values)
+            origin, unit = centre_and_scale(values)
             columns.append(DesignColumn(covariate, name, origin, unit))
             matrix[:, len(columns)] = (values - origin) / unit
         is_independent = independent_columns(matrix.T @ matrix)
@@ -97,7 +97,7 @@ def require_few_levels(*tables: pd.DataFrame) -> None:
                 )
 
 
-def count_columns(*tables: pd.DataFrame) -> int:
+def max_design_width(*tables: pd.DataFrame) -> int:
     """Return an upper bound on the width of these covariates' design, with its intercept."""
     return 1 + sum(
         len(column.cat.categories) if column.dtype == "category" else 1
@@ -120,7 +120,7 @@ def build_design(by_cell: pd.DataFrame, by_donor: pd.DataFrame, donor_index: Ind
             else:
                 raw_columns += _encode(name, covariate, cell_rows)
     intercept_only = Design(np.ones((len(donor_index), 1)), columns=[], dropped=constant_columns)
-    return intercept_only.extended(raw_columns)
+    return intercept_only.with_columns(raw_columns)
 
 
 def _encode(name: str, covariate: pd.Series, cell_rows: Indices | slice) -> list[RawColumn]:

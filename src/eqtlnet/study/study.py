@@ -8,27 +8,27 @@ import numpy as np
 from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.workers import Workers
-from eqtlnet.expression.depth import FEWEST_GENES, corrected_depth
+from eqtlnet.expression.depth import MIN_GENES_FOR_DEPTH, corrected_depth
 from eqtlnet.expression.matrix import CellMatrix
-from eqtlnet.expression.normalise import Cells
-from eqtlnet.expression.normalisr import Library
-from eqtlnet.expression.scale import Scale
+from eqtlnet.expression.normalise import GroupCells
+from eqtlnet.expression.normalisr import LibraryStats
 from eqtlnet.expression.totals import cell_totals, gene_sums
+from eqtlnet.expression.value_scale import ValueScale
 from eqtlnet.io.expression import Expression
 from eqtlnet.models.protocol import Model
 from eqtlnet.options import flag
 from eqtlnet.settings import Settings
 from eqtlnet.study.anonymity import anonymise_design
-from eqtlnet.study.cells import LoadedCells
 from eqtlnet.study.design import Design, build_design
-from eqtlnet.study.quality import (
+from eqtlnet.study.joining.metadata import StudyMetadata
+from eqtlnet.study.measurements.loading import LoadedCells
+from eqtlnet.study.measurements.model_choice import COUNTER_SUMMARY_ROWS, ModelChoice, choose_model
+from eqtlnet.study.measurements.quality_control import (
     CELL_FILTER_SETTINGS,
     RARELY_DETECTED_STATUSES,
     FilterRules,
     QualityControl,
 )
-from eqtlnet.study.roster import Roster
-from eqtlnet.study.values import COUNTER_SUMMARY_ROWS, ModelChoice, choose_model
 
 # The names of the two covariates that a study may add to the user's.
 _DEPTH_COVARIATE = "depth"
@@ -40,7 +40,7 @@ _MIN_UNEXPLAINED_DEPTH = 0.02
 _MIN_UNEXPLAINED_SEX = 0.25
 # If fewer genes pass the filters, as in a group of few cells, size factors also use the rarely
 # detected genes. The margin over the bare minimum was chosen by judgement, not tuned.
-_MIN_FILTERED_GENES_FOR_DEPTH = 3 * FEWEST_GENES
+_MIN_FILTERED_GENES_FOR_DEPTH = 3 * MIN_GENES_FOR_DEPTH
 # A table with more rows per donor and group holds cells, not replicates. Chosen by judgement.
 _MAX_SAMPLES_PER_DONOR = 10
 
@@ -57,88 +57,96 @@ class Group:
     @property
     def filtered_rows(self) -> Indices:
         """The rows in the expression file of the cells that pass quality control."""
-        return self.rows[self.quality.cells]
+        return self.rows[self.quality.is_cell_kept]
 
 
 @dataclass(frozen=True)
 class Study:
     """The donors, groups and cells to analyse. A model gets a group's arrays, and sees no id."""
 
-    roster: Roster
+    metadata: StudyMetadata
     groups: list[Group]
-    rules: FilterRules
-    treatment: ModelChoice
+    filter_rules: FilterRules
+    model_choice: ModelChoice
     source: str  # names the expression in messages
 
     @property
     def model(self) -> Model:
-        return self.treatment.model
+        return self.model_choice.model
 
     @property
     def normalization(self) -> str:
-        return self.treatment.normalization
+        return self.model_choice.normalization
 
-    def donors(self, group: Group) -> Indices:
+    def donor_indices(self, group: Group) -> Indices:
         """Return the ascending indices of the study's donors who have cells left in the group."""
-        return np.unique(self.roster.donor[group.filtered_rows])
+        return np.unique(self.metadata.donor_index[group.filtered_rows])
 
-    def batches(self, group: Group) -> Indices | None:
+    def batch_indices(self, group: Group) -> Indices | None:
         """Return each filtered cell's batch, numbered from 0, or None unless there are several."""
-        if self.roster.batch_name is None:
+        if self.metadata.batch_name is None:
             return None
-        codes = self.roster.cell_covariates[self.roster.batch_name].cat.codes.to_numpy()
+        codes = self.metadata.cell_covariates[self.metadata.batch_name].cat.codes.to_numpy()
         _, batch_index = np.unique(codes[group.filtered_rows], return_inverse=True)
         return batch_index if batch_index.any() else None
 
-    def cells(self, group: Group, *, random_batch: bool, workers: Workers) -> tuple[Cells, Design]:
+    def model_input(
+        self, group: Group, *, is_batch_random: bool, workers: Workers
+    ) -> tuple[GroupCells, Design]:
         """Return the group's filtered cells as a model takes them, and their design.
 
         A batch that will get a random intercept is left out of the design.
         """
         quality = group.quality
-        donors = self.donors(group)
-        donor_index = np.searchsorted(donors, self.roster.donor[group.filtered_rows])
+        donors = self.donor_indices(group)
+        donor_index = np.searchsorted(donors, self.metadata.donor_index[group.filtered_rows])
         donor_index = donor_index.astype(np.int32)
-        design = self._covariate_design(group, donors, donor_index, random_batch)
-        if self.treatment.has_depth_covariate:
+        design = self._covariate_design(group, donors, donor_index, is_batch_random)
+        if self.model_choice.has_depth_covariate:
             design = self._add_depth_covariate(design, group, workers)
         covariates = design.matrix
-        if self.roster.states:
+        if self.metadata.state_names:
             # The states' effects are what is to be modelled, so normalisation must not remove them.
-            covariates = np.delete(covariates, design.places(self.roster.states), axis=1)
+            covariates = np.delete(
+                covariates, design.column_indices(self.metadata.state_names), axis=1
+            )
 
-        is_gene_kept = quality.status == "ok"
-        cell_matrix = group.matrix.keep_cells(quality.cells)
+        is_gene_kept = quality.gene_status == "ok"
+        cell_matrix = group.matrix.keep_cells(quality.is_cell_kept)
         matrix = cell_matrix.keep_genes(is_gene_kept)
-        all_genes = cell_matrix.keep_genes(quality.status != "counter_summary")
+        all_genes = cell_matrix.keep_genes(quality.gene_status != "counter_summary")
         depth, library = self._sequencing_depth(group, matrix, donor_index, workers)
         n_cells_detecting = quality.n_cells_detecting[is_gene_kept]
-        cells = Cells(matrix, all_genes, donor_index, covariates, depth, library, n_cells_detecting)
+        cells = GroupCells(
+            matrix, all_genes, donor_index, covariates, depth, library, n_cells_detecting
+        )
         return cells, design
 
     def _covariate_design(
         self, group: Group, donors: Indices, donor_index: Indices, is_batch_random: bool
     ) -> Design:
         """Return the design of the user's covariates, and of inferred sex unless they hold it."""
-        metadata = self.roster
+        metadata = self.metadata
         by_cell = metadata.cell_covariates.iloc[group.filtered_rows]
         if is_batch_random and metadata.batch_name:
             by_cell = by_cell.drop(columns=metadata.batch_name)
         design = build_design(by_cell, metadata.donor_covariates.iloc[donors], donor_index)
-        design = anonymise_design(design, metadata.donors)
+        design = anonymise_design(design, metadata.donor_ids)
         if metadata.has_one_x is not None:
             sex = metadata.has_one_x[donors][donor_index].astype(float)
             if design.unexplained_fraction(sex) > _MIN_UNEXPLAINED_SEX:
-                design = design.extended([(_SEX_COVARIATE, _SEX_COVARIATE, sex)])
+                design = design.with_columns([(_SEX_COVARIATE, _SEX_COVARIATE, sex)])
         return design
 
     def _add_depth_covariate(self, design: Design, group: Group, workers: Workers) -> Design:
         """Add the log of the supplied library sizes, or else each row's sum over complete genes."""
-        if self.roster.depth is not None:
-            log_depth = np.log(self.roster.depth[group.filtered_rows])
-            return design.extended([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, log_depth)])
+        if self.metadata.depth is not None:
+            log_depth = np.log(self.metadata.depth[group.filtered_rows])
+            return design.with_columns([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, log_depth)])
         quality = group.quality
-        matrix = group.matrix.keep_cells(quality.cells).keep_genes(quality.status == "ok")
+        matrix = group.matrix.keep_cells(quality.is_cell_kept).keep_genes(
+            quality.gene_status == "ok"
+        )
         # With all rows under one donor, a gene's only sum is NaN if any of its values is missing.
         single_donor = np.zeros(matrix.shape[0], np.int32)
         gene_totals = gene_sums(matrix, single_donor, workers=workers).by_donor[:, 0]
@@ -146,38 +154,40 @@ class Study:
         # Where the covariates hold depth already, what is left of the sum is true expression.
         if design.unexplained_fraction(row_sums) < _MIN_UNEXPLAINED_DEPTH:
             return design
-        return design.extended([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, row_sums)])
+        return design.with_columns([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, row_sums)])
 
     def _sequencing_depth(
         self, group: Group, matrix: CellMatrix, donor_index: Indices, workers: Workers
-    ) -> tuple[Floats | None, Library]:
+    ) -> tuple[Floats | None, LibraryStats]:
         """Return the filtered cells' depth, if values are divided by it, and Normalisr's measures.
 
         ``matrix`` holds the cells and genes that pass quality control.
         """
-        if not self.treatment.divides_by_depth or self.rules.settings.depth == "none":
-            return None, Library(None, None)
-        if self.roster.depth is not None:
-            depth = self.roster.depth[group.filtered_rows]
-            return depth, Library(depth, None)
+        if not self.model_choice.divides_by_depth or self.filter_rules.settings.depth == "none":
+            return None, LibraryStats(None, None)
+        if self.metadata.depth is not None:
+            depth = self.metadata.depth[group.filtered_rows]
+            return depth, LibraryStats(depth, None)
         quality = group.quality
-        n_reads = quality.n_reads[quality.cells]
-        n_detected_genes = quality.n_detected_genes[quality.cells]
+        n_reads = quality.n_reads[quality.is_cell_kept]
+        n_detected_genes = quality.n_detected_genes[quality.is_cell_kept]
         if self._uses_row_totals:
-            return quality.library_size[quality.cells], Library(n_reads, n_detected_genes)
+            return quality.library_size[quality.is_cell_kept], LibraryStats(
+                n_reads, n_detected_genes
+            )
         row_totals = n_reads
         if matrix.shape[1] < _MIN_FILTERED_GENES_FOR_DEPTH:
-            is_expressed = np.isin(quality.status, ["ok", *RARELY_DETECTED_STATUSES])
-            matrix = group.matrix.keep_cells(quality.cells).keep_genes(is_expressed)
-            row_totals = quality.library_size[quality.cells]
-        if matrix.shape[1] < FEWEST_GENES:
+            is_expressed = np.isin(quality.gene_status, ["ok", *RARELY_DETECTED_STATUSES])
+            matrix = group.matrix.keep_cells(quality.is_cell_kept).keep_genes(is_expressed)
+            row_totals = quality.library_size[quality.is_cell_kept]
+        if matrix.shape[1] < MIN_GENES_FOR_DEPTH:
             raise InputError(
                 f"{self.source}: depth cannot be told from expression in {matrix.shape[1]} genes "
                 f"of {group.name!r}; give all genes, a column of library sizes in --depth, or "
                 "--depth none for corrected counts"
             )
         depth = corrected_depth(matrix, donor_index, row_totals, workers)
-        return depth, Library(n_reads, n_detected_genes, correction=depth / n_reads)
+        return depth, LibraryStats(n_reads, n_detected_genes, depth_correction=depth / n_reads)
 
     @property
     def _uses_row_totals(self) -> bool:
@@ -185,14 +195,14 @@ class Study:
 
         Published methods start from the totals, and TMM and VST apply their own correction.
         """
-        settings = self.rules.settings
+        settings = self.filter_rules.settings
         is_published = getattr(settings, "method", "slopes") != "slopes"
         return is_published or settings.depth == "total" or settings.normalize in ("tmm", "vst")
 
 
 def build_study(
     expression: Expression,
-    metadata: Roster,
+    metadata: StudyMetadata,
     loaded: LoadedCells,
     *,
     settings: Settings,
@@ -211,14 +221,14 @@ def build_study(
         workers=workers,
     )
     needs_reads = choice.divides_by_depth and not has_library_sizes and settings.depth != "none"
-    has_counts = choice.scale is Scale.COUNTS
+    has_counts = choice.scale is ValueScale.COUNTS
     rules = FilterRules(settings, is_single_cell, has_counts, needs_reads)
     # A sample can be left out of one gene's test. A cell cannot: genes share covariate sums.
     needs_complete_genes = (
         has_repeated_donors
         or choice.normalization == "normalisr"
         or choice.model.takes_counts
-        or bool(metadata.states)
+        or bool(metadata.state_names)
     )
     groups = []
     for index, (name, rows) in enumerate(zip(metadata.group_names, loaded.rows, strict=True)):
@@ -226,17 +236,22 @@ def build_study(
         matrix = loaded.matrices[index]
         depth = None if metadata.depth is None else metadata.depth[rows]
         quality = QualityControl(
-            matrix, metadata.donor[rows], gene_status, depth=depth, rules=rules, workers=workers
+            matrix,
+            metadata.donor_index[rows],
+            gene_status,
+            depth=depth,
+            rules=rules,
+            workers=workers,
         )
         groups.append(Group(name, rows, matrix, quality))
     _require_most_cells_pass(groups, expression.source, settings)
     return Study(metadata, groups, rules, choice, expression.source)
 
 
-def _is_table_of_samples(expression: Expression, metadata: Roster) -> bool:
+def _is_table_of_samples(expression: Expression, metadata: StudyMetadata) -> bool:
     """Tell whether the expression is a table with few enough rows per donor to be replicates."""
-    n_rows = (metadata.group >= 0).sum()
-    rows_per_donor = n_rows / len(metadata.donors) / len(metadata.group_names)
+    n_rows = (metadata.group_index >= 0).sum()
+    rows_per_donor = n_rows / len(metadata.donor_ids) / len(metadata.group_names)
     return expression.is_table and bool(rows_per_donor <= _MAX_SAMPLES_PER_DONOR)
 
 
@@ -254,7 +269,7 @@ def _initial_gene_status(
 
 def _require_most_cells_pass(groups: list[Group], source: str, settings: Settings) -> None:
     """Stop if quality control removes over half of the cells, and name the filter most to blame."""
-    n_removed: Counter[str] = sum((group.quality.removed for group in groups), Counter())
+    n_removed: Counter[str] = sum((group.quality.n_cells_removed for group in groups), Counter())
     n_cells = sum(len(group.rows) for group in groups)
     if 2 * n_removed.total() <= n_cells:
         return

@@ -12,7 +12,7 @@ from eqtlnet.execute.progress import Progress
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.execute.steps import StepHandler
 from eqtlnet.execute.workers import Workers, start_workers
-from eqtlnet.results.layout import PARTS
+from eqtlnet.results.storage.layout import PARTS
 from eqtlnet.settings import Settings
 
 # What a cluster's workers import while this process reads the inputs: all the slow libraries.
@@ -64,6 +64,6 @@ class Job:
 
 @contextmanager
 def start_job(settings: Settings) -> Iterator[Job]:
-    memory = MemoryPlan.under(settings.memory, settings.threads or available_cores())
+    memory = MemoryPlan.from_cap(settings.memory, settings.threads or available_cores())
     with start_workers(memory.threads) as workers:
         yield Job(settings, workers, memory, Progress(settings.quiet))

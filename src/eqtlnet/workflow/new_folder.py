@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from eqtlnet.errors import InputError
-from eqtlnet.execute.files import DRAFTS, remove
+from eqtlnet.execute.files import DRAFT_PATTERN, remove
 from eqtlnet.input_types import PathLike
-from eqtlnet.results import folder, layout, manifest, staging
-from eqtlnet.results.provenance import stamp_of, versions
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage import folder, layout, manifest, staging
+from eqtlnet.results.storage.provenance import stamp_of, versions
 from eqtlnet.workflow.job import Job
 
 # Writes a command's tables into a folder, and returns the entries of ``run.json`` about them.
@@ -61,7 +61,7 @@ def into_folder(
 
 def _write_scan(draft: Path, record: Record, write: Writer, job: Job) -> None:
     record = record | write(draft, job)
-    for path in draft.rglob(DRAFTS):
+    for path in draft.rglob(DRAFT_PATTERN):
         remove(path)
     record |= {"versions": versions(), "files": manifest.listing(draft)}
     n_kept = job.checkpoints.n_resumed if job.checkpoints else 0

@@ -12,21 +12,21 @@ from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.eqtl.analysis import map_eqtls
 from eqtlnet.commands.interactions.analysis import map_interactions
 from eqtlnet.errors import InputError
-from eqtlnet.execute.files import WORK, workspace
-from eqtlnet.io.states import JOINT
+from eqtlnet.execute.files import WORK_FOLDER, workspace
+from eqtlnet.io.states import JOINT_TEST
 from eqtlnet.plot.overview_panels import Quantiles, draw_qq
 from eqtlnet.plot.style import saved
-from eqtlnet.results import layout
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
-from eqtlnet.results.summary import CHECKS
+from eqtlnet.results.storage import layout
+from eqtlnet.results.summary import CHECK_DESCRIPTIONS
 from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import Check, InteractionSettings, Settings
 from eqtlnet.stats.uniformity import Uniformity
 from eqtlnet.workflow.reopening.recorded_inputs import recorded_sources, require_same_files
-from eqtlnet.workflow.reopening.steps import step_on
+from eqtlnet.workflow.reopening.steps import later_step
 from eqtlnet.workflow.scanning.inputs import Perturbation, open_inputs
 
 _TRANS_TESTS = 3_000_000
@@ -37,13 +37,13 @@ def check_calibration(
 ) -> Results:
     """Rerun an analysis under a null, and record a verdict and a QQ plot."""
     seed = resources.seed
-    results = Results.of(results)
+    results = Results.coerce(results)
     if check != "genotypes":
         results.require(
             FolderKind.MAP if check == "trans" else FolderKind.INTERACT, f"--check {check}"
         )
-    with step_on(results) as step:
-        stored = step.stored
+    with later_step(results) as step:
+        stored = step.scan
         sources = recorded_sources(results, inputs)
         settings = _settings(
             stored,
@@ -57,17 +57,17 @@ def check_calibration(
             require_same_files(stored, open_inputs(sources, settings).fingerprints)
         plot = step.draft(f"{layout.CALIBRATION}/{check}.png")
         variant_ids = _without_cis_effects(stored, seed) if check == "trans" else []
-        with workspace(step.private / WORK) as scratch:
+        with workspace(step.private / WORK_FOLDER) as scratch:
             perturbation = Perturbation(check, seed, variant_ids)
             if isinstance(settings, InteractionSettings):
                 null = map_interactions(sources, settings, scratch, perturbation=perturbation)
             else:
                 null = map_eqtls(sources, settings, scratch, perturbation=perturbation)
             pvalues, cluster = _null_pvalues(null, check)
-        uniformity = Uniformity.of(pvalues, cluster)
-        title = f"{CHECKS[check].capitalize()}: {uniformity.verdict}"
+        uniformity = Uniformity.from_pvalues(pvalues, cluster)
+        title = f"{CHECK_DESCRIPTIONS[check].capitalize()}: {uniformity.verdict}"
         with saved(plot, (4.5, 4.5)) as ax:
-            draw_qq(ax, Quantiles.of(-np.log10(pvalues.clip(1e-300))), title)
+            draw_qq(ax, Quantiles.from_mlog10p(-np.log10(pvalues.clip(1e-300))), title)
         entry: dict[str, Any] = {
             check: asdict(uniformity) | {"verdict": uniformity.verdict, "seed": seed}
         }
@@ -108,7 +108,7 @@ def _null_pvalues(null: Results, check: str) -> tuple[Floats, Indices]:
     rows = None
     if null.kind is FolderKind.INTERACT:
         name = Tables.interactions
-        rows = (pc.field("state") == JOINT) & (pc.field("status") == "ok")
+        rows = (pc.field("state") == JOINT_TEST) & (pc.field("status") == "ok")
     table = pq.read_table(
         null.path / name.file, columns=[cluster, "pvalue"], filters=rows, read_dictionary=[cluster]
     )

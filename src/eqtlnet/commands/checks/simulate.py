@@ -7,24 +7,29 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Array, Floats, Indices, slices
+from eqtlnet.arrays import Array, Floats, Indices, chunk_slices
 from eqtlnet.commands.checks.placeholder_inputs import with_stand_ins
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import ExpressionLike, GenotypesLike, PathLike, TableLike
-from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.io.cohort_writer import write_cohort
 from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.options import require_range
-from eqtlnet.results.outputs import filled
+from eqtlnet.results.storage.outputs import filling_folder
 from eqtlnet.scan.variants import TESTED, VariantFilter
 from eqtlnet.settings import Settings
-from eqtlnet.simulation.mimic import Resample, draw_reads, labelled_cohort, resampled
-from eqtlnet.simulation.recipes import Eqtls, Recipe
-from eqtlnet.simulation.record import Cohort
-from eqtlnet.simulation.template import Template
+from eqtlnet.simulation.mimic import (
+    TemplateSample,
+    assemble_cohort,
+    draw_read_model,
+    resample_indices,
+)
+from eqtlnet.simulation.recipes import EqtlRecipe, GeneEqtls
+from eqtlnet.simulation.simulated_cohort import SimulatedCohort
+from eqtlnet.simulation.template import CohortTemplate
 from eqtlnet.study.study import Study
 from eqtlnet.workflow.job import Job, start_job
-from eqtlnet.workflow.scanning.inputs import Genome, Inputs, open_inputs
+from eqtlnet.workflow.scanning.inputs import GenotypePanel, OpenedInputs, open_inputs
 from eqtlnet.workflow.scanning.loading import loaded_study
 
 _LARGEST = {"donors": 10**5, "cells": 10**8, "genes": 10**6, "variants": 10**8}
@@ -53,7 +58,7 @@ def mimic_cohort(
     genes: TableLike | None,
     *,
     out: PathLike,
-    recipe: Recipe,
+    recipe: EqtlRecipe,
     sizes: dict[str, int | None],
     keep_ld: bool,
     settings: Settings,
@@ -63,7 +68,7 @@ def mimic_cohort(
         if size is not None:
             require_range(f"n_{name}", size, MIN_DONORS if name == "donors" else 1, _LARGEST[name])
     rng, out = np.random.default_rng(settings.seed), Path(out).expanduser()
-    with start_job(settings) as job, filled(out) as draft:
+    with start_job(settings) as job, filling_folder(out) as draft:
         sources = with_stand_ins(expression, genotypes, genes, settings=settings, rng=rng)
         inputs = open_inputs(sources, settings)
         with (
@@ -78,60 +83,68 @@ def mimic_cohort(
 
 
 class _Mimic:
-    def __init__(self, inputs: Inputs, study: Study, genome: Genome, job: Job) -> None:
+    def __init__(self, inputs: OpenedInputs, study: Study, genome: GenotypePanel, job: Job) -> None:
         (group,), settings = study.groups, job.settings
-        measured = np.flatnonzero(group.quality.status == "ok")
+        measured = np.flatnonzero(group.quality.gene_status == "ok")
         placed = inputs.genes["status"].to_numpy()[measured] == "ok"
         if not placed.any():
             raise InputError(
                 f"{inputs.expression.source}: no gene passes the filters and has a position"
             )
-        cells, design = study.cells(group, random_batch=False, workers=job.workers)
-        places = design.places(study.roster.states)
+        cells, design = study.model_input(group, is_batch_random=False, workers=job.workers)
+        places = design.column_indices(study.metadata.state_names)
         self._states = {
             (c := design.columns[k - 1]).name: design.matrix[:, k] * c.unit + c.origin
             for k in places
         }
         states = np.array(list(self._states.values())).reshape(len(places), len(cells.donor)).T
-        self._template = Template.measure(
+        self._template = CohortTemplate.measure(
             cells.matrix.keep_genes(placed), cells.donor, states, job.workers
         )
         self._genes, self._tss = inputs.genes.iloc[measured[placed]], genome.tss[measured[placed]]
-        self._genome, self._job, self._columns = genome, job, genome.columns[study.donors(group)]
+        self._genome, self._job, self._columns = (
+            genome,
+            job,
+            genome.donor_columns[study.donor_indices(group)],
+        )
         self._filter = VariantFilter(settings.maf, settings.max_missing)
 
     def draw(
-        self, sizes: dict[str, int | None], recipe: Recipe, keep_ld: bool, rng: np.random.Generator
-    ) -> Cohort:
+        self,
+        sizes: dict[str, int | None],
+        recipe: EqtlRecipe,
+        keep_ld: bool,
+        rng: np.random.Generator,
+    ) -> SimulatedCohort:
         template, real = self._template, self._real_calls()
         if (sizes["cells"] or _LARGEST["cells"]) < (sizes["donors"] or len(self._columns)):
             raise InputError("--n-cells must be at least the number of donors")
-        sample = Resample.draw(template, sizes, rng)
+        sample = TemplateSample.draw(template, sizes, rng)
         n_donors = int(sample.donor[-1]) + 1
-        chosen = resampled(len(real[0]), sizes["variants"], rng)
+        chosen = resample_indices(len(real[0]), sizes["variants"], rng)
         needs = n_donors * (len(chosen) + 8 * len(sample.genes) * (2 + len(self._states)))
         self._job.memory.require(needs + 100 * len(sample.cells), "a cohort of this size")
-        donors = rng.permutation(resampled(len(self._columns), n_donors, rng))
+        donors = rng.permutation(resample_indices(len(self._columns), n_donors, rng))
         dosages = real[1][np.ix_(chosen, donors)]
         if not keep_ld:
             rng.permuted(dosages, axis=1, out=dosages)
         loci, eqtls = self._genome.loci(real[0])[chosen], {}
         order, window = np.argsort(loci, kind="stable"), self._job.settings.window
 
-        def genetics() -> Iterator[tuple[int, Eqtls, Floats]]:
+        def genetics() -> Iterator[tuple[int, GeneEqtls, Floats]]:
             for new, gene in enumerate(sample.genes):
                 edges = self._tss[gene] + np.array([-window, window + 1])
                 near = order[slice(*np.searchsorted(loci, edges, sorter=order))]
-                own = near[recipe.choose(np.abs(loci[near] - self._tss[gene]), rng)]
+                own = near[recipe.choose_variants(np.abs(loci[near] - self._tss[gene]), rng)]
                 if len(own):
-                    found = recipe.effects(template, gene, _centred(real[1][chosen[own]]), rng)
-                    eqtls[new] = Eqtls(own, *found)
+                    found = recipe.draw_effects(template, gene, _centred(real[1][chosen[own]]), rng)
+                    eqtls[new] = GeneEqtls(own, *found)
                     yield new, eqtls[new], _centred(dosages[own])
 
-        reads = draw_reads(template, sample, genetics(), recipe=recipe, rng=rng)
+        reads = draw_read_model(template, sample, genetics(), recipe=recipe, rng=rng)
         variants = self._genome.genotypes.label_frame(real[0]).iloc[chosen]
         genes = self._genes.iloc[sample.genes][["gene_id", "chrom", "start", "end", "strand"]]
-        return labelled_cohort(
+        return assemble_cohort(
             reads,
             eqtls,
             genes=_with_distinct(genes, "gene_id"),
@@ -144,7 +157,7 @@ class _Mimic:
         """Return the variants that pass the filters, and their dosages rounded to calls."""
         genotypes, numbers, calls = self._genome.genotypes, [], []
         self._job.memory.require(2 * genotypes.n_variants * len(self._columns), "the genotypes")
-        for part in slices(genotypes.n_variants, _VARIANTS_AT_ONCE):
+        for part in chunk_slices(genotypes.n_variants, _VARIANTS_AT_ONCE):
             own = np.arange(part.start, part.stop)
             x, af, verdicts = self._filter.apply(genotypes.dosages(own), self._columns)
             numbers.append(own[verdicts == TESTED])

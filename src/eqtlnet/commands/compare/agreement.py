@@ -10,8 +10,8 @@ import pandas as pd
 from eqtlnet.commands.compare.cohorts import Cohort
 from eqtlnet.finemapping.anova import genotype_anova
 from eqtlnet.settings import REPORTED_FDR
-from eqtlnet.study.genes import unversioned
-from eqtlnet.workflow.reopening.stored_study import OpenGene
+from eqtlnet.study.matching.genes import strip_ensembl_versions
+from eqtlnet.workflow.reopening.stored_study import StoredGene
 
 _ANOVA_LEVEL = 0.05
 
@@ -22,7 +22,7 @@ class Agreement:
     def __init__(self, cohorts: list[Cohort]) -> None:
         self._cohorts, self._selected = cohorts, {each.name: _selected(each) for each in cohorts}
 
-    def of_gene(self, gene: str, opened: dict[Cohort, OpenGene]) -> tuple[list[Any], list[Any]]:
+    def of_gene(self, gene: str, opened: dict[Cohort, StoredGene]) -> tuple[list[Any], list[Any]]:
         """Return (first, second, whether the signs agree) of leads, and the rows of ANOVAs."""
         signs, anovas = [], []
         common = {c: c.link.numbers[own.locus.variants] for c, own in opened.items()}
@@ -92,13 +92,13 @@ def _selected(cohort: Cohort) -> dict[str, dict[int, str]] | None:
     if "finemap" not in study.results.record:
         return None
     calls = study.results.selected_variants(cohort.group.name)
-    numbers, _ = study.genotypes.find(calls["variant_id"].unique())
+    numbers, _ = study.genotypes.find_by_id(calls["variant_id"].unique())
     calls = calls.merge(
         study.genotypes.label_frame(numbers).assign(number=cohort.link.numbers[numbers])
     )
     found = defaultdict[str, dict[int, str]](dict)
     for gene, number, name in zip(
-        unversioned(pd.Index(calls["gene_id"], object)),
+        strip_ensembl_versions(pd.Index(calls["gene_id"], object)),
         calls["number"],
         calls["variant_id"],
         strict=True,

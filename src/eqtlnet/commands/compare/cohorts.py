@@ -8,11 +8,11 @@ import pyarrow as pa
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
-from eqtlnet.io.gwas import plain_alleles
+from eqtlnet.io.gwas.summary_statistics import parse_alleles
 from eqtlnet.results.pair_writer import PairLabels
-from eqtlnet.study.alleles import VariantMatcher
-from eqtlnet.study.genes import unversioned
-from eqtlnet.workflow.reopening.stored_study import OpenGene, StoredGroup, StoredStudy
+from eqtlnet.study.matching.genes import strip_ensembl_versions
+from eqtlnet.study.matching.variants import VariantMatcher
+from eqtlnet.workflow.reopening.stored_study import StoredGene, StoredGroup, StoredStudy
 
 _COMPARED_VARIANTS, _SAME_PERSON = 500, 0.1  # a mean difference in dosage
 
@@ -31,13 +31,13 @@ class Cohort:
 
     def __init__(self, name: str, group: StoredGroup, link: Link) -> None:
         self.name, self.group, self.link = name, group, link
-        keys = unversioned(group.fitted["gene_id"])
-        rows = zip(keys, group.fitted.itertuples(), ~keys.duplicated(keep=False), strict=True)
+        keys = strip_ensembl_versions(group.fitted_genes["gene_id"])
+        rows = zip(keys, group.fitted_genes.itertuples(), ~keys.duplicated(keep=False), strict=True)
         self.fitted = {key: row for key, row, is_alone in rows if is_alone}
         self.genes = {key: row for key, row in self.fitted.items() if row.n_variants}
 
-    def open(self, gene: str) -> OpenGene:
-        return self.group.open(self.genes[gene])
+    def open(self, gene: str) -> StoredGene:
+        return self.group.open_gene(self.genes[gene])
 
 
 class Catalogue:
@@ -80,11 +80,11 @@ class Catalogue:
         other, known = self._studies[earlier], self.links[earlier]
         rows = study.genotypes.label_frame(np.arange(study.genotypes.n_variants))
         rows["effect_allele"], rows["other_allele"] = (
-            plain_alleles(rows["alt"]),
-            plain_alleles(rows["ref"]),
+            parse_alleles(rows["alt"]),
+            parse_alleles(rows["ref"]),
         )
-        matcher = VariantMatcher(other.genotypes, other.index, other.chromosome_numbers)
-        options = (matcher.pairs(rows, by).query("sign != 0") for by in ("position", "id"))
+        matcher = VariantMatcher(other.genotypes, other.variant_index, other.chromosome_numbers)
+        options = (matcher.match_rows(rows, by).query("sign != 0") for by in ("position", "id"))
         pairs = next(options)
         if 2 * len(pairs) < min(len(rows), other.genotypes.n_variants):
             pairs = max(pairs, next(options), key=len)

@@ -15,31 +15,31 @@ from eqtlnet.commands.compare.cohorts import Catalogue, Cohort
 from eqtlnet.commands.compare.edges import compare_networks
 from eqtlnet.commands.compare.scales import scale_names
 from eqtlnet.commands.declaration import ResultsLike
-from eqtlnet.commands.finemapping.options import EVIDENCE_P
-from eqtlnet.commands.finemapping.selection import CallTable
+from eqtlnet.commands.finemapping.options import MAX_FINEMAPPED_PVALUE
+from eqtlnet.commands.finemapping.selection import VariantSelector
 from eqtlnet.errors import InputError
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.finemapping.pooling import Part, pool
-from eqtlnet.finemapping.posterior import Calls, posterior_calls
+from eqtlnet.finemapping.meta_analysis import CohortLocus, meta_analyse
+from eqtlnet.finemapping.posterior import FinemapCalls, posterior_calls
 from eqtlnet.finemapping.prior import SizePrior
-from eqtlnet.finemapping.stepwise import Conditional
+from eqtlnet.finemapping.stepwise import ConditionalTests
 from eqtlnet.input_types import GenotypesLike, PathLike
-from eqtlnet.io.columns import distinct_names
-from eqtlnet.results import layout
-from eqtlnet.results.pair_writer import PairLabels, one_file_of_pairs
-from eqtlnet.results.provenance import fingerprint
+from eqtlnet.io.tables.columns import distinct_names
+from eqtlnet.results.pair_writer import PairLabels, single_file_writer
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage import layout
+from eqtlnet.results.storage.provenance import fingerprint
 from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import REPORTED_FDR, Settings
-from eqtlnet.stats.cauchy import combine
+from eqtlnet.stats.cauchy import cauchy_combination
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.new_folder import into_folder
 from eqtlnet.workflow.reopening.steps import with_qvalues
-from eqtlnet.workflow.reopening.stored_study import OpenGene, reopened
+from eqtlnet.workflow.reopening.stored_study import StoredGene, reopen_study
 
 POOLED = "pooled"
 
@@ -49,7 +49,7 @@ class _Pooled(NamedTuple):
 
     pairs: Associations
     log_p: float
-    calls: Calls
+    calls: FinemapCalls
 
 
 def compare_scans(
@@ -61,7 +61,7 @@ def compare_scans(
     genotypes: list[GenotypesLike | None] | None,
 ) -> Results:
     """Compare the scans' groups, and write a results folder."""
-    scans = [Results.of(scan).current() for scan in results]
+    scans = [Results.coerce(scan).reopen() for scan in results]
     for scan in scans:
         scan.require(FolderKind.MAP, "a comparison")
         if out is not None and Path(out).expanduser().resolve() == scan.path:
@@ -70,7 +70,7 @@ def compare_scans(
         raise InputError(f"--genotypes must be given once for each of the {len(scans)} folders")
     with start_job(settings) as job, ExitStack() as stack:
         studies = [
-            stack.enter_context(reopened(scan, genotypes[k] if genotypes else None, job))
+            stack.enter_context(reopen_study(scan, genotypes[k] if genotypes else None, job))
             for k, scan in enumerate(scans)
         ]
         catalogue = Catalogue(studies)
@@ -113,7 +113,9 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
         raise InputError("the cohorts share no gene that has cis variants")
     scale_of = scale_names(cohorts)
     scales = sorted(set(scale_of.values()))
-    prior = SizePrior(min(SizePrior.of(cohort.group.pvalues).null for cohort in cohorts))
+    prior = SizePrior(
+        min(SizePrior.from_gene_pvalues(cohort.group.pvalues).null for cohort in cohorts)
+    )
     ids = [next(c.genes[gene].gene_id for c in cohorts if gene in c.genes) for gene in genes]
 
     def of_gene(number: int) -> tuple[list[Any], list[Any], _Pooled | None]:
@@ -127,16 +129,16 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
     with (
         Scratch(job.memory.trans_rows, out) as scratch,
         job.progress.step("Comparing genes", len(genes)) as advance,
-        one_file_of_pairs(out / Tables.pooled.file, Tables.pooled.schema(), labels) as writer,
+        single_file_writer(out / Tables.pooled.file, Tables.pooled.schema(), labels) as writer,
     ):
-        held = CallTable(scratch, by_probability=True)
+        held = VariantSelector(scratch, by_probability=True)
         for number, (own_signs, own_anovas, pooled) in enumerate(
             job.workers.stream(of_gene, range(len(genes)))
         ):
             signs += own_signs
             anovas += own_anovas
             if pooled is not None:
-                held.add(pooled.pairs, pooled.log_p <= np.log(EVIDENCE_P))
+                held.add(pooled.pairs, pooled.log_p <= np.log(MAX_FINEMAPPED_PVALUE))
                 rows.append(_gene_row(ids[number], pooled.pairs, pooled.log_p))
                 sets += _set_rows(ids[number], pooled, labels)
             advance(1)
@@ -165,7 +167,7 @@ def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> 
 
 
 def _pooled(
-    opened: dict[Cohort, OpenGene], gene: int, prior: SizePrior, seed: int
+    opened: dict[Cohort, StoredGene], gene: int, prior: SizePrior, seed: int
 ) -> _Pooled | None:
     """Pool and fine-map the variants that all of the gene's cohorts tested."""
     numbers = [cohort.link.numbers[own.locus.variants] for cohort, own in opened.items()]
@@ -174,22 +176,25 @@ def _pooled(
     parts = []
     for (cohort, own), common in zip(opened.items(), numbers, strict=True):
         locus = own.locus.take(np.intersect1d(common, shared, return_indices=True)[1])
-        ranked, link = Conditional.of(locus, own.scores, own.axes(shared[:0])), cohort.link
+        ranked, link = (
+            ConditionalTests.from_basis(locus, own.scores, own.conditioning_basis(shared[:0])),
+            cohort.link,
+        )
         parts.append(
-            Part(
+            CohortLocus(
                 locus,
                 link.people[own.donors],
                 link.signs[locus.variants],
-                ranked.robust,
+                ranked.rank_r,
                 ranked.log_pvalues,
             )
         )
-    columns, stacked = pool(parts)
-    log_p = combine(-columns["mlog10p"] * np.log(10))
+    columns, stacked = meta_analyse(parts)
+    log_p = cauchy_combination(-columns["mlog10p"] * np.log(10))
     calls = (
         posterior_calls(stacked(), prior, seed)
         if log_p <= np.log(REPORTED_FDR)
-        else Calls.none(len(shared))
+        else FinemapCalls.not_finemapped(len(shared))
     )
     pairs = Associations(shared, np.full(len(shared), gene), columns | calls.columns)
     return _Pooled(pairs, log_p, calls)
@@ -198,7 +203,7 @@ def _pooled(
 def _set_rows(gene_id: str, pooled: _Pooled, labels: PairLabels) -> Iterator[dict[str, Any]]:
     """Yield a row per credible set, with its likeliest variant."""
     calls = pooled.calls
-    for number, (coverage, purity) in enumerate(calls.sets, 1):
+    for number, (coverage, purity) in enumerate(calls.set_statistics, 1):
         members = np.flatnonzero(calls.credible_set == number)
         best = members[calls.pip[members].argmax()]
         (variant,) = labels.variants(pooled.pairs.variant[[best]]).to_pylist()

@@ -11,10 +11,10 @@ import pandas as pd
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.commands.compare.cohorts import Cohort
 from eqtlnet.finemapping.locus import Locus
-from eqtlnet.networks.instruments import WEAKEST_F
-from eqtlnet.scan.variants import ANY_VARIANT
+from eqtlnet.networks.instruments import MIN_INSTRUMENT_F
+from eqtlnet.scan.variants import PERMISSIVE_FILTER
 from eqtlnet.stats.tail import chi2_log_pvalues
-from eqtlnet.study.genes import unversioned
+from eqtlnet.study.matching.genes import strip_ensembl_versions
 from eqtlnet.workflow.reopening.steps import with_qvalues
 
 _PAIR = ["regulator", "target"]
@@ -40,17 +40,17 @@ def compare_networks(cohorts: list[Cohort], scales: dict[Cohort, str]) -> tuple[
 
 def _edges(cohort: Cohort) -> pd.DataFrame:
     """Return the edges by unversioned ids, with the common number of the regulator's lead."""
-    study, fitted = cohort.group.study, cohort.group.fitted
+    study, fitted = cohort.group.study, cohort.group.fitted_genes
     edges = study.results.edges.query("group == @cohort.group.name")
     leads = fitted[fitted["gene_id"].isin(edges["regulator"])].dropna(subset="variant_id")
-    numbers = study.genotypes.find(leads["variant_id"].unique())[0]
+    numbers = study.genotypes.find_by_id(leads["variant_id"].unique())[0]
     known = study.genotypes.label_frame(numbers).assign(lead=cohort.link.numbers[numbers])
     lead = (
         leads.merge(known, on=["variant_id", "pos", "ref", "alt"])
         .drop_duplicates("gene_id")
         .set_index("gene_id")["lead"]
     )
-    ids = {name: unversioned(pd.Index(edges[name], object)) for name in _PAIR}
+    ids = {name: strip_ensembl_versions(pd.Index(edges[name], object)) for name in _PAIR}
     return pd.DataFrame(
         ids
         | {
@@ -128,8 +128,11 @@ def _estimates(
 
     def on_instrument(gene: str) -> tuple[float, float, Floats]:
         scores, own = cohort.group.scores(cohort.fitted[gene])
-        donors = cohort.group.columns[own]
-        locus, errors = Locus.of(scores, variant, dosages, donors, ANY_VARIANT), np.zeros(width)
+        donors = cohort.group.donor_columns[own]
+        locus, errors = (
+            Locus.from_dosages(scores, variant, dosages, donors, PERMISSIVE_FILTER),
+            np.zeros(width),
+        )
         if len(locus.r) == 0:
             return 0, 1, errors
         errors[donors] = (locus.y - locus.r[0] * locus.x[0]) / np.sqrt(1 - locus.r[0] ** 2)
@@ -139,7 +142,7 @@ def _estimates(
     cis, cis_se, cis_errors = on_instrument(regulator)
     found: list[_Estimate | None] = []
     for trans, trans_se, errors in map(
-        on_instrument, targets if (cis / cis_se) ** 2 > WEAKEST_F else []
+        on_instrument, targets if (cis / cis_se) ** 2 > MIN_INSTRUMENT_F else []
     ):
         errors = (trans_se * errors - trans / cis * cis_se * cis_errors) / cis
         se = float(np.linalg.norm(errors))

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.commands.compare.cohorts import Cohort
-from eqtlnet.models.fit import LinearFit
-from eqtlnet.study.genes import unversioned
+from eqtlnet.models.linear_fit import LinearFit
+from eqtlnet.study.matching.genes import strip_ensembl_versions
 
 # Of the typical gene's spread in two cohorts. It lies under 1 / ln 2, the ratio of two log bases.
 _LARGEST_RATIO = 1.4
@@ -43,5 +43,7 @@ def _log_spreads(cohort: Cohort) -> pd.Series:
     moments = model.moments
     between = np.nanvar(moments.means, axis=1)
     variances = between + moments.within_squares / moments.n_cells.sum()
-    spreads = pd.Series(np.log(variances) / 2, unversioned(cohort.group.fitted["gene_id"]))
+    spreads = pd.Series(
+        np.log(variances) / 2, strip_ensembl_versions(cohort.group.fitted_genes["gene_id"])
+    )
     return spreads[~spreads.index.duplicated(keep=False)]

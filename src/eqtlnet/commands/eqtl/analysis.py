@@ -9,42 +9,48 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eqtlnet.arrays import offsets_of, slices_by_weight
+from eqtlnet.arrays import offsets_from_sizes, weighted_chunk_slices
 from eqtlnet.commands.eqtl.fitting import fit_group
 from eqtlnet.commands.eqtl.gene_summary import summarise_genes
-from eqtlnet.commands.eqtl.genome_pass import GenomePass, Target, trans_nbytes
+from eqtlnet.commands.eqtl.genome_pass import GeneBatch, GenomePass, trans_nbytes
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
 from eqtlnet.results.individual import IndividualData
-from eqtlnet.results.pair_writer import settle
+from eqtlnet.results.pair_writer import keep_only_parts
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
     Tables,
     conditions_of,
 )
+from eqtlnet.scan.backends.choice import choose_backend
+from eqtlnet.scan.backends.interface import ProductBackend
 from eqtlnet.scan.scanner import Scanner
-from eqtlnet.scan.tiles.choice import choose_tile
-from eqtlnet.scan.tiles.tile import Tile
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.new_folder import LaterSteps, Writer
-from eqtlnet.workflow.scanning.disk_space import require_room
+from eqtlnet.workflow.scanning.disk_space import require_disk_space
 from eqtlnet.workflow.scanning.gene_table import gene_table, strongest_egenes
-from eqtlnet.workflow.scanning.groups import FittedGroup, Groups
-from eqtlnet.workflow.scanning.inputs import Genome, Inputs, Perturbation, Sources, load_genome
+from eqtlnet.workflow.scanning.groups import GroupOutcome, GroupRunner
+from eqtlnet.workflow.scanning.inputs import (
+    GenotypePanel,
+    InputSources,
+    OpenedInputs,
+    Perturbation,
+    load_genotypes,
+)
 from eqtlnet.workflow.scanning.loading import (
     count_analysed_donors,
-    describe,
     keep_genotype_object,
     loaded_study,
     require_variants,
+    study_record,
 )
-from eqtlnet.workflow.scanning.perturbation import perturbed_genome
+from eqtlnet.workflow.scanning.perturbation import perturbed_genotypes
 from eqtlnet.workflow.scanning.runner import run_scan
 
 
 def map_eqtls(
-    sources: Sources,
+    sources: InputSources,
     settings: Settings,
     out: PathLike | None,
     *,
@@ -53,9 +59,9 @@ def map_eqtls(
 ) -> Results:
     """Test every variant against every gene, and write a results folder."""
 
-    def writer_for(inputs: Inputs) -> Writer:
-        tile = choose_tile(settings.device, len(inputs.roster.donors))
-        return lambda folder, job: Analysis(inputs, tile, folder, job).run()
+    def writer_for(inputs: OpenedInputs) -> Writer:
+        tile = choose_backend(settings.device, len(inputs.metadata.donor_ids))
+        return lambda folder, job: EqtlAnalysis(inputs, tile, folder, job).run()
 
     return run_scan(
         "map",
@@ -69,9 +75,9 @@ def map_eqtls(
 
 
 @dataclass(frozen=True)
-class Analysis:
-    inputs: Inputs
-    tile: Tile
+class EqtlAnalysis:
+    inputs: OpenedInputs
+    tile: ProductBackend
     out: Path
     job: Job
 
@@ -92,36 +98,38 @@ class Analysis:
         ]
         pq.write_table(pa.concat_tables(tables), self.out / Tables.genes.file)
         for table in (Tables.cis, Tables.trans):
-            settle(self.out / table.file, table.schema(*conditions_of(settings)), files)
+            keep_only_parts(self.out / table.file, table.schema(*conditions_of(settings)), files)
         return {
             "study": study,
             "groups": [group.record for group in groups],
             "resources": {"tile": self.tile.name},
         }
 
-    def _fit(self, for_genotypes: Scratch) -> tuple[Genome, list[FittedGroup], dict[str, Any]]:
+    def _fit(
+        self, for_genotypes: Scratch
+    ) -> tuple[GenotypePanel, list[GroupOutcome], dict[str, Any]]:
         """Do all that needs cells, so that their memory is free before the scan."""
         inputs, job, genomes = self.inputs, self.job, []
 
-        def fit_groups() -> tuple[list[FittedGroup], dict[str, Any]]:
+        def fit_groups() -> tuple[list[GroupOutcome], dict[str, Any]]:
             with loaded_study(inputs, job, self.out, for_genotypes) as (study, genome):
                 genomes.append(genome)
-                record = describe(inputs, study, genome)
-                record["expected"] = require_room(inputs, study, genome, self.out, job)
+                record = study_record(inputs, study, genome)
+                record["expected"] = require_disk_space(inputs, study, genome, self.out, job)
                 keep_genotype_object(inputs, genome, self.out)
-                groups = Groups(
-                    inputs, study, genome, random_batch=study.model.takes_counts, job=job
+                groups = GroupRunner(
+                    inputs, study, genome, is_batch_random=study.model.takes_counts, job=job
                 )
                 fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
-                return groups.each("Fitting genes", fit), record
+                return groups.run("Fitting genes", fit), record
 
         groups, record = job.workers.once("fits", fit_groups)
         if not genomes:  # an earlier attempt needed the cells for the last time
             with job.progress.step("Reading") as advance:
-                genomes.append(load_genome(inputs, for_genotypes, advance, job.settings))
-        return perturbed_genome(genomes[0], inputs.perturbation), groups, record
+                genomes.append(load_genotypes(inputs, for_genotypes, advance, job.settings))
+        return perturbed_genotypes(genomes[0], inputs.perturbation), groups, record
 
-    def _waves(self, groups: list[FittedGroup], genome: Genome) -> list[list[FittedGroup]]:
+    def _waves(self, groups: list[GroupOutcome], genome: GenotypePanel) -> list[list[GroupOutcome]]:
         """Put as many groups into each pass over the genotypes as memory allows."""
         settings, memory = self.job.settings, self.job.memory
         n_genes = np.array([(group.status == "ok").sum() for group in groups])
@@ -133,10 +141,11 @@ class Analysis:
         trans = trans_nbytes(int(n_genes.max()), genome.genotypes.n_variants, trans_p)
         memory.require(int(sizes.max()) + trans, f"the pairs under --trans-p {trans_p:g}")
         return [
-            groups[wave] for wave in slices_by_weight(offsets_of(sizes), memory.working - trans)
+            groups[wave]
+            for wave in weighted_chunk_slices(offsets_from_sizes(sizes), memory.working - trans)
         ]
 
-    def _scan(self, groups: list[FittedGroup], genome: Genome) -> list[str]:
+    def _scan(self, groups: list[GroupOutcome], genome: GenotypePanel) -> list[str]:
         """Return the names of the files that may have been written."""
         job, genes = self.job, self.inputs.genes
         name = f"{groups[0].number:03}-{groups[-1].number:03}"
@@ -154,22 +163,22 @@ class Analysis:
                 group.record["top_egenes"] = strongest_egenes(genes, group)
         return scan.files
 
-    def _targets(self, group: FittedGroup, genome: Genome) -> list[Target]:
+    def _targets(self, group: GroupOutcome, genome: GenotypePanel) -> list[GeneBatch]:
         fit, targets = IndividualData(self.out).fit(group.number), []
         sets = fit.model.score_sets(self.job.workers)
         windows = genome.windows(self.job.settings.window)
         largest = max(sets, key=lambda score_set: len(score_set.genes))
         for score_set in sets:
-            columns = genome.columns[group.donors[score_set.donors]]
+            columns = genome.donor_columns[group.donors[score_set.donors]]
             genes = fit.genes[score_set.genes].astype(np.int32)
             scanner = Scanner(
                 score_set.scores,
                 columns,
                 windows.take(genes),
                 settings=self.job.settings,
-                tile=self.tile,
+                backend=self.tile,
             )
             targets.append(
-                Target(group.name, genes, scanner, scanner.new_tally(), score_set is largest)
+                GeneBatch(group.name, genes, scanner, scanner.new_totals(), score_set is largest)
             )
         return targets

@@ -105,9 +105,9 @@ def map(
     settings = Settings.from_arguments(locals())
 
     from eqtlnet.commands.eqtl.analysis import map_eqtls
-    from eqtlnet.workflow.scanning.inputs import Sources
+    from eqtlnet.workflow.scanning.inputs import InputSources
 
-    sources = Sources(expression, genotypes, genes, covariates, kinship, samples=samples)
+    sources = InputSources(expression, genotypes, genes, covariates, kinship, samples=samples)
     return map_eqtls(sources, settings, out)
 
 
@@ -182,7 +182,7 @@ def run(
     network_options = NetworkOptions.checked(method, fdr, bootstrap, seed)
 
     from eqtlnet.commands.eqtl.run import run_all_steps
-    from eqtlnet.workflow.scanning.inputs import Sources
+    from eqtlnet.workflow.scanning.inputs import InputSources
 
-    sources = Sources(expression, genotypes, genes, covariates, kinship, samples=samples)
+    sources = InputSources(expression, genotypes, genes, covariates, kinship, samples=samples)
     return run_all_steps(sources, settings, network_options, out)

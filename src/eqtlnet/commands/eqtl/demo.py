@@ -8,14 +8,14 @@ from eqtlnet.commands.eqtl.run import run_all_steps
 from eqtlnet.commands.networks.options import NetworkOptions
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import PathLike
-from eqtlnet.io.cohort_files import write_cohort
-from eqtlnet.results import folder, layout
-from eqtlnet.results.outputs import filled
+from eqtlnet.io.cohort_writer import write_cohort
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage import folder, layout
+from eqtlnet.results.storage.outputs import filling_folder
 from eqtlnet.settings import REPORTED_FDR, Settings
-from eqtlnet.simulation.cohort import Scenario, simulate_cohort
-from eqtlnet.simulation.record import Cohort
-from eqtlnet.workflow.scanning.inputs import Sources
+from eqtlnet.simulation.scenario import Scenario, simulate_cohort
+from eqtlnet.simulation.simulated_cohort import SimulatedCohort
+from eqtlnet.workflow.scanning.inputs import InputSources
 
 _INPUTS = "demo_inputs"
 
@@ -27,7 +27,7 @@ def run_demo(out: PathLike, settings: Settings) -> Results:
     if has_results and not _is_demo(out):
         raise InputError(f"{out}: holds results of your own; choose another --out")
     cohort = simulate_cohort(Scenario(), settings.seed)
-    sources = Sources(**_written(cohort, out / _INPUTS))
+    sources = InputSources(**_written(cohort, out / _INPUTS))
     network = NetworkOptions.checked("iv", None, 0, settings.seed)
     results = run_all_steps(sources, replace(settings, overwrite=has_results), network, out)
     genes, edges = results.genes, results.edges
@@ -42,11 +42,11 @@ def run_demo(out: PathLike, settings: Settings) -> Results:
     return results
 
 
-def _written(cohort: Cohort, inputs: Path) -> dict[str, Any]:
+def _written(cohort: SimulatedCohort, inputs: Path) -> dict[str, Any]:
     """Write the inputs over an earlier demo's, or else into an empty folder."""
     if (inputs / "true_edges.tsv").exists():
         return write_cohort(cohort, inputs)
-    with filled(inputs) as draft:
+    with filling_folder(inputs) as draft:
         paths = write_cohort(cohort, draft)
     return {role: inputs / path.name for role, path in paths.items()}
 

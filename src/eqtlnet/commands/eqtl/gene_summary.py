@@ -4,24 +4,24 @@ from collections import Counter, defaultdict
 
 import numpy as np
 
-from eqtlnet.arrays import Array, slices
-from eqtlnet.commands.eqtl.genome_pass import Target
+from eqtlnet.arrays import Array, chunk_slices
+from eqtlnet.commands.eqtl.genome_pass import GeneBatch
 from eqtlnet.execute.workers import Workers
-from eqtlnet.io.genotypes.source import MISSING_CALL
+from eqtlnet.io.genotypes.base import MISSING_CALL
 from eqtlnet.scan.gene_level import gene_pvalues
 from eqtlnet.scan.pairs import associate
-from eqtlnet.scan.variants import VERDICTS
+from eqtlnet.scan.variants import FILTER_STATUSES
 from eqtlnet.settings import REPORTED_FDR
-from eqtlnet.stats.fdr import null_share
+from eqtlnet.stats.fdr import storey_pi0
 from eqtlnet.workflow.scanning.gene_table import lead_labels, qvalue_columns
-from eqtlnet.workflow.scanning.groups import FittedGroup
-from eqtlnet.workflow.scanning.inputs import Genome
+from eqtlnet.workflow.scanning.groups import GroupOutcome
+from eqtlnet.workflow.scanning.inputs import GenotypePanel
 
 _LEAD_COLUMNS = {"af": "af", "beta": "beta", "se": "se", "pvalue": "pvalue_nominal"}
 
 
 def summarise_genes(
-    group: FittedGroup, targets: list[Target], genome: Genome, workers: Workers
+    group: GroupOutcome, targets: list[GeneBatch], genome: GenotypePanel, workers: Workers
 ) -> Array:
     """Add to the group's columns and record, and return its fitted genes' lead dosages."""
     n_genes, fitted = len(group.status), np.flatnonzero(group.status == "ok")
@@ -36,7 +36,7 @@ def summarise_genes(
     columns: dict[str, Array] = defaultdict(lambda: np.full(n_genes, np.nan))
     for target in targets:
         tested = np.flatnonzero(has_lead[target.genes])
-        for part in slices(len(tested), 2048):
+        for part in chunk_slices(len(tested), 2048):
             own, genes = tested[part].astype(np.int32), target.genes[tested[part]]
             leads = target.scanner.prepare(dosages[place[genes]])
             pairs = associate(
@@ -48,16 +48,18 @@ def summarise_genes(
                 columns[name][genes] = column
     columns |= qvalue_columns(columns["pvalue"]) | lead_labels(lead, genome)
     group.columns |= {**columns, "n_variants": n_variants}
-    _record(group, targets, null_share(columns["pvalue"]))
+    _record(group, targets, storey_pi0(columns["pvalue"]))
     lead_dosages = np.full((len(fitted), len(group.donors)), MISSING_CALL, dosages.dtype)
-    lead_dosages[has_lead[fitted]] = dosages[np.ix_(place[has_lead], genome.columns[group.donors])]
+    lead_dosages[has_lead[fitted]] = dosages[
+        np.ix_(place[has_lead], genome.donor_columns[group.donors])
+    ]
     return lead_dosages
 
 
-def _record(group: FittedGroup, targets: list[Target], share: float) -> None:
+def _record(group: GroupOutcome, targets: list[GeneBatch], share: float) -> None:
     # Genes with missing samples filter variants on their own donors; the counts are for most genes.
     largest = next(target for target in targets if target.is_largest)
-    tested, *verdicts = zip(VERDICTS, largest.tally.verdicts.tolist(), strict=True)
+    tested, *verdicts = zip(FILTER_STATUSES, largest.tally.status_counts.tolist(), strict=True)
     statuses = Counter(group.status)
     group.record |= {
         "n_genes": statuses.pop("ok"),

@@ -13,20 +13,20 @@ from eqtlnet.commands.networks.network import build_network
 from eqtlnet.commands.networks.options import NetworkOptions
 from eqtlnet.commands.output.report import write_report
 from eqtlnet.input_types import PathLike
-from eqtlnet.results import manifest
 from eqtlnet.results.record import step_entry
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage import manifest
 from eqtlnet.results.tables import (
     files_of_step,
 )
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
-from eqtlnet.workflow.scanning.inputs import Sources
+from eqtlnet.workflow.scanning.inputs import InputSources
 
 
 def run_all_steps(
-    sources: Sources, settings: Settings, network_options: NetworkOptions, out: PathLike | None
+    sources: InputSources, settings: Settings, network_options: NetworkOptions, out: PathLike | None
 ) -> Results:
     """Scan, and run the later steps before the results take their place in ``out``."""
     return map_eqtls(sources, settings, out, later_steps=partial(_later_steps, network_options))

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Floats, Mask
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import TableLike
-from eqtlnet.io.chromosomes import same_chromosomes
-from eqtlnet.io.regions import read_regions
-from eqtlnet.scan.windows import loci_of
-from eqtlnet.stats.contingency import strata_of
+from eqtlnet.io.annotations.regions import read_regions
+from eqtlnet.io.chromosomes import match_chromosomes
+from eqtlnet.scan.windows import encode_loci
+from eqtlnet.stats.contingency import quintile_strata
 from eqtlnet.stats.enrichment import Enrichments
 
 PROMOTER_REACH = 2000
@@ -27,20 +27,20 @@ def read_annotation(table: TableLike, chromosomes: list[str], reach: int = 0) ->
     """Intervals are widened by ``reach``. Where they overlap, a variant gets the highest score."""
     source, regions = read_regions(table)
     codes, labels = pd.factorize(regions["chrom"])
-    place = same_chromosomes(list(labels), chromosomes)[codes]
+    place = match_chromosomes(list(labels), chromosomes)[codes]
     if chromosomes and (place < 0).all():
         raise InputError(
-            f"{source}: none of its chromosomes ({examples(labels)}) is one of the genes' "
-            f"({examples(chromosomes)})"
+            f"{source}: none of its chromosomes ({quote_examples(labels)}) is one of the genes' "
+            f"({quote_examples(chromosomes)})"
         )
     regions, place = regions[place >= 0], place[place >= 0]
     ends = regions["start"] - reach, regions["end"] + reach
-    edges = [loci_of(place, each.to_numpy() + 1) for each in ends]
+    edges = [encode_loci(place, each.to_numpy() + 1) for each in ends]
 
     def scores(variants: pd.DataFrame) -> Floats:
         codes, labels = pd.factorize(variants["chrom"])
-        loci = loci_of(
-            same_chromosomes(list(labels), chromosomes)[codes], variants["pos"].to_numpy()
+        loci = encode_loci(
+            match_chromosomes(list(labels), chromosomes)[codes], variants["pos"].to_numpy()
         )
         distinct, place = np.unique(loci, return_inverse=True)
         first, last = (distinct.searchsorted(each) for each in edges)
@@ -66,10 +66,12 @@ def annotation_tests(
     for name, annotation in annotations.items():
         marks = np.split(annotation(variants), starts)
         has: Mask = np.array([each.any() for each in marks])
-        found = Enrichments.of([(pips[k], marks[k]) for k in np.flatnonzero(has)], count, rng)
+        found = Enrichments.from_loci(
+            [(pips[k], marks[k]) for k in np.flatnonzero(has)], count, rng
+        )
         tests = {"all": found.test(np.ones(has.sum(), bool))}
         if labels is not None and has.any():
-            label, strata = labels[0][has], strata_of(labels[1][has])
+            label, strata = labels[0][has], quintile_strata(labels[1][has])
             tests |= {"interacting": found.test(label == 1), "other": found.test(label == 0)}
             tests["difference"] = found.test_difference(~np.isnan(label), label == 1, strata, rng)
         rows += [{"annotation": name, "loci": loci} | test for loci, test in tests.items()]

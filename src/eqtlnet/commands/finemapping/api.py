@@ -5,7 +5,7 @@ from eqtlnet.commands.finemapping.options import FinemapMethod, FinemapOptions, 
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import GenotypesLike, Names, PathLike, TableLike, TablesLike
 from eqtlnet.options import refuse_unused, require_range
-from eqtlnet.settings import MOST_PERMUTATIONS, Scheduler, Settings
+from eqtlnet.settings import MAX_PERMUTATIONS, Scheduler, Settings
 
 _SHARED_VARIANT_PRIOR = 1e-5  # coloc's default p12 (Giambartolomei et al. 2014)
 
@@ -248,7 +248,7 @@ def enrich(
     """
     steps = _enrichment_steps(locals())
     require_range("min_pip", min_pip, 0, 1)
-    require_range("permutations", permutations, 100, MOST_PERMUTATIONS)
+    require_range("permutations", permutations, 100, MAX_PERMUTATIONS)
     settings = Settings(seed=seed, threads=threads, quiet=quiet)
     if (fasta is None) != (motifs is None):
         raise InputError("--fasta and --motifs go together")

@@ -9,12 +9,12 @@ import pandas as pd
 
 from eqtlnet.arrays import Indices
 from eqtlnet.commands.declaration import ResultsLike
-from eqtlnet.commands.finemapping.interacting_genes import Interacting
+from eqtlnet.commands.finemapping.interacting_genes import InteractingGenes
 from eqtlnet.commands.finemapping.overlap import Hits, interaction_tests
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.input_types import GenotypesLike, TableLike, TablesLike
-from eqtlnet.io.gwas import GwasFile, open_traits, read_hits
+from eqtlnet.io.gwas.summary_statistics import GwasFile, open_gwas_files, read_hits
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
     Tables,
@@ -22,10 +22,10 @@ from eqtlnet.results.tables import (
 from eqtlnet.settings import Settings
 from eqtlnet.stats import colocalisation
 from eqtlnet.stats.tail import chi2_log_pvalues
-from eqtlnet.study.alleles import VariantMatcher
+from eqtlnet.study.matching.variants import VariantMatcher
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import step_on, with_qvalues
-from eqtlnet.workflow.reopening.stored_study import OpenGene, StoredStudy
+from eqtlnet.workflow.reopening.steps import later_step, with_qvalues
+from eqtlnet.workflow.reopening.stored_study import StoredGene, StoredStudy
 
 _GENOME_WIDE_P, _CALLED = 5e-8, 0.5
 Rows = list[dict[str, Any]]
@@ -45,15 +45,15 @@ def colocalise(
     r2: float,
 ) -> Results:
     """Write the tables of colocalisation, and of overlaps with traits' hits."""
-    files = open_traits(gwas)
+    files = open_gwas_files(gwas)
     listed = None if hits is None else read_hits(hits)
     with (
-        step_on(results) as step,
+        later_step(results) as step,
         start_job(settings) as job,
-        step.reopened(genotypes, job) as study,
+        step.reopen_study(genotypes, job) as study,
     ):
-        labels = None if interacting is None else Interacting(interacting, step.stored)
-        matcher = VariantMatcher(study.genotypes, study.index, study.chromosome_numbers)
+        labels = None if interacting is None else InteractingGenes(interacting, step.scan)
+        matcher = VariantMatcher(study.genotypes, study.variant_index, study.chromosome_numbers)
         with job.progress.step("Matching variants"):
             traits = [_Trait.read(file, matcher, case_control, trait_sd) for file in files]
             by_trait, n_unknown = _listed_hits(study, *listed) if listed else ({}, 0)
@@ -62,7 +62,7 @@ def colocalise(
         tables, counts = list[tuple[Rows, Rows, Rows]](), {}
         for group in study.groups():
             work = partial(_of_gene, traits=traits, p12=p12)
-            outcomes = list(group.each(work, group.egenes, "Colocalising"))
+            outcomes = list(group.map_genes(work, group.egenes, "Colocalising"))
             signals, pairs = ([row for own in outcomes for row in own[k]] for k in (0, 1))
             overlaps, touched = known.overlaps(signals)
             found = {"interacting_overlap": {row["gene_id"] for row in overlaps}}
@@ -78,14 +78,14 @@ def colocalise(
                 "n_overlapping_genes": len(found["interacting_overlap"]),
             }
         pairs, overlaps, tests = ([row for own in tables for row in own[k]] for k in range(3))
-        shared_ids = study.describe(
+        shared_ids = study.with_variant_labels(
             [{"variant": row.get("shared", row["variant"])} for row in pairs]
         )
         for row, own in zip(pairs, shared_ids, strict=True):
             row["shared_variant_id"] = own["variant_id"] if "shared" in row else None
         for table, rows in (
-            (Tables.coloc, study.describe(pairs)),
-            (Tables.overlap, study.describe(overlaps)),
+            (Tables.coloc, study.with_variant_labels(pairs)),
+            (Tables.overlap, study.with_variant_labels(overlaps)),
             (Tables.overlap_tests, tests),
         ):
             step.save_rows(table, rows)
@@ -105,10 +105,10 @@ class _Trait:
     def read(
         cls, file: GwasFile, matcher: VariantMatcher, case_control: bool, sd: float | None
     ) -> "_Trait":
-        matched = matcher.statistics(file)
+        matched = matcher.match_gwas(file)
         is_binary = case_control or file.has_ratios
         if sd is None and not is_binary:
-            known = matched.rows.dropna(subset=["frequency", "n"]).query(
+            known = matched.statistics.dropna(subset=["frequency", "n"]).query(
                 "0 < frequency < 1 and n > 0"
             )
             if known.empty:
@@ -116,16 +116,18 @@ class _Trait:
                     f"{file.source}: has no sample sizes and allele frequencies to give the "
                     "trait's scale; give --trait-sd (1 if it was standardised) or --case-control"
                 )
-            sd = colocalisation.trait_sd(*known[["se", "frequency", "n"]].to_numpy().T)
+            sd = colocalisation.estimate_trait_sd(*known[["se", "frequency", "n"]].to_numpy().T)
         prior_sd = (
-            colocalisation.LOG_ODDS_SD if is_binary else colocalisation.QUANTITATIVE_SD * (sd or 1)
+            colocalisation.LOG_ODDS_PRIOR_SD
+            if is_binary
+            else colocalisation.QUANTITATIVE_PRIOR_SD * (sd or 1)
         )
         record = {
-            "matched_by": matched.by,
-            "n_matched": len(matched.rows),
-            "dropped": matched.dropped,
+            "matched_by": matched.matched_by,
+            "n_matched": len(matched.statistics),
+            "dropped": matched.n_dropped,
         }
-        rows = matched.rows[["beta", "se", "is_sure"]]
+        rows = matched.statistics[["beta", "se", "is_sure"]]
         return cls(file.trait, rows, prior_sd, record | {"trait_sd": None if is_binary else sd})
 
     def hits(self) -> Indices:
@@ -143,10 +145,12 @@ class _Trait:
         (beta, se), theirs = (each[both] for each in locus.effects()), self.rows.iloc[place[both]]
         trait_beta, trait_se = theirs["beta"].to_numpy(), theirs["se"].to_numpy()
         first = colocalisation.log_bayes_factors(
-            beta, se, colocalisation.QUANTITATIVE_SD * expression_sd
+            beta, se, colocalisation.QUANTITATIVE_PRIOR_SD * expression_sd
         )
         second = colocalisation.log_bayes_factors(trait_beta, trait_se, self.prior_sd)
-        chances = colocalisation.hypotheses(first, second, (*colocalisation.PRIORS[:2], p12))
+        chances = colocalisation.posterior_probabilities(
+            first, second, (*colocalisation.PRIORS[:2], p12)
+        )
         best, sure = np.argmax(first + second), np.flatnonzero(theirs["is_sure"])
         found |= {f"h{k}": chance for k, chance in enumerate(chances)}
         if len(sure):
@@ -159,11 +163,11 @@ class _Trait:
         }
 
 
-def _of_gene(gene: OpenGene, traits: list[_Trait], p12: float) -> tuple[Rows, Rows]:
+def _of_gene(gene: StoredGene, traits: list[_Trait], p12: float) -> tuple[Rows, Rows]:
     signals, pairs = [], []
     for number, signal in enumerate(gene.signals(), 1):
         signals.append(gene.keys | {"signal": number, "variant": signal.variant})
-        locus = signal.given_others.locus
+        locus = signal.conditional.locus
         pairs += [signals[-1] | trait.colocalise(locus, gene.scores.sd, p12) for trait in traits]
     return signals, pairs
 
@@ -171,10 +175,10 @@ def _of_gene(gene: OpenGene, traits: list[_Trait], p12: float) -> tuple[Rows, Ro
 def _listed_hits(
     study: StoredStudy, source: str, hits: pd.DataFrame
 ) -> tuple[dict[str, Indices], int]:
-    numbers, ids = study.genotypes.find(hits["variant_id"].unique())
+    numbers, ids = study.genotypes.find_by_id(hits["variant_id"].unique())
     if len(numbers) == 0:
         raise InputError(
-            f"{source}: none of its variants ({examples(hits['variant_id'])}) is genotyped"
+            f"{source}: none of its variants ({quote_examples(hits['variant_id'])}) is genotyped"
         )
     known = hits.merge(pd.DataFrame({"variant_id": pd.Index(ids, object), "variant": numbers}))
     by_trait = {trait: own.to_numpy() for trait, own in known.groupby("trait")["variant"]}

@@ -16,7 +16,7 @@ from eqtlnet.commands.finemapping.annotations import (
     in_promoter,
     read_annotation,
 )
-from eqtlnet.commands.finemapping.interacting_genes import Interacting
+from eqtlnet.commands.finemapping.interacting_genes import InteractingGenes
 from eqtlnet.commands.finemapping.motifs import (
     VARIANT_REACH,
     motif_tests,
@@ -25,16 +25,16 @@ from eqtlnet.commands.finemapping.motifs import (
 )
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import PathLike, TablesLike
-from eqtlnet.io import regions
-from eqtlnet.io.columns import named_tables
-from eqtlnet.io.sequences import open_fasta, read_motifs, require_motif_libraries
+from eqtlnet.io.annotations import regions
+from eqtlnet.io.annotations.sequences import open_fasta, read_motifs, require_motif_libraries
+from eqtlnet.io.tables.columns import tables_by_name
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import step_on, with_qvalues
+from eqtlnet.workflow.reopening.steps import later_step, with_qvalues
 
 _OTHERS_PER_VARIANT = 20
 
@@ -57,15 +57,17 @@ def enrich_variants(
         require_motif_libraries()
     matrices = [] if motifs is None else read_motifs(motifs)
     with (
-        step_on(results) as step,
+        later_step(results) as step,
         start_job(settings) as job,
         open_fasta(fasta) if fasta else nullcontext() as genome,
     ):
-        stored, variants = step.stored, _confident_loci(step.stored, min_pip)
-        labels = None if interacting is None else Interacting(interacting, stored)
+        stored, variants = step.scan, _confident_loci(step.scan, min_pip)
+        labels = None if interacting is None else InteractingGenes(interacting, stored)
         chromosomes = list(stored.genes["chrom"].dropna().unique())
         marks = dict[str, Annotation](promoter=in_promoter)
-        for name, table in named_tables(annotations, "annotation", regions.SUFFIXES).items():
+        for name, table in tables_by_name(
+            annotations, "annotation", regions.SUFFIX_PATTERN
+        ).items():
             marks[name + "_given" * (name == "promoter")] = read_annotation(table, chromosomes)
         if fasta:
             require_same_build(genome, fasta, variants.iloc[:: max(1, len(variants) // 1000)])
@@ -73,11 +75,15 @@ def enrich_variants(
         with job.progress.step("Testing enrichment"):
             for number, name in stored.analysed_groups.items():
                 own = variants[variants["group"] == name]
-                of_loci = labels.of(number, own["gene_id"].drop_duplicates()) if labels else None
+                of_loci = (
+                    labels.labels_and_levels(number, own["gene_id"].drop_duplicates())
+                    if labels
+                    else None
+                )
                 found = annotation_tests(own, marks, of_loci, permutations, rng)
                 tests += [row | {"group": name} for row in with_qvalues(found)]
                 genes = stored.genes[stored.genes["group"] == name].dropna(subset="qvalue")
-                label = labels.of(number, genes["gene_id"])[0] if labels else None
+                label = labels.labels_and_levels(number, genes["gene_id"])[0] if labels else None
                 for kind, places, inside in _sets(own, genes, label, min_pip, rng) if fasta else ():
                     sequences = sequences_at(
                         genome, places, VARIANT_REACH if "variant" in kind else PROMOTER_REACH

@@ -13,9 +13,9 @@ from eqtlnet.results.results import Results
 from eqtlnet.settings import REPORTED_FDR
 
 
-class Interacting:
+class InteractingGenes:
     def __init__(self, interacting: str | Path | Results, scan: Results) -> None:
-        results = Results.of(interacting)
+        results = Results.coerce(interacting)
         results.require(FolderKind.INTERACT, "--interacting")
         self._genes, self._scan = results.genes.dropna(subset="qvalue"), scan
         names = set(self._genes["group"])
@@ -24,7 +24,7 @@ class Interacting:
         if not self._genes["gene_id"].isin(scan.genes["gene_id"]).any():
             raise InputError(f"{results.path}: tested none of the genes of {scan.path}")
 
-    def of(self, group: int, gene_ids: pd.Series) -> tuple[Floats, Floats]:
+    def labels_and_levels(self, group: int, gene_ids: pd.Series) -> tuple[Floats, Floats]:
         """Return 1 for a gene that interacts, 0 for another tested one, else NaN; and its level.
 
         Interactions are found mostly in highly expressed genes, so comparisons match on that.

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Mask
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.execute.workers import Workers
-from eqtlnet.io.chromosomes import same_chromosomes
-from eqtlnet.io.sequences import Motif
-from eqtlnet.stats.contingency import fisher_test, matched_pvalue, strata_of
+from eqtlnet.io.annotations.sequences import Motif
+from eqtlnet.io.chromosomes import match_chromosomes
+from eqtlnet.stats.contingency import fisher_test, quintile_strata, stratified_fisher_pvalue
 
 VARIANT_REACH = 20
 _SHARE_WITH_SITE = 0.1
@@ -21,7 +21,7 @@ _MOST_WRONG_ALLELES = 0.2
 def sequences_at(fasta: Any, places: pd.DataFrame, reach: int) -> list[str]:
     """Return the bases around each ``chrom`` and ``pos``; none where the file lacks them."""
     names, (codes, labels) = list(fasta.keys()), pd.factorize(places["chrom"])
-    record, found = same_chromosomes(list(labels), names)[codes], []
+    record, found = match_chromosomes(list(labels), names)[codes], []
     for number, pos in zip(record, places["pos"].astype(int), strict=True):
         is_there = number >= 0 and 0 < pos <= len(fasta[names[number]])
         found.append(
@@ -34,7 +34,8 @@ def require_same_build(fasta: Any, path: str | Path, variants: pd.DataFrame) -> 
     bases = np.array(sequences_at(fasta, variants, 0), object)
     if len(bases) and (bases == "").all():
         raise InputError(
-            f"{path}: has none of the variants' places; its sequences are {examples(fasta.keys())}"
+            f"{path}: has none of the variants' places; its sequences are "
+            f"{quote_examples(fasta.keys())}"
         )
     ref, alt = (variants[name].str.upper().to_numpy(object) for name in ("ref", "alt"))
     known = np.isin([ref, alt, bases], list("ACGT")).all(axis=0)
@@ -56,7 +57,7 @@ def motif_tests(
     sequences = [each for each, n in zip(sequences, known, strict=True) if n]
     if inside.all() or not inside.any():
         return []
-    strata = strata_of(
+    strata = quintile_strata(
         np.array([each.count("G") + each.count("C") for each in sequences]) / known[known > 0]
     )
 
@@ -68,6 +69,10 @@ def motif_tests(
             scores >= least, scores > least, key=lambda own: abs(own.mean() - _SHARE_WITH_SITE)
         )
         labels = {"motif": motif.id, "name": motif.name}
-        return labels | fisher_test(inside, has) | {"pvalue": matched_pvalue(inside, has, strata)}
+        return (
+            labels
+            | fisher_test(inside, has)
+            | {"pvalue": stratified_fisher_pvalue(inside, has, strata)}
+        )
 
     return workers.run(test, motifs)

@@ -11,7 +11,7 @@ FinemapMethod = Literal["posterior", "l0l1"]
 SizeRule = Literal["ebic", "cv"]
 GeneRegion = Literal["tss", "body"]
 
-EVIDENCE_P = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping
+MAX_FINEMAPPED_PVALUE = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,7 @@ class FinemapOptions:
     """What decides the result of `eqtlnet.finemap`, whose docstring describes each field."""
 
     method: FinemapMethod = "posterior"
-    max_p: float = EVIDENCE_P
+    max_p: float = MAX_FINEMAPPED_PVALUE
     region: GeneRegion = "tss"
     window: int | None = None
     given: Names | None = None

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Floats, Indices, Mask
-from eqtlnet.commands.finemapping.interacting_genes import Interacting
-from eqtlnet.scan.variants import ANY_VARIANT, TESTED
-from eqtlnet.stats.contingency import fisher_test, matched_pvalue, strata_of
+from eqtlnet.commands.finemapping.interacting_genes import InteractingGenes
+from eqtlnet.scan.variants import PERMISSIVE_FILTER, TESTED
+from eqtlnet.stats.contingency import fisher_test, quintile_strata, stratified_fisher_pvalue
 from eqtlnet.workflow.reopening.stored_study import StoredStudy
 
 _REACH = 1_000_000
@@ -24,9 +24,9 @@ class Hits:
             np.array(list(self._by_trait), object), [len(v) for v in self._by_trait.values()]
         )
         variants = np.concatenate([np.empty(0, int), *self._by_trait.values()])
-        order = np.argsort(study.index.loci[variants], kind="stable")
+        order = np.argsort(study.variant_index.loci[variants], kind="stable")
         self._trait, self._variant = traits[order], variants[order]
-        self._loci = study.index.loci[self._variant]
+        self._loci = study.variant_index.loci[self._variant]
         self._is_index = self._clump(order)
 
     def overlaps(self, signals: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Mask]:
@@ -36,7 +36,9 @@ class Hits:
             near, r2 = self._linked(signal["variant"])
             touched[near] = True
             best = {self._trait[near[k]]: k for k in np.argsort(r2, kind="stable")}
-            ids = self._study.describe([{"variant": self._variant[near[k]]} for k in best.values()])
+            ids = self._study.with_variant_labels(
+                [{"variant": self._variant[near[k]]} for k in best.values()]
+            )
             rows += [
                 signal | {"trait": trait, "hit_id": hit["variant_id"], "r2": r2[k]}
                 for (trait, k), hit in zip(best.items(), ids, strict=True)
@@ -52,13 +54,13 @@ class Hits:
         ]
 
     def _linked(self, variant: int) -> tuple[Indices, Floats]:
-        locus = self._study.index.loci[variant]
+        locus = self._study.variant_index.loci[variant]
         near = np.arange(*np.searchsorted(self._loci, [locus - _REACH, locus + _REACH + 1]))
         if len(near) == 0:
             return near, np.empty(0)
         distinct, place = np.unique(np.append(self._variant[near], variant), return_inverse=True)
         dosages = self._study.genotypes.dosages(distinct)
-        x, _, verdicts = ANY_VARIANT.apply(dosages, np.arange(dosages.shape[1]))
+        x, _, verdicts = PERMISSIVE_FILTER.apply(dosages, np.arange(dosages.shape[1]))
         unit = np.zeros(dosages.shape)
         unit[verdicts == TESTED] = x / np.linalg.norm(x, axis=1, keepdims=True)
         r2 = ((unit @ unit[place[-1]]) ** 2).clip(max=1)[place[:-1]]
@@ -75,13 +77,13 @@ class Hits:
 
 
 def interaction_tests(
-    interacting: Interacting, group: int, gene_ids: pd.Series, found: dict[str, set[str]]
+    interacting: InteractingGenes, group: int, gene_ids: pd.Series, found: dict[str, set[str]]
 ) -> list[dict[str, Any]]:
     """Test interacting against other eGenes, for each named set of genes."""
-    labels, levels = interacting.of(group, gene_ids)
+    labels, levels = interacting.labels_and_levels(group, gene_ids)
     known, rows = ~np.isnan(labels), []
     for name, genes in found.items():
         inside, has = labels[known] == 1, gene_ids.isin(genes).to_numpy()[known]
-        matched = matched_pvalue(inside, has, strata_of(levels[known]))
+        matched = stratified_fisher_pvalue(inside, has, quintile_strata(levels[known]))
         rows.append({"test": name, "matched_pvalue": matched} | fisher_test(inside, has))
     return rows

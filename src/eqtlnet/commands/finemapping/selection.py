@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.finemapping.posterior import Selection
+from eqtlnet.finemapping.posterior import PipThresholder
 from eqtlnet.results.pair_writer import PairWriter
 from eqtlnet.scan.pairs import Associations
 
 
-class CallTable:
+class VariantSelector:
     def __init__(self, scratch: Scratch, *, by_probability: bool) -> None:
-        self._scratch, self._selection = scratch, Selection() if by_probability else None
+        self._scratch, self._selection = scratch, PipThresholder() if by_probability else None
         self._genes: list[tuple[Callable[[], Associations], bool]] = []
 
     def add(self, pairs: Associations, has_evidence: bool) -> None:
-        self._genes.append((self._scratch.keep(pairs, pairs.nbytes), has_evidence))
+        self._genes.append((self._scratch.store(pairs, pairs.nbytes), has_evidence))
         if self._selection and has_evidence:
             self._selection.add(pairs.columns["pip"])
 

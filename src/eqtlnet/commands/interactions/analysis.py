@@ -19,12 +19,12 @@ from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
-from eqtlnet.io.states import JOINT
-from eqtlnet.models.interaction.design import FEWEST_SUPPORTERS
+from eqtlnet.io.states import JOINT_TEST
+from eqtlnet.models.interaction.design import MIN_INFORMATIVE_DONORS
 from eqtlnet.models.interaction.reduced import InteractionFit
 from eqtlnet.models.protocol import MIN_DF
 from eqtlnet.results.individual import GroupFit, IndividualData
-from eqtlnet.results.pair_writer import PairLabels, settle
+from eqtlnet.results.pair_writer import PairLabels, keep_only_parts
 from eqtlnet.results.record import TransCounts
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
@@ -32,30 +32,30 @@ from eqtlnet.results.tables import (
     conditions_of,
 )
 from eqtlnet.results.tables.declaration import Table
-from eqtlnet.scan.interactions.tests import STATUSES
+from eqtlnet.scan.interactions.score_tests import PAIR_STATUSES
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.scan.variants import VariantFilter
 from eqtlnet.settings import REPORTED_FDR, InteractionSettings
 from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.new_folder import Writer
-from eqtlnet.workflow.scanning.disk_space import require_room
+from eqtlnet.workflow.scanning.disk_space import require_disk_space
 from eqtlnet.workflow.scanning.gene_table import (
     gene_table,
     lead_labels,
     qvalue_columns,
     strongest_egenes,
 )
-from eqtlnet.workflow.scanning.groups import FittedGroup, Groups, ReadyGroup
-from eqtlnet.workflow.scanning.inputs import Genome, Inputs, Perturbation, Sources
+from eqtlnet.workflow.scanning.groups import GroupOutcome, GroupRunner, PreparedGroup
+from eqtlnet.workflow.scanning.inputs import GenotypePanel, InputSources, OpenedInputs, Perturbation
 from eqtlnet.workflow.scanning.loading import (
     count_analysed_donors,
-    describe,
     keep_genotype_object,
     loaded_study,
     require_variants,
+    study_record,
 )
-from eqtlnet.workflow.scanning.perturbation import on_perturbed_cells, perturbed_genome
+from eqtlnet.workflow.scanning.perturbation import on_perturbed_cells, perturbed_genotypes
 from eqtlnet.workflow.scanning.runner import run_scan
 
 _MOST_STATES = 50
@@ -63,7 +63,7 @@ _FEWEST_BLOCKS = 32
 
 
 def map_interactions(
-    sources: Sources,
+    sources: InputSources,
     settings: InteractionSettings,
     out: PathLike | None,
     *,
@@ -71,7 +71,7 @@ def map_interactions(
 ) -> Results:
     """Test genotype × state, and write a results folder."""
 
-    def writer_for(inputs: Inputs) -> Writer:
+    def writer_for(inputs: OpenedInputs) -> Writer:
         return lambda folder, job: InteractionAnalysis(inputs, settings, folder, job).run()
 
     return run_scan("interact", writer_for, sources, settings, out, perturbation=perturbation)
@@ -79,7 +79,7 @@ def map_interactions(
 
 @dataclass(frozen=True)
 class InteractionAnalysis:
-    inputs: Inputs
+    inputs: OpenedInputs
     settings: InteractionSettings
     out: Path
     job: Job
@@ -94,15 +94,15 @@ class InteractionAnalysis:
             loaded_study(inputs, job, out, scratch) as (study, genome),
         ):
             listed = inputs.pairs and Listed.match(*inputs.pairs, inputs.genes["gene_id"], genome)
-            expected = require_room(inputs, study, genome, out, job)
+            expected = require_disk_space(inputs, study, genome, out, job)
             keep_genotype_object(inputs, genome, out)
             published = self.settings.method == "airqtl"
-            groups = Groups(inputs, study, genome, random_batch=not published, job=job)
-            tested = perturbed_genome(genome, inputs.perturbation)
+            groups = GroupRunner(inputs, study, genome, is_batch_random=not published, job=job)
+            tested = perturbed_genotypes(genome, inputs.perturbation)
             test = partial(self._test_group, genome=tested, listed=listed, out=out)
             work = on_perturbed_cells(test, inputs.perturbation, out)
-            fitted = groups.each("Testing interactions", work, normalise_states=published)
-            record: dict[str, Any] = describe(inputs, study, genome) | {"expected": expected}
+            fitted = groups.run("Testing interactions", work, normalise_states=published)
+            record: dict[str, Any] = study_record(inputs, study, genome) | {"expected": expected}
         record["n_analysed_donors"] = count_analysed_donors(fitted)
         require_variants(fitted, inputs, job.settings)
         record["removed"]["pairs"] = listed.unknown if listed else {}
@@ -111,7 +111,7 @@ class InteractionAnalysis:
         ]
         pq.write_table(pa.concat_tables(tables), out / Tables.genes.file)
         for table in self._pair_tables():
-            settle(
+            keep_only_parts(
                 out / table.file,
                 table.schema(*conditions),
                 {file for group in fitted for file in group.files},
@@ -129,18 +129,18 @@ class InteractionAnalysis:
 
     def _test_group(
         self,
-        ready: ReadyGroup,
+        ready: PreparedGroup,
         advance: Advance,
         *,
-        genome: Genome,
+        genome: GenotypePanel,
         listed: Listed | None,
         out: Path,
     ) -> None:
-        settings, fitted = self.settings, ready.fitted
+        settings, fitted = self.settings, ready.outcome
         candidates = Candidates(
             genome,
             fitted.donors,
-            listed.of_group(fitted.name, ready.study.roster.group_names) if listed else None,
+            listed.of_group(fitted.name, ready.study.metadata.group_names) if listed else None,
             window=settings.window,
             keep=VariantFilter(settings.maf, settings.max_missing),
         )
@@ -149,38 +149,45 @@ class InteractionAnalysis:
         if method is None:
             return
         if not settings.trans:
-            unpaired = np.array([len(candidates.of(gene)) == 0 for gene in ready.measured[wanted]])
-            fitted.status[ready.measured[wanted[unpaired]]] = "not_listed" if listed else "ok"
+            unpaired = np.array(
+                [len(candidates.of(gene)) == 0 for gene in ready.measured_genes[wanted]]
+            )
+            fitted.status[ready.measured_genes[wanted[unpaired]]] = "not_listed" if listed else "ok"
             wanted = wanted[~unpaired]
-        coded = {"state": pa.array([*model.names, JOINT]), "status": pa.array(STATUSES)}
+        coded = {"state": pa.array([*model.names, JOINT_TEST]), "status": pa.array(PAIR_STATUSES)}
         gene_ids = pa.array(self.inputs.genes["gene_id"].tolist(), pa.string())
         genotypes = genome.genotypes
         labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels, coded)
         with Scratch(self.job.memory.trans_rows, out) as scratch:
             group, blocks, held = (fitted.number, fitted.name), [], []
-            tests = GroupTests(method, candidates, ready.measured, settings, group, labels, out)
+            tests = GroupTests(
+                method, candidates, ready.measured_genes, settings, group, labels, out
+            )
             most = max(8, len(wanted) // _FEWEST_BLOCKS)
             for block in model.blocks.stream("testing", tests.run, wanted, most):
                 fitted.status[block.genes] = block.status
                 fitted.files.append(tests.file(block.genes))
                 candidates.note(block.verdicts)
-                held += [scratch.keep(rows, rows.nbytes) for rows in block.trans]
+                held += [scratch.store(rows, rows.nbytes) for rows in block.trans]
                 blocks.append(replace(block, trans=[], verdicts=block.verdicts[:0]))
                 advance(len(block.genes) / len(wanted))
             self._summarise(fitted, blocks, candidates)
             if settings.trans:
                 n_tests = sum(block.n_trans_tests for block in blocks)
-                fitted.files.append(file := tests.file(ready.measured))
+                fitted.files.append(file := tests.file(ready.measured_genes))
                 fitted.record |= _write_trans(tests, held, n_tests, file)
         self._keep_states(ready, model, out)
         if settings.method == "slopes":
             _keep_scores(ready, blocks, genome, out)
 
     def _method(
-        self, ready: ReadyGroup, model: StateModel, candidates: Candidates, out: Path
+        self, ready: PreparedGroup, model: StateModel, candidates: Candidates, out: Path
     ) -> Method | None:
-        fitted, design, count = ready.fitted, model.design, len(model.states)
-        asked = [design.names[place - 1] for place in design.places(ready.study.roster.states)]
+        fitted, design, count = ready.outcome, model.design, len(model.states)
+        asked = [
+            design.names[place - 1]
+            for place in design.column_indices(ready.study.metadata.state_names)
+        ]
         fitted.record["states"] = model.names
         fitted.record["untested_states"] = [name for name in asked if name not in model.names]
         if count > _MOST_STATES:
@@ -188,7 +195,7 @@ class InteractionAnalysis:
                 f"--state gives {count} states or levels, and the most is {_MOST_STATES}"
             )
         if count == 0:
-            fitted.skip(f"no state varies in at least {FEWEST_SUPPORTERS} donors")
+            fitted.skip(f"no state varies in at least {MIN_INFORMATIVE_DONORS} donors")
             return None
         if self.settings.method == "airqtl":
             return calibrated_on_null(ready, model, candidates, out)
@@ -201,7 +208,7 @@ class InteractionAnalysis:
         return method
 
     def _summarise(
-        self, fitted: FittedGroup, blocks: list[BlockOutcome], candidates: Candidates
+        self, fitted: GroupOutcome, blocks: list[BlockOutcome], candidates: Candidates
     ) -> None:
         n_genes, columns = len(fitted.status), fitted.columns
         lead, columns["n_variants"] = np.full(n_genes, -1), np.zeros(n_genes, int)
@@ -230,17 +237,22 @@ class InteractionAnalysis:
             "top_egenes": strongest_egenes(self.inputs.genes, fitted),
         }
 
-    def _keep_states(self, ready: ReadyGroup, model: StateModel, out: Path) -> None:
+    def _keep_states(self, ready: PreparedGroup, model: StateModel, out: Path) -> None:
         """Store what per-cell effects need: the states as given, and any map of the cells."""
-        expression, rows = self.inputs.expression, ready.group.rows[ready.group.quality.cells]
+        expression, rows = (
+            self.inputs.expression,
+            ready.group.rows[ready.group.quality.is_cell_kept],
+        )
         units = model.units(model.states)
         states = model.design.matrix[:, model.states] * units.unit + units.origin
         ids = expression.cells.index[rows]
-        maps = {name: values[rows] for name, values in expression.maps.items()}
-        IndividualData(out).save_states(ready.fitted.number, ids, states, maps)
+        maps = {name: values[rows] for name, values in expression.plot_embeddings.items()}
+        IndividualData(out).save_states(ready.outcome.number, ids, states, maps)
 
 
-def _keep_scores(ready: ReadyGroup, blocks: list[BlockOutcome], genome: Genome, out: Path) -> None:
+def _keep_scores(
+    ready: PreparedGroup, blocks: list[BlockOutcome], genome: GenotypePanel, out: Path
+) -> None:
     kept = {
         gene: own.reduced
         for block in blocks
@@ -248,18 +260,20 @@ def _keep_scores(ready: ReadyGroup, blocks: list[BlockOutcome], genome: Genome, 
         if own.reduced is not None
         and np.count_nonzero(own.reduced.weights) - len(own.reduced.factors) > MIN_DF
     }
-    genes, ids = np.array(list(kept), int), ready.study.roster.donors[ready.fitted.donors]
+    genes, ids = np.array(list(kept), int), ready.study.metadata.donor_ids[ready.outcome.donors]
     fit = GroupFit(ids.to_numpy(), genes, genome.tss[genes], InteractionFit(list(kept.values())))
     store = IndividualData(out)
-    store.save_fit(ready.fitted.number, fit)
+    store.save_fit(ready.outcome.number, fit)
     leads = {
         gene: outcome.tally.lead
         for block in blocks
         for gene, outcome in zip(block.genes, block.outcomes, strict=True)
     }
     variants, place = np.unique(np.array([leads[gene] for gene in genes], int), return_inverse=True)
-    dosages = genome.genotypes.dosages(variants)[np.ix_(place, genome.columns[ready.fitted.donors])]
-    store.save_lead_dosages(ready.fitted.number, dosages)
+    dosages = genome.genotypes.dosages(variants)[
+        np.ix_(place, genome.donor_columns[ready.outcome.donors])
+    ]
+    store.save_lead_dosages(ready.outcome.number, dosages)
 
 
 def _write_trans(

@@ -189,9 +189,11 @@ def interact(
         kinship = "none"
 
     from eqtlnet.commands.interactions.analysis import map_interactions
-    from eqtlnet.workflow.scanning.inputs import Sources
+    from eqtlnet.workflow.scanning.inputs import InputSources
 
-    sources = Sources(expression, genotypes, genes, covariates, kinship, state_file, pairs, samples)
+    sources = InputSources(
+        expression, genotypes, genes, covariates, kinship, state_file, pairs, samples
+    )
     return map_interactions(sources, settings, out)
 
 

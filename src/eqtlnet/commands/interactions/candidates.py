@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Floats, Indices, evenly_spread, slices
-from eqtlnet.errors import InputError, examples
-from eqtlnet.scan.variants import TESTED, VERDICTS, VariantFilter
+from eqtlnet.arrays import Floats, Indices, chunk_slices, evenly_spaced_indices
+from eqtlnet.errors import InputError, quote_examples
+from eqtlnet.scan.variants import FILTER_STATUSES, TESTED, VariantFilter
 from eqtlnet.scan.windows import VariantIndex
-from eqtlnet.workflow.scanning.inputs import Genome
+from eqtlnet.workflow.scanning.inputs import GenotypePanel
 
 _DOSAGES_AT_ONCE = 1 << 20
 _NONE = np.empty(0, int)
@@ -26,9 +26,9 @@ class Listed:
 
     @classmethod
     def match(
-        cls, source: str, pairs: pd.DataFrame, gene_ids: pd.Series, genome: Genome
+        cls, source: str, pairs: pd.DataFrame, gene_ids: pd.Series, genome: GenotypePanel
     ) -> "Listed":
-        numbers, ids = genome.genotypes.find(pairs["variant_id"].unique())
+        numbers, ids = genome.genotypes.find_by_id(pairs["variant_id"].unique())
         known = {
             "gene_id": pd.DataFrame(
                 {"gene_id": gene_ids.to_numpy(object), "gene": range(len(gene_ids))}
@@ -41,7 +41,7 @@ class Listed:
             if not found.any():
                 raise InputError(
                     f"{source}: none of its pairs has a {column} of the inputs "
-                    f"({examples(pairs[column])})"
+                    f"({quote_examples(pairs[column])})"
                 )
             if not found.all():
                 unknown[f"unknown_{column}"] = int((~found).sum())
@@ -61,7 +61,7 @@ class Candidates:
 
     def __init__(
         self,
-        genome: Genome,
+        genome: GenotypePanel,
         donors: Indices,
         listed: dict[int, Indices] | None,
         *,
@@ -70,15 +70,15 @@ class Candidates:
     ) -> None:
         self.genome, self.listed, self._keep = genome, listed, keep
         self._windows = genome.windows(window)
-        self._columns = genome.columns[donors]
-        self._index = VariantIndex(genome.genotypes.loci(), genome.chromosome_numbers)
+        self._columns = genome.donor_columns[donors]
+        self._index = VariantIndex(genome.genotypes.position_chunks(), genome.chromosome_numbers)
         self._loci = self._index.loci
-        self._verdicts = np.full(len(self._loci), len(VERDICTS), np.int8)
+        self._verdicts = np.full(len(self._loci), len(FILTER_STATUSES), np.int8)
 
     def afresh(self) -> "Candidates":
         """Return a copy that has seen no variant."""
         own = copy(self)
-        own._verdicts = np.full_like(self._verdicts, len(VERDICTS))
+        own._verdicts = np.full_like(self._verdicts, len(FILTER_STATUSES))
         return own
 
     def seen(self) -> Indices:
@@ -99,23 +99,23 @@ class Candidates:
         """Return evenly spread cis variants or, where there are none, any."""
         variants = self.cis(gene)
         if len(variants) == 0:
-            return evenly_spread(len(self._loci), count)
+            return evenly_spaced_indices(len(self._loci), count)
         return variants[:: -(-len(variants) // count)]
 
     def cis(self, gene: int) -> Indices:
-        return self._index.between(self._windows.firsts[gene], self._windows.lasts[gene])
+        return self._index.between(self._windows.first_loci[gene], self._windows.last_loci[gene])
 
     def offsets(self, gene: int, variants: Indices) -> Indices:
         return self._loci[variants] - self.genome.tss[gene]
 
     def far_from(self, gene: int, variants: Indices) -> Indices:
-        return variants[~self._windows.contain(self._loci[variants], gene)]
+        return variants[~self._windows.is_cis(self._loci[variants], gene)]
 
     def testable(
         self, variants: Indices, most: int = 4096, *, remember: bool = True
     ) -> Iterator[tuple[Indices, Floats, Floats]]:
         """Yield runs of the variants that pass the filters, their centred dosages, and their af."""
-        for part in slices(len(variants), min(most, _DOSAGES_AT_ONCE // len(self._columns))):
+        for part in chunk_slices(len(variants), min(most, _DOSAGES_AT_ONCE // len(self._columns))):
             own = variants[part]
             x, af, verdicts = self._keep.apply(self.genome.genotypes.dosages(own), self._columns)
             if remember:
@@ -128,7 +128,9 @@ class Candidates:
 
     @property
     def removed(self) -> dict[str, int]:
-        counts = zip(VERDICTS, np.bincount(self._verdicts).tolist(), strict=False)
+        counts = zip(FILTER_STATUSES, np.bincount(self._verdicts).tolist(), strict=False)
         return {
-            verdict: count for verdict, count in counts if count and verdict != VERDICTS[TESTED]
+            verdict: count
+            for verdict, count in counts
+            if count and verdict != FILTER_STATUSES[TESTED]
         }

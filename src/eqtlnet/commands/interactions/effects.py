@@ -5,16 +5,16 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.commands.declaration import ResultsLike
-from eqtlnet.errors import InputError, examples
-from eqtlnet.execute.files import replacing
+from eqtlnet.errors import InputError, quote_examples
+from eqtlnet.execute.files import atomic_write
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.input_types import Names, PathLike
 from eqtlnet.io.h5ad_writer import write_h5ad
 from eqtlnet.results.individual import IndividualData
-from eqtlnet.results.outputs import new_file
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage.outputs import check_output_file
 from eqtlnet.settings import REPORTED_FDR
-from eqtlnet.study.covariates import listed_names
+from eqtlnet.study.joining.covariates import parse_names
 
 _DEFAULT_GENES = 50
 
@@ -23,15 +23,17 @@ def effects_per_cell(
     results: ResultsLike, genes: Names | None, *, out: PathLike | None, overwrite: bool
 ) -> anndata.AnnData:
     """Return each lead variant's effect in every cell, and write them to ``out``."""
-    results = Results.of(results).current()
+    results = Results.coerce(results).reopen()
     inputs = [file["path"] for files in results.record["inputs"].values() for file in files or ()]
-    path = None if out is None else new_file(out, ".h5ad", overwrite, inputs)
+    path = None if out is None else check_output_file(out, ".h5ad", overwrite, inputs)
     leads = _chosen(results, genes)
     ids = pd.Index(leads["gene_id"].unique(), object)
     store = IndividualData(results.path)
     parts = []
     n_cells = sum(group["n_rows"] for group in results.scan_record["groups"])
-    MemoryPlan.under(None, 1).require(24 * n_cells * len(ids), f"the effects of {len(ids):,} genes")
+    MemoryPlan.from_cap(None, 1).require(
+        24 * n_cells * len(ids), f"the effects of {len(ids):,} genes"
+    )
     for number, group in enumerate(results.scan_record["groups"]):
         if group["skipped"]:
             continue
@@ -58,7 +60,7 @@ def effects_per_cell(
         labels.assign(main_beta=leads["effects"].str[0]).reset_index(drop=True).rename(index=str)
     )
     if path is not None:
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             write_h5ad(draft, cell_effects)
     return cell_effects
 
@@ -74,10 +76,10 @@ def _chosen(results: Results, genes: str | list[str] | None) -> pd.DataFrame:
                 f"{results.path}: no gene interacts at {REPORTED_FDR:.0%} FDR; name some in --genes"
             )
         return leads[leads["gene_id"].isin(ids)]
-    names = pd.Index(listed_names(genes, pd.Index(leads["gene_id"])), object)
+    names = pd.Index(parse_names(genes, pd.Index(leads["gene_id"])), object)
     if (
         len(unknown := names.difference(leads["gene_id"]).difference(leads["gene_name"]))
         or names.empty
     ):
-        raise InputError(f"{results.path}: has no tested gene {examples(unknown)}")
+        raise InputError(f"{results.path}: has no tested gene {quote_examples(unknown)}")
     return leads[leads["gene_id"].isin(names) | leads["gene_name"].isin(names)]

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from eqtlnet.arrays import Array, Floats, Indices, positions_by_label, slices, take_rows
+from eqtlnet.arrays import Array, Floats, Indices, chunk_slices, indices_by_label, take_rows
 from eqtlnet.commands.interactions.candidates import Candidates
 from eqtlnet.commands.interactions.methods import Method
-from eqtlnet.execute.files import replacing
+from eqtlnet.execute.files import atomic_write
 from eqtlnet.models.glmm.blocks import GeneBlock
-from eqtlnet.models.interaction.full import FullFits, fit_pairs
-from eqtlnet.models.interaction.reduced import ReducedGene
+from eqtlnet.models.interaction.likelihood_ratio import FullFits, fit_pairs
+from eqtlnet.models.interaction.reduced import GeneInteractionScores
 from eqtlnet.results.fit_table import fit_table
 from eqtlnet.results.pair_writer import PairLabels, PairWriter
 from eqtlnet.results.tables import (
@@ -22,8 +22,8 @@ from eqtlnet.results.tables import (
 )
 from eqtlnet.results.tables.declaration import Table
 from eqtlnet.scan.interactions.nathan import TermUnits, pair_tests
-from eqtlnet.scan.interactions.rows import GeneTally, as_rows
-from eqtlnet.scan.interactions.tests import SlopeTests, Tester
+from eqtlnet.scan.interactions.rows import InteractionTotals, interaction_rows
+from eqtlnet.scan.interactions.score_tests import InteractionTester, RandomSlopeTester
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import REPORTED_FDR, InteractionSettings
 
@@ -34,10 +34,10 @@ _SCREENED_AT_ONCE = 512
 class GeneOutcome:
     """``estimates`` are the lead's main effect and interactions, and their covariance."""
 
-    tally: GeneTally = field(default_factory=GeneTally)
+    tally: InteractionTotals = field(default_factory=InteractionTotals)
     af: float = np.nan
     estimates: tuple[Floats, Floats] | None = None
-    reduced: ReducedGene | None = None
+    reduced: GeneInteractionScores | None = None
 
 
 @dataclass
@@ -92,7 +92,12 @@ class GroupTests:
         return replace(found, verdicts=self.candidates.seen())
 
     def _test_gene(
-        self, tester: Tester, own: int, gene: int, outcome: GeneOutcome, writer: PairWriter | None
+        self,
+        tester: InteractionTester,
+        own: int,
+        gene: int,
+        outcome: GeneOutcome,
+        writer: PairWriter | None,
     ) -> None:
         candidates, lead = self.candidates, None
         for variants, x, af in candidates.testable(candidates.of(gene)):
@@ -101,16 +106,16 @@ class GroupTests:
             for place in np.flatnonzero(variants == outcome.tally.lead):
                 lead, outcome.af = x[place], af[place]
             if writer is not None:
-                writer.add(self.group[1], as_rows(tests, gene, variants, af))
+                writer.add(self.group[1], interaction_rows(tests, gene, variants, af))
         if lead is None:
             return
         outcome.estimates = tester.estimates(own, lead)
         of_gene, _, of_lead = outcome.tally.log_pvalues
         # Scores take much room, so only those of genes worth fine-mapping are kept.
-        if writer and isinstance(tester, SlopeTests) and of_gene <= np.log(REPORTED_FDR):
-            outcome.reduced = tester.reduced(own, lead, of_lead)
+        if writer and isinstance(tester, RandomSlopeTester) and of_gene <= np.log(REPORTED_FDR):
+            outcome.reduced = tester.reduce_gene(own, lead, of_lead)
 
-    def _test_trans(self, tester: Tester, genes: Indices, found: BlockOutcome) -> None:
+    def _test_trans(self, tester: InteractionTester, genes: Indices, found: BlockOutcome) -> None:
         candidates, limit = self.candidates, self.settings.trans_p
         everything, hits = np.arange(candidates.genome.genotypes.n_variants), []
         for variants, x, af in candidates.testable(everything, _SCREENED_AT_ONCE):
@@ -120,11 +125,11 @@ class GroupTests:
         found.n_trans_tests -= sum(candidates.n_tested(candidates.of(gene)) for gene in genes)
         owners, numbers = np.hstack([np.empty((2, 0), int), *hits])
         kept = []
-        for own, places in positions_by_label(owners).items():
+        for own, places in indices_by_label(owners).items():
             for variants, x, af in candidates.testable(
                 candidates.far_from(genes[own], np.sort(numbers[places]))
             ):
-                rows = as_rows(tester.test(own, x, af), genes[own], variants, af)
+                rows = interaction_rows(tester.test(own, x, af), genes[own], variants, af)
                 passes = (rows.columns["pvalue"][-len(x) :] < limit) | (limit >= 1)
                 kept.append(rows.take(np.resize(passes, len(rows))))
         if kept:
@@ -138,24 +143,24 @@ class GroupTests:
             return
         places, variants, x, af = map(np.concatenate, zip(*runs, strict=True))
         tables, units = [], self._term_units()
-        for part in slices(len(places), model.blocks.size):
+        for part in chunk_slices(len(places), model.blocks.genes_per_block):
             dosages, all_tests = x[part] + 2 * af[part, None], self.settings.all_tests
             fits = units.convert(
                 fit_pairs(block.take(places[part]), dosages, model.states, all_tests=all_tests)
             )
-            for place, rows in positions_by_label(places[part]).items():
+            for place, rows in indices_by_label(places[part]).items():
                 gene, own = found.genes[place], (variants[part][rows], af[part][rows])
                 self._add_fits(take_rows(fits, rows), gene, own, found.outcomes[place], writer)
             pairs = self.group[1], found.genes[places[part]], variants[part]
             tables.append(fit_table(fits, pairs, (model.design.names, model.names), self.labels))
-        with replacing(self.out / Tables.fits.file / self.file(found.genes)) as draft:
+        with atomic_write(self.out / Tables.fits.file / self.file(found.genes)) as draft:
             pq.write_table(pa.concat_tables(tables), draft)
 
     def _to_fit(self, block: GeneBlock, found: BlockOutcome) -> list[Indices]:
         """Return each gene's listed variants, or else the one with the strongest main effect."""
         if self.candidates.listed is not None:
             return [self.candidates.of(gene) for gene in found.genes]
-        leads = [GeneOutcome(GeneTally("log_main_pvalue")) for _ in found.genes]
+        leads = [GeneOutcome(InteractionTotals("log_main_pvalue")) for _ in found.genes]
         for places, tester in self.method.testers(block, found.status):
             for own, place in enumerate(places):
                 self._test_gene(tester, own, found.genes[place], leads[place], None)
@@ -171,7 +176,7 @@ class GroupTests:
     ) -> None:
         (variants, af), tests = pairs, pair_tests(fits)
         outcome.tally.add(tests, variants, self.candidates.offsets(gene, variants))
-        writer.add(self.group[1], as_rows(tests, gene, variants, af))
+        writer.add(self.group[1], interaction_rows(tests, gene, variants, af))
         own = slice(-1 - len(self.method.model.states), None)
         for lead in np.flatnonzero(variants == outcome.tally.lead):
             outcome.af = af[lead]

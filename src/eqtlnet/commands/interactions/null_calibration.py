@@ -9,29 +9,29 @@ from eqtlnet.arrays import Floats, Indices
 from eqtlnet.commands.interactions.candidates import Candidates
 from eqtlnet.commands.interactions.methods import QuadraticMethod, StateModel, state_model
 from eqtlnet.errors import InputError
-from eqtlnet.expression.matrix import Tile
-from eqtlnet.expression.totals import detections
+from eqtlnet.expression.matrix import ExpressionTile
+from eqtlnet.expression.totals import count_detections
 from eqtlnet.models.glmm.blocks import GeneBlock
-from eqtlnet.simulation.mimic import Resample, draw_reads
-from eqtlnet.simulation.recipes import AirqtlRecipe, Eqtls
-from eqtlnet.simulation.template import Template
-from eqtlnet.stats.null_beta import NullBeta, null_sums
-from eqtlnet.workflow.scanning.groups import ReadyGroup
-from eqtlnet.workflow.scanning.replaced_counts import tile_of, with_counts
+from eqtlnet.simulation.mimic import TemplateSample, draw_read_model
+from eqtlnet.simulation.recipes import AirqtlRecipe, GeneEqtls
+from eqtlnet.simulation.template import CohortTemplate
+from eqtlnet.stats.null_beta import NullBeta, beta_sufficient_statistics
+from eqtlnet.workflow.scanning.groups import PreparedGroup
+from eqtlnet.workflow.scanning.replaced_counts import tile_from_counts, with_counts
 
 _TESTS_PER_GENE = 100
 _FEWEST_TESTS = 100
 
 
 def calibrated_on_null(
-    ready: ReadyGroup, model: StateModel, candidates: Candidates, folder: Path
+    ready: PreparedGroup, model: StateModel, candidates: Candidates, folder: Path
 ) -> QuadraticMethod:
-    if not ready.study.rules.are_counts:
+    if not ready.study.filter_rules.has_counts:
         raise InputError(
             "--method airqtl simulates reads for its calibration, so it needs raw counts"
         )
     rng = np.random.default_rng(ready.job.settings.seed)
-    sums = np.zeros((2, len(ready.measured), 3))
+    sums = np.zeros((2, len(ready.measured_genes), 3))
     with ready.job.scratch(ready.job.memory.cells, folder) as scratch:
         null = with_counts(
             ready, _null_tiles(ready, model, candidates, rng), scratch, keep_depth=False
@@ -42,11 +42,11 @@ def calibrated_on_null(
             found = np.zeros((2, len(block.genes), 3))
             for places, tester in method.testers(block, np.full(len(block.genes), "ok", object)):
                 for own, gene in enumerate(block.genes[places]):
-                    variants = candidates.sample(ready.measured[gene], _TESTS_PER_GENE)
+                    variants = candidates.sample(ready.measured_genes[gene], _TESTS_PER_GENE)
                     for _, x, af in candidates.testable(variants, remember=False):
                         tests = tester.test(own, x, af)
                         for kind, columns in enumerate((tests.states, tests.joint)):
-                            found[kind, places[own]] += null_sums(
+                            found[kind, places[own]] += beta_sufficient_statistics(
                                 columns["log_pvalue"][..., tests.status == 0]
                             )
             return block.genes, found
@@ -61,36 +61,38 @@ def calibrated_on_null(
 
 
 def _null_tiles(
-    ready: ReadyGroup, model: StateModel, candidates: Candidates, rng: np.random.Generator
-) -> Iterator[Tile]:
+    ready: PreparedGroup, model: StateModel, candidates: Candidates, rng: np.random.Generator
+) -> Iterator[ExpressionTile]:
     """Keep the real cells and genotypes, and draw new reads."""
     cells = ready.cells
     recipe = AirqtlRecipe(is_null=True)
     states = ready.design.matrix[:, model.states]
-    template = Template.measure(cells.matrix, cells.donor, states, ready.job.workers)
-    sample = Resample(np.arange(len(ready.measured)), np.arange(len(cells.donor)), cells.donor)
+    template = CohortTemplate.measure(cells.matrix, cells.donor, states, ready.job.workers)
+    sample = TemplateSample(
+        np.arange(len(ready.measured_genes)), np.arange(len(cells.donor)), cells.donor
+    )
 
-    def genetics() -> Iterator[tuple[int, Eqtls, Floats]]:
+    def genetics() -> Iterator[tuple[int, GeneEqtls, Floats]]:
         for gene in ready.genes_to_fit:
-            near = candidates.cis(ready.measured[gene])
-            chosen = near[recipe.choose(near, rng)]
+            near = candidates.cis(ready.measured_genes[gene])
+            chosen = near[recipe.choose_variants(near, rng)]
             runs = [x for _, x, _ in candidates.testable(chosen, remember=False)]
             if runs:
                 x = np.concatenate(runs)
-                yield gene, Eqtls(chosen, *recipe.effects(template, gene, x, rng)), x
+                yield gene, GeneEqtls(chosen, *recipe.draw_effects(template, gene, x, rng)), x
 
     done = 0
-    for counts in draw_reads(template, sample, genetics(), recipe=recipe, rng=rng).counts():
-        yield tile_of(counts, done + np.arange(counts.shape[0]))
+    for counts in draw_read_model(template, sample, genetics(), recipe=recipe, rng=rng).counts():
+        yield tile_from_counts(counts, done + np.arange(counts.shape[0]))
         done += counts.shape[0]
 
 
-def _zero_shares(group: ReadyGroup, model: StateModel) -> Floats:
+def _zero_shares(group: PreparedGroup, model: StateModel) -> Floats:
     """Return each gene's share of cells with no read, in the state where that is least."""
     states = group.design.matrix[:, model.states]
     is_gate = ((states == 0) | (states == 1)).all(axis=0)
     level = np.unique(states[:, is_gate] @ 2 ** np.arange(is_gate.sum()), return_inverse=True)[1]
-    found = detections(
+    found = count_detections(
         group.cells.matrix, level.astype(np.int32), level.max() + 1, group.job.workers
     )
     return 1 - (found / np.bincount(level)[:, None]).max(axis=0)

@@ -12,9 +12,9 @@ from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import REPORTED_FDR, Settings
-from eqtlnet.stats.communities import neighbour_clusters
+from eqtlnet.stats.clustering import neighbour_clusters
 from eqtlnet.stats.tail import chi2_log_pvalues
-from eqtlnet.workflow.reopening.steps import step_on
+from eqtlnet.workflow.reopening.steps import later_step
 
 
 def find_patterns(
@@ -22,10 +22,10 @@ def find_patterns(
 ) -> Results:
     """Write ``patterns.parquet``."""
     seed = settings.seed
-    with step_on(results) as step, Progress(settings.quiet).step("Finding patterns"):
-        leads = step.stored.lead_effects("patterns")
+    with later_step(results) as step, Progress(settings.quiet).step("Finding patterns"):
+        leads = step.scan.lead_effects("patterns")
         if leads["effects"].str.len().max() < 3:
-            raise InputError(f"{step.stored.path}: has one state, and a pattern needs several")
+            raise InputError(f"{step.scan.path}: has one state, and a pattern needs several")
         clusters = [
             _cluster(rows, min_states, resolution, seed) for _, rows in leads.groupby("group")
         ]

@@ -9,24 +9,24 @@ from scipy import sparse
 from threadpoolctl import threadpool_limits
 
 from eqtlnet.arrays import Floats, Mask
-from eqtlnet.cell_states.axes import Axes, log_normalised
-from eqtlnet.cell_states.batches import harmonised
-from eqtlnet.cell_states.with_scanpy import pseudotime, variable_genes
-from eqtlnet.errors import InputError, examples
-from eqtlnet.execute.files import replacing
+from eqtlnet.cell_states.axes import StateAxes, log_normalise
+from eqtlnet.cell_states.batch_correction import correct_with_harmony
+from eqtlnet.cell_states.scanpy_steps import pseudotime, variable_genes
+from eqtlnet.errors import InputError, quote_examples
+from eqtlnet.execute.files import atomic_write
 from eqtlnet.expression.matrix import CellMatrix
-from eqtlnet.expression.scale import Scale, are_whole, scale_of_matrix
+from eqtlnet.expression.value_scale import ValueScale, are_whole_counts, infer_value_scale
 from eqtlnet.input_types import ExpressionLike, Names, PathLike
-from eqtlnet.io.columns import as_ids, require_unique
 from eqtlnet.io.expression import Expression, open_expression
 from eqtlnet.io.h5ad_writer import write_h5ad
-from eqtlnet.io.state_files import Reference
-from eqtlnet.results.outputs import new_file
+from eqtlnet.io.state_reference import StateReference
+from eqtlnet.io.tables.columns import as_ids, require_unique
+from eqtlnet.results.storage.outputs import check_output_file
 from eqtlnet.settings import Settings
-from eqtlnet.study.covariates import cell_columns, listed_names
-from eqtlnet.study.values import not_counts
+from eqtlnet.study.joining.covariates import parse_names, require_cell_columns
+from eqtlnet.study.measurements.model_choice import needs_counts_error
 from eqtlnet.workflow.job import Job, start_job
-from eqtlnet.workflow.scanning.replaced_counts import tile_of
+from eqtlnet.workflow.scanning.replaced_counts import tile_from_counts
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -57,17 +57,19 @@ def find_states(
             f'states needs {missing[0]}; install the extra with pip install ".[states]"'
         )
     path = (
-        None if out is None else new_file(out, ".h5ad", settings.overwrite, [expression, reference])
+        None
+        if out is None
+        else check_output_file(out, ".h5ad", settings.overwrite, [expression, reference])
     )
     opened = open_expression(expression, settings.layer, pd.Index([]))
     cells = pd.DataFrame(index=as_ids(opened.cells.index))
     require_unique(cells.index, "cell", opened.source)
     require_unique(opened.gene_ids, "gene", opened.source)
-    for name in cell_columns(opened, "batch", batch):
+    for name in require_cell_columns(opened, "batch", batch):
         cells[name] = pd.Categorical(as_ids(opened.cells[name]))
     batches = cells.loc[:, cells.nunique() > 1]
     roots = None if root is None else _roots(opened, root)
-    model = None if reference is None else Reference.read(reference)
+    model = None if reference is None else StateReference.read(reference)
     with (
         start_job(settings) as job,
         threadpool_limits(job.workers.count),
@@ -76,22 +78,22 @@ def find_states(
         counts = _counts(opened, job)
         if model is None:
             genes = _genes(opened, counts, batches, (method, n_variable, exclude))
-            values = log_normalised(counts[:, genes], counts.sum(axis=1))
+            values = log_normalise(counts[:, genes], counts.sum(axis=1))
             axes = _axes(opened, values, n_states, protein if method == "cca" else None)
-            scores = raw = axes.scores(values)
+            scores = raw = axes.project(values)
             clusters = None
             if batches.shape[1]:
-                scores, clusters = harmonised(raw, batches, seed, job.workers.count)
-            model = Reference(opened.gene_ids[genes], axes, clusters)
+                scores, clusters = correct_with_harmony(raw, batches, seed, job.workers.count)
+            model = StateReference(opened.gene_ids[genes], axes, clusters)
         else:
             scores = raw = _projected(opened, counts, model)
             if model.clusters is not None:
-                scores = model.clusters.corrected(raw, batches)
+                scores = model.clusters.correct_batches(raw, batches)
         if roots is not None:
             cells["pseudotime"] = pseudotime(scores, roots, seed)
-    cell_states = model.with_cells(cells, scores, raw)
+    cell_states = model.to_anndata(cells, scores, raw)
     if path is not None:
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             write_h5ad(draft, cell_states)
     return cell_states
 
@@ -105,15 +107,20 @@ def _counts(opened: Expression, job: Job) -> sparse.csr_array:
     for block in opened.blocks():
         values = block.values.data
         if not ((values >= 0) & np.isfinite(values)).all():
-            raise not_counts(opened, "states")
+            raise needs_counts_error(opened, "states")
         size, by_gene = size + 16 * len(values), by_gene or block.first_gene > 0
         job.memory.require(size, "the counts")
         parts.append(block.values.astype(np.float32, copy=False))
     counts = (sparse.hstack if by_gene else sparse.vstack)(parts, "csr")
-    if not are_whole(counts.data):
-        matrix = CellMatrix.of([lambda: tile_of(counts, np.arange(counts.shape[0]))], *counts.shape)
-        if scale_of_matrix(matrix, has_negative=False, workers=job.workers) is not Scale.COUNTS:
-            raise not_counts(opened, "states")
+    if not are_whole_counts(counts.data):
+        matrix = CellMatrix.from_tiles(
+            [lambda: tile_from_counts(counts, np.arange(counts.shape[0]))], *counts.shape
+        )
+        if (
+            infer_value_scale(matrix, has_negative=False, workers=job.workers)
+            is not ValueScale.COUNTS
+        ):
+            raise needs_counts_error(opened, "states")
     return counts
 
 
@@ -124,9 +131,9 @@ def _genes(
     choice: tuple[str, int, str | list[str] | None],
 ) -> Mask:
     (method, count, exclude), ids = choice, opened.gene_ids
-    excluded = pd.Index(listed_names(exclude, ids), object)
+    excluded = pd.Index(parse_names(exclude, ids), object)
     if len(unknown := excluded.difference(ids)):
-        raise InputError(f"{opened.source}: has no gene {examples(unknown)} for --exclude")
+        raise InputError(f"{opened.source}: has no gene {quote_examples(unknown)} for --exclude")
     batch = np.zeros(len(batches), int)
     if batches.shape[1]:
         batch = batches[batches.nunique().idxmin()].cat.codes.to_numpy()
@@ -135,18 +142,20 @@ def _genes(
     return genes & ~ids.str.fullmatch(_RECEPTOR_GENES) if method == "cca" else genes
 
 
-def _axes(opened: Expression, values: sparse.csr_array, count: int, protein: str | None) -> Axes:
+def _axes(
+    opened: Expression, values: sparse.csr_array, count: int, protein: str | None
+) -> StateAxes:
     if min(values.shape) <= count:
         raise InputError(
             f"{opened.source}: {values.shape[0]:,} cells and {values.shape[1]:,} variable genes "
             f"are too few for --n-states {count}"
         )
     if protein is None:
-        return Axes.principal(values, count)
+        return StateAxes.fit_pca(values, count)
     if protein not in opened.embeddings:
         raise InputError(
             f"{opened.source}: has no {protein!r} in obsm for --protein; it has "
-            f"{examples(opened.embeddings, 9)}"
+            f"{quote_examples(opened.embeddings, 9)}"
         )
     held = opened.embeddings[protein]()
     table = pd.DataFrame(held.toarray() if sparse.issparse(held) else held)
@@ -156,17 +165,17 @@ def _axes(opened: Expression, values: sparse.csr_array, count: int, protein: str
         raise InputError(
             f"{opened.source}: obsm {protein!r} must hold counts of two or more proteins"
         )
-    return Axes.canonical(values, proteins, count)
+    return StateAxes.fit_cca(values, proteins, count)
 
 
-def _projected(opened: Expression, counts: sparse.csr_array, model: Reference) -> Floats:
+def _projected(opened: Expression, counts: sparse.csr_array, model: StateReference) -> Floats:
     places = opened.gene_ids.get_indexer(model.genes)
     if 2 * (places >= 0).sum() < len(places):
         raise InputError(
             f"{opened.source}: lacks most of the reference's genes, such as "
-            f"{examples(model.genes[places < 0])}"
+            f"{quote_examples(model.genes[places < 0])}"
         )
-    return model.axes.scores(log_normalised(counts[:, places], counts.sum(axis=1)), places >= 0)
+    return model.axes.project(log_normalise(counts[:, places], counts.sum(axis=1)), places >= 0)
 
 
 def _roots(opened: Expression, root: str) -> Mask:

@@ -10,15 +10,15 @@ from scipy import sparse
 
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
-from eqtlnet.io.gene_lists import GeneSets, read_gmt, read_ontology
+from eqtlnet.io.annotations.gene_lists import GeneSets, read_gmt, read_ontology
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.fdr import benjamini_hochberg
-from eqtlnet.study.gene_names import GeneNames
-from eqtlnet.workflow.reopening.steps import step_on
+from eqtlnet.study.matching.gene_names import GeneNames
+from eqtlnet.workflow.reopening.steps import later_step
 
 _FEWEST_GENES, _REPORTED_P = 5, 0.05
 Rows = list[dict[str, Any]]
@@ -36,8 +36,8 @@ def enrich_gene_sets(
     sets = read_ontology(obo, gaf) if obo and gaf else {}
     for file in files:
         sets |= read_gmt(file)
-    with step_on(results) as step:
-        stored = step.stored
+    with later_step(results) as step:
+        stored = step.scan
         if not {"network", "patterns"} & stored.record.keys():
             raise InputError(
                 f"{stored.path}: gene sets are tested on the results of network or patterns"

@@ -6,18 +6,18 @@ import numpy as np
 
 from eqtlnet.arrays import Array, Floats
 from eqtlnet.finemapping.locus import Locus
-from eqtlnet.networks.genes import Genes, centred
+from eqtlnet.networks.genes import NetworkGenes, centre_dosages
 from eqtlnet.networks.instruments import (
-    FURTHER_MARGIN,
-    WEAKEST_F,
+    EXTRA_SIGNAL_Z_MARGIN,
+    MIN_INSTRUMENT_F,
     Instruments,
-    least_z,
-    second_signals,
+    instrument_z_threshold,
+    second_signal_chi2,
 )
 from eqtlnet.results.individual import IndividualData
-from eqtlnet.scan.variants import ANY_VARIANT
-from eqtlnet.stats.contingency import normal_deviates
-from eqtlnet.workflow.reopening.stored_study import OpenGene, StoredGroup
+from eqtlnet.scan.variants import PERMISSIVE_FILTER
+from eqtlnet.stats.contingency import abs_z_scores
+from eqtlnet.workflow.reopening.stored_study import StoredGene, StoredGroup
 
 
 @dataclass(frozen=True)
@@ -30,11 +30,12 @@ class _Sum:
 
 
 def instruments_of(group: StoredGroup) -> Instruments:
-    study, table = group.study, group.fitted
+    study, table = group.study, group.fitted_genes
     leads = IndividualData(study.results.path).lead_dosages(group.number)
-    genes = Genes(group.sets, group.windows, leads)
+    genes = NetworkGenes(group.score_sets, group.windows, leads)
     gene = np.flatnonzero(
-        table.index.isin(group.egenes.index) & ((table["beta"] / table["se"]) ** 2 > WEAKEST_F)
+        table.index.isin(group.egenes.index)
+        & ((table["beta"] / table["se"]) ** 2 > MIN_INSTRUMENT_F)
     )
     gene = gene[np.argsort(genes.tss[gene], kind="stable")]
     own = table.iloc[gene]
@@ -42,23 +43,28 @@ def instruments_of(group: StoredGroup) -> Instruments:
         own[name].to_numpy(copy=True)
         for name in ("beta", "se", "pvalue", "pvalue_nominal", "n_variants")
     )
-    least, strength = least_z(group.level, gene_p, lead_p, count), np.abs(beta / se)
+    least, strength = (
+        instrument_z_threshold(group.egene_threshold, gene_p, lead_p, count),
+        np.abs(beta / se),
+    )
     # Either test could have failed it, and that of ranks says nothing of how strong it is.
     margin = (
         np.where(
             lead_p < 1e-12,
             strength,
-            np.minimum(strength, normal_deviates(np.log(lead_p.clip(1e-12)))),
+            np.minimum(strength, abs_z_scores(np.log(lead_p.clip(1e-12)))),
         )
         - least
     )
-    needed = dict(zip(own.index, (least + FURTHER_MARGIN) ** 2, strict=True))
+    needed = dict(zip(own.index, (least + EXTRA_SIGNAL_Z_MARGIN) ** 2, strict=True))
     with study.job.progress.step("Finding instruments"):
         promising = own[_second_signals(group, genes, gene) > 0.8 * np.array(list(needed.values()))]
     dosages, parts = leads[gene].astype(float), {}
     for found in filter(
         None,
-        group.each(lambda g: _summed(g, needed[g.row.Index]), promising, "Finding instruments"),
+        group.map_genes(
+            lambda g: _summed(g, needed[g.row.Index]), promising, "Finding instruments"
+        ),
     ):
         row = own.index.get_loc(found.label)
         dosages[row] = found.dosages
@@ -68,36 +74,40 @@ def instruments_of(group: StoredGroup) -> Instruments:
     return Instruments(genes, gene, dosages, beta, se, margin, parts)
 
 
-def _second_signals(group: StoredGroup, genes: Genes, wanted: Array) -> Floats:
+def _second_signals(group: StoredGroup, genes: NetworkGenes, wanted: Array) -> Floats:
     study, found = group.study, np.zeros(len(genes.tss))
     numbers = np.arange(study.genotypes.n_variants)
-    for each in group.sets:
+    for each in group.score_sets:
         if len(own := np.flatnonzero(np.isin(each.genes, wanted))):
-            columns = group.columns[each.donors]
+            columns = group.donor_columns[each.donors]
             variants = (
                 numbers,
-                study.index.loci,
+                study.variant_index.loci,
                 lambda rows, c=columns: study.genotypes.dosages(rows).take(c, axis=1),
             )
-            found[each.genes[own]] = second_signals(
-                each, genes, own, variants, study.keep, study.job.workers
+            found[each.genes[own]] = second_signal_chi2(
+                each, genes, own, variants, study.variant_filter, study.job.workers
             )
     return found[wanted]
 
 
-def _summed(gene: OpenGene, needed: float) -> _Sum | None:
+def _summed(gene: StoredGene, needed: float) -> _Sum | None:
     effects = {}
     for signal in gene.signals():
-        beta, se = (each[signal.lead] for each in signal.given_others.locus.effects())
+        beta, se = (each[signal.lead] for each in signal.conditional.locus.effects())
         if (beta / se) ** 2 > needed:
             effects[signal.variant] = beta
     if len(effects) < 2:
         return None
-    variants, columns = np.sort(list(effects)), gene.group.columns
+    variants, columns = np.sort(list(effects)), gene.group.donor_columns
     parts = gene.group.study.genotypes.dosages(variants)
-    fitted = np.array([effects[variant] for variant in variants]) @ centred(parts[:, columns])
+    fitted = np.array([effects[variant] for variant in variants]) @ centre_dosages(
+        parts[:, columns]
+    )
     dosages = 2 * (fitted - fitted.min()) / np.ptp(fitted)
     everyone = np.zeros((1, parts.shape[1]))
     everyone[0, columns] = dosages
-    beta, se = Locus.of(gene.scores, variants[:1], everyone, gene.donors, ANY_VARIANT).effects()
+    beta, se = Locus.from_dosages(
+        gene.scores, variants[:1], everyone, gene.donors, PERMISSIVE_FILTER
+    ).effects()
     return _Sum(gene.row.Index, parts[:, columns], dosages, beta[0], se[0])

@@ -5,7 +5,7 @@ import pyarrow as pa
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.execute.progress import Progress
 from eqtlnet.input_types import PathLike
-from eqtlnet.io.gene_lists import read_names
+from eqtlnet.io.annotations.gene_lists import read_gene_names
 from eqtlnet.networks.graph import node_table
 from eqtlnet.options import refuse_unused
 from eqtlnet.results.results import Results
@@ -13,8 +13,8 @@ from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import Settings
-from eqtlnet.study.gene_names import GeneNames
-from eqtlnet.workflow.reopening.steps import step_on
+from eqtlnet.study.matching.gene_names import GeneNames
+from eqtlnet.workflow.reopening.steps import later_step
 
 
 def find_modules(
@@ -27,17 +27,17 @@ def find_modules(
 ) -> Results:
     """Write ``nodes.parquet``."""
     seed = settings.seed
-    with step_on(results) as step, Progress(settings.quiet).step("Finding modules"):
-        edges, genes = step.stored.edges, step.stored.genes
-        is_resampled = step.stored.scan_record["network"]["bootstrap"] > 0
+    with later_step(results) as step, Progress(settings.quiet).step("Finding modules"):
+        edges, genes = step.scan.edges, step.scan.genes
+        is_resampled = step.scan.scan_record["network"]["bootstrap"] > 0
         refuse_unused(
             "needs a network made with --bootstrap",
             min_frequency=min_frequency and not is_resampled,
         )
-        factors = None if tfs is None else GeneNames(genes).listed(read_names(tfs), tfs)
+        factors = None if tfs is None else GeneNames(genes).listed(read_gene_names(tfs), tfs)
         edges = edges[edges["frequency"].fillna(1) >= min_frequency]
         tables, counts = list[pa.Table](), {}
-        for name in step.stored.analysed_groups.values():
+        for name in step.scan.analysed_groups.values():
             nodes, modularity = node_table(edges[edges["group"] == name], greedy=greedy, seed=seed)
             nodes = nodes.merge(
                 genes.query("group == @name and status == 'ok'")[["group", "gene_id", "gene_name"]]

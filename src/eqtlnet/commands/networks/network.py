@@ -20,7 +20,7 @@ from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import Settings
-from eqtlnet.workflow.reopening.steps import step_on
+from eqtlnet.workflow.reopening.steps import later_step
 from eqtlnet.workflow.reopening.stored_study import StoredGroup
 
 
@@ -33,16 +33,16 @@ def build_network(
 ) -> Results:
     """Write ``edges.parquet`` and ``hotspots.parquet``."""
     method, fdr, bootstrap, seed = options.method, options.fdr or 0, options.bootstrap, options.seed
-    Results.of(results).require(FolderKind.MAP, "a network")
+    Results.coerce(results).require(FolderKind.MAP, "a network")
     with (
-        step_on(results) as step,
+        later_step(results) as step,
         step.resumable(settings, "network", asdict(options), genotypes, cluster) as job,
-        step.reopened(genotypes, job) as study,
+        step.reopen_study(genotypes, job) as study,
     ):
         tables, hotspots, counts = [], list[dict[str, Any]](), {}
         for group in study.groups():
-            rng, n_donors = np.random.default_rng([seed, group.number]), len(group.columns)
-            job.memory.require(80 * n_donors * len(group.fitted), "one group's network")
+            rng, n_donors = np.random.default_rng([seed, group.number]), len(group.donor_columns)
+            job.memory.require(80 * n_donors * len(group.fitted_genes), "one group's network")
             resamples = list(rng.integers(n_donors, size=(bootstrap, n_donors)))
             own = list[dict[str, Any]]()
             if method == "iv":
@@ -66,7 +66,7 @@ def build_network(
 
 
 def _table(group: StoredGroup, edges: Edges) -> "pa.Table":
-    ids, count = group.fitted["gene_id"].to_numpy(object), len(edges.target)
+    ids, count = group.fitted_genes["gene_id"].to_numpy(object), len(edges.target)
     columns: dict[str, Any] = {
         "group": [group.name] * count,
         "regulator": ids[edges.regulator],
@@ -90,7 +90,7 @@ def _table(group: StoredGroup, edges: Edges) -> "pa.Table":
 
 
 def _counts(group: StoredGroup, edges: Edges) -> dict[str, Any]:
-    names = group.fitted["gene_name"].to_numpy(object)
+    names = group.fitted_genes["gene_name"].to_numpy(object)
     return edges.record | {
         "n_edges": len(edges.target),
         "n_regulators": len(np.unique(edges.regulator)),

@@ -6,22 +6,22 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Floats, Indices, chunk_slices
 from eqtlnet.errors import InputError
 from eqtlnet.models.protocol import ScanFit
-from eqtlnet.networks.airqtl import CIS_LEVEL, exclusive_instruments, median_ratios
+from eqtlnet.networks.airqtl import CIS_THRESHOLD, exclusive_instruments, median_ratios
 from eqtlnet.networks.edges import Edges
-from eqtlnet.networks.genes import centred
+from eqtlnet.networks.genes import centre_dosages
 from eqtlnet.networks.signet import instruments as rules
-from eqtlnet.networks.signet.lasso import deal_folds
-from eqtlnet.networks.signet.stages import less_means, ridge_fits, signet_effects
+from eqtlnet.networks.signet.lasso import draw_folds
+from eqtlnet.networks.signet.stages import centre_rows, ridge_fits, signet_effects
 from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.results.tables.declaration import Table
 from eqtlnet.stats.ancestry import genotype_pcs
-from eqtlnet.stats.basis import orthonormal
-from eqtlnet.study.relatedness import Relatedness
+from eqtlnet.stats.linalg.basis import orthonormal
+from eqtlnet.study.population.relatedness import Relatedness
 from eqtlnet.workflow.reopening.stored_study import Region, StoredGroup
 
 _CUTOFFS = (0.8, 0.85, 0.9, 0.95, 0.98, 0.99, 1)
@@ -32,12 +32,14 @@ def airqtl_network(group: StoredGroup) -> Edges:
     study, record = group.study, group.study.results.scan_record
     if record["parameters"]["cis_only"]:
         raise InputError(f"{study.results.path}: --method airqtl needs a scan without --cis-only")
-    cis, trans = _pairs(group, Tables.cis, CIS_LEVEL), _pairs(group, Tables.trans, 1)
+    cis, trans = _pairs(group, Tables.cis, CIS_THRESHOLD), _pairs(group, Tables.trans, 1)
     instruments = exclusive_instruments(cis, record["groups"][group.number]["n_cis_tests"])
-    n_cis = group.windows.counts(study.index.loci[instruments["variant"].to_numpy(int)]).sum()
+    n_cis = group.windows.count_cis_genes(
+        study.variant_index.loci[instruments["variant"].to_numpy(int)]
+    ).sum()
 
     def kinds(variants: Indices) -> Indices:
-        x = centred(study.genotypes.dosages(variants)[:, group.columns]).round(6)
+        x = centre_dosages(study.genotypes.dosages(variants)[:, group.donor_columns]).round(6)
         first = x[np.arange(len(x)), (x != 0).argmax(axis=1)]
         return np.unique(x * np.sign(first)[:, None] + 0.0, axis=0, return_inverse=True)[1].ravel()
 
@@ -56,11 +58,11 @@ def _pairs(group: StoredGroup, table: Table, pvalue: float) -> pd.DataFrame:
     study, keys = group.study, ["variant_id", "pos", "ref", "alt"]
     rows = [("group", "=", group.name), ("pvalue", "<=", pvalue)]
     pairs = study.results.read(table, columns=["gene_id", *keys, "beta", "pvalue"], filters=rows)
-    numbers = study.genotypes.find(pairs["variant_id"].unique())[0]
+    numbers = study.genotypes.find_by_id(pairs["variant_id"].unique())[0]
     known = study.genotypes.label_frame(numbers)
     pairs = pairs.merge(known.assign(variant=numbers).drop_duplicates(keys), on=keys)
     return pairs[["variant", "beta", "pvalue"]].assign(
-        gene=pd.Index(group.fitted["gene_id"]).get_indexer(pairs["gene_id"])
+        gene=pd.Index(group.fitted_genes["gene_id"]).get_indexer(pairs["gene_id"])
     )
 
 
@@ -82,7 +84,7 @@ def signet_network(group: StoredGroup, resamples: list[Indices], rng: np.random.
     varies = np.all(
         [np.ptp(z[:, donors], axis=1) > 0 for donors in [np.arange(y.shape[1]), *resamples]], axis=0
     )
-    z, regulators, folds = z[varies], regulators[varies], deal_folds(y.shape[1], rng)
+    z, regulators, folds = z[varies], regulators[varies], draw_folds(y.shape[1], rng)
     record: dict[str, Any] = {"n_instruments": len(regulators)}
     if len(regulators) == 0:
         return Edges(regulators, regulators, {}, record=record)
@@ -119,11 +121,11 @@ def _phenotypes(group: StoredGroup) -> tuple[Floats, Floats]:
     covariates = np.delete(covariates, range(last - n_pcs, last), axis=1)
     means = np.where(np.isnan(means), np.nanmean(means, axis=1, keepdims=True), means)
     similarity = Relatedness(
-        study.genotypes, group.columns, study.chromosome_numbers, study.job.workers
-    ).sampled
+        study.genotypes, group.donor_columns, study.chromosome_numbers, study.job.workers
+    ).sampled_grm
     with_pcs = np.hstack([covariates, genotype_pcs(similarity, covariates, _SIGNET_PCS)])
     y, y_cis = (
-        less_means(means - means @ axes @ axes.T)
+        centre_rows(means - means @ axes @ axes.T)
         for axes in map(orthonormal, (covariates, with_pcs))
     )
     return y, y_cis
@@ -131,23 +133,23 @@ def _phenotypes(group: StoredGroup) -> tuple[Floats, Floats]:
 
 def _instruments(
     group: StoredGroup, y: Floats, rng: np.random.Generator
-) -> dict[int, list[rules.Candidate]]:
-    study, rows = group.study, list(group.fitted.itertuples())
+) -> dict[int, list[rules.CandidateInstrument]]:
+    study, rows = group.study, list(group.fitted_genes.itertuples())
     orders = rng.permuted(np.tile(np.arange(y.shape[1]), (rules.N_PERMUTATIONS, 1)), axis=1)
 
-    def of_gene(gene: int) -> list[rules.Candidate]:
-        variants = group.variants(rows[gene], Region(rules.FLANK, body=True))
-        x = study.genotypes.dosages(variants).take(group.columns, axis=1).astype(float)
+    def of_gene(gene: int) -> list[rules.CandidateInstrument]:
+        variants = group.variants(rows[gene], Region(rules.GENE_FLANK, body=True))
+        x = study.genotypes.dosages(variants).take(group.donor_columns, axis=1).astype(float)
         called = x >= 0
         is_major = (x * called).sum(axis=1) > called.sum(axis=1)
         x = (
             np.where(is_major[:, None], 2 - x, x) * called
         )  # a missing call counts as no minor allele
-        order = np.argsort(study.index.loci[variants], kind="stable")
-        order = order[x.sum(axis=1)[order] >= rules.FEWEST_MINOR_ALLELES]
-        return rules.candidates(x[order], variants[order], y[gene], orders)
+        order = np.argsort(study.variant_index.loci[variants], kind="stable")
+        order = order[x.sum(axis=1)[order] >= rules.MIN_MINOR_ALLELE_COUNT]
+        return rules.find_candidates(x[order], variants[order], y[gene], orders)
 
     parts = study.job.workers.run(
-        lambda part: [of_gene(k) for k in range(part.start, part.stop)], slices(len(rows), 64)
+        lambda part: [of_gene(k) for k in range(part.start, part.stop)], chunk_slices(len(rows), 64)
     )
-    return rules.top_three(dict(enumerate(own for part in parts for own in part)))
+    return rules.choose_instruments(dict(enumerate(own for part in parts for own in part)))

@@ -11,17 +11,17 @@ from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.finemapping.annotations import read_annotation
 from eqtlnet.execute.progress import Progress
 from eqtlnet.input_types import PathLike, TableLike, TablesLike
-from eqtlnet.io import regions
-from eqtlnet.io.columns import named_tables
-from eqtlnet.io.gene_lists import read_knockdowns, read_string
+from eqtlnet.io.annotations import regions
+from eqtlnet.io.annotations.gene_lists import read_knockdowns, read_string_links
+from eqtlnet.io.tables.columns import tables_by_name
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.contingency import fisher_test
-from eqtlnet.study.gene_names import GeneNames
-from eqtlnet.workflow.reopening.steps import step_on, with_qvalues
+from eqtlnet.study.matching.gene_names import GeneNames
+from eqtlnet.workflow.reopening.steps import later_step, with_qvalues
 
 _PAIR = ["regulator", "target"]
 # A kind of evidence, a regulator, the genes that it was tested on, those found, and any effects.
@@ -39,8 +39,8 @@ def validate_network(
     quiet: bool,
 ) -> Results:
     """Write ``support.parquet`` and ``validation.parquet``."""
-    with step_on(results) as step, Progress(quiet).step("Checking the network"):
-        edges, genes = step.stored.edges, step.stored.genes.query("status == 'ok'")
+    with later_step(results) as step, Progress(quiet).step("Checking the network"):
+        edges, genes = step.scan.edges, step.scan.genes.query("status == 'ok'")
         names, evidence = GeneNames(genes), list[Evidence]()
         if knockdowns is not None:
             evidence += _knockdowns(knockdowns, names)
@@ -75,7 +75,7 @@ def _supported(
     edges: pd.DataFrame, links: str | Path, info: str | Path | None, names: GeneNames
 ) -> pd.DataFrame:
     wanted, found, seen = edges[_PAIR].drop_duplicates().astype(object), [], set[str]()
-    for chunk in read_string(links, info):
+    for chunk in read_string_links(links, info):
         seen.update(chunk["first"].unique())
         chunk = chunk.assign(first=names.ids(chunk["first"]), second=names.ids(chunk["second"]))
         for order in (_PAIR, _PAIR[::-1]):
@@ -107,7 +107,7 @@ def _knockdowns(table: TableLike, names: GeneNames) -> Iterator[Evidence]:
 def _binding(
     tables: TablesLike | None, genes: pd.DataFrame, names: GeneNames, distance: int
 ) -> Iterator[Evidence]:
-    for name, table in named_tables(tables, "binding", regions.SUFFIXES).items():
+    for name, table in tables_by_name(tables, "binding", regions.SUFFIX_PATTERN).items():
         names.require_any([name], "--binding", "; name each file after its regulator")
         near = read_annotation(table, list(genes["chrom"].unique()), distance)(
             genes.assign(pos=genes["tss"])

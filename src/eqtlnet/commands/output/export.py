@@ -13,20 +13,20 @@ from eqtlnet.commands.output.export_coloc import coloc_tables
 from eqtlnet.commands.output.export_tables import VARIANT, GroupTables
 from eqtlnet.commands.output.options import ExportFormat
 from eqtlnet.errors import InputError
-from eqtlnet.exports import graphs, layouts
-from eqtlnet.exports.files import Files, Piece
 from eqtlnet.input_types import GenotypesLike, Names, PathLike
-from eqtlnet.io.states import JOINT
+from eqtlnet.io.export import graphs, layouts
+from eqtlnet.io.export.files import ExportChunk, ExportFolder
+from eqtlnet.io.states import JOINT_TEST
 from eqtlnet.options import refuse_unused
 from eqtlnet.plot import summaries
-from eqtlnet.results.outputs import filled
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage.outputs import filling_folder
 from eqtlnet.results.tables import (
     Tables,
 )
 from eqtlnet.settings import REPORTED_FDR, Settings
-from eqtlnet.study.covariates import listed_names
+from eqtlnet.study.joining.covariates import parse_names
 from eqtlnet.workflow.job import start_job
 from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
 
@@ -51,7 +51,7 @@ def export_results(
         f"is not read for --format {format}",
         genotypes=genotypes is not None and not reads_genotypes,
     )
-    results = Results.of(results).current()
+    results = Results.coerce(results).reopen()
     out = Path(out).expanduser()
     if format == "catalogue" and (build or "").lower() not in ("grch38", "hg38"):
         raise InputError(
@@ -59,19 +59,19 @@ def export_results(
         )
     if format != "tsv" and (format != "tensorqtl" or results.kind is not FolderKind.INTERACT):
         results.require(FolderKind.MAP, f"--format {format}")
-    names = listed_names(genes, pd.Index(results.genes["gene_id"]))
+    names = parse_names(genes, pd.Index(results.genes["gene_id"]))
     wanted = [summaries.gene_row(results, name, None)["gene_id"] for name in names] or None
     with (
         start_job(settings) as job,
-        filled(out) as draft,
+        filling_folder(out) as draft,
         job.progress.step("Exporting"),
         open_genotypes_of(results, genotypes, job)
         if format in _COUNTED
         else nullcontext() as opened,
     ):
-        files, numbers = Files(draft), results.analysed_groups
+        files, numbers = ExportFolder(draft), results.analysed_groups
         groups = (GroupTables(results, number, wanted, opened) for number in numbers)
-        pieces: Iterable[Piece]
+        pieces: Iterable[ExportChunk]
         if format == "tsv":
             pieces = _tsv(results, wanted)
         elif format == "mashr":
@@ -80,7 +80,9 @@ def export_results(
             pieces = coloc_tables(results, (wanted, ld, genotypes), files, job)
         else:
             pieces = (
-                k for own in groups for k in _BY_GROUP[format](own, files, files.stem(own.name))
+                k
+                for own in groups
+                for k in _BY_GROUP[format](own, files, files.safe_stem(own.name))
             )
         files.write(pieces, job.workers)
         if not any(draft.iterdir()):
@@ -90,7 +92,7 @@ def export_results(
     return sorted(path for path in out.rglob("*") if path.is_file())
 
 
-def _tsv(results: Results, wanted: list[str] | None) -> Iterator[Piece]:
+def _tsv(results: Results, wanted: list[str] | None) -> Iterator[ExportChunk]:
     for name in results.tables:
         table = results.dataset(name)
         target = f"{name.name}.tsv.gz" if name.is_long else f"{name.name}.tsv"
@@ -102,18 +104,18 @@ def _tsv(results: Results, wanted: list[str] | None) -> Iterator[Piece]:
             yield target, pa.table(batch)
 
 
-def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
+def _tensorqtl(tables: GroupTables, files: ExportFolder, stem: str) -> Iterator[ExportChunk]:
     record = tables.results.scan_record
     if record["command"] == "interact":
         if len(record["groups"][tables.number]["states"]) > 1:
             raise InputError("tensorQTL's tables have room for one state; use --format tsv")
-        parts = tables.parts(Tables.interactions, pc.field("state") == JOINT)
+        parts = tables.parts(Tables.interactions, pc.field("state") == JOINT_TEST)
         laid_out = layouts.tensorqtl_interactions
     else:
         parts, laid_out = tables.parts(Tables.cis), layouts.tensorqtl_pairs
     for part in parts:
         for chromosome, pairs in part.groupby("chrom"):
-            yield f"{stem}.cis_qtl_pairs.{files.stem(chromosome)}.parquet", laid_out(pairs)
+            yield f"{stem}.cis_qtl_pairs.{files.safe_stem(chromosome)}.parquet", laid_out(pairs)
     if record["command"] == "interact":
         return
     own = record["groups"][tables.number]
@@ -128,10 +130,10 @@ def _tensorqtl(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
         signals = signals.merge(tables.genes[["gene_id", "n_variants"]])
         yield f"{stem}.cis_independent_qtl.txt.gz", layouts.tensorqtl_genes(signals, None)
     if "finemap" in record:
-        yield f"{stem}.SuSiE_summary.parquet", layouts.tensorqtl_sets(tables.set_members())
+        yield f"{stem}.SuSiE_summary.parquet", layouts.tensorqtl_credible_sets(tables.set_members())
 
 
-def _catalogue(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
+def _catalogue(tables: GroupTables, files: ExportFolder, stem: str) -> Iterator[ExportChunk]:
     for part in tables.parts(Tables.cis):
         yield f"{stem}.all.tsv.gz", layouts.catalogue_pairs(part)
     yield f"{stem}.permuted.tsv.gz", layouts.catalogue_genes(tables.leads)
@@ -141,22 +143,22 @@ def _catalogue(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
         )
         members = members.merge(tests[["gene_id", *VARIANT, "beta", "se", "pvalue"]])
         window = tables.results.scan_record["finemap"]["window"]
-        yield f"{stem}.credible_sets.parquet", layouts.catalogue_sets(members, window)
+        yield f"{stem}.credible_sets.parquet", layouts.catalogue_credible_sets(members, window)
 
 
-def _smr(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
+def _smr(tables: GroupTables, files: ExportFolder, stem: str) -> Iterator[ExportChunk]:
     for part in tables.parts(Tables.cis):
         yield f"{stem}.query.txt", layouts.smr_pairs(part)
 
 
-def _locuszoom(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
+def _locuszoom(tables: GroupTables, files: ExportFolder, stem: str) -> Iterator[ExportChunk]:
     if len(ids := tables.chosen["gene_id"]):
         cis = tables.whole(Tables.cis, pc.field("gene_id").isin(ids.tolist()))
         for gene, pairs in cis.groupby("gene_id"):
-            yield f"{stem}/{files.stem(gene)}.tsv.gz", layouts.locuszoom_pairs(pairs)
+            yield f"{stem}/{files.safe_stem(gene)}.tsv.gz", layouts.locuszoom_pairs(pairs)
 
 
-def _graphml(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
+def _graphml(tables: GroupTables, files: ExportFolder, stem: str) -> Iterator[ExportChunk]:
     genes = tables.results.genes.query("group == @tables.name")[
         ["gene_id", "gene_name", "chrom", "tss"]
     ]
@@ -168,7 +170,7 @@ def _graphml(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
     yield from ()
 
 
-def _sif(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
+def _sif(tables: GroupTables, files: ExportFolder, stem: str) -> Iterator[ExportChunk]:
     edges = graphs.cytoscape_edges(tables.edges)
     yield f"{stem}.sif", edges.iloc[:, :3]
     yield f"{stem}.edges.tsv", edges
@@ -177,7 +179,7 @@ def _sif(tables: GroupTables, files: Files, stem: str) -> Iterator[Piece]:
 _BY_GROUP = {f.__name__[1:]: f for f in (_tensorqtl, _catalogue, _smr, _locuszoom, _graphml, _sif)}
 
 
-def _mashr(groups: list[GroupTables]) -> Iterator[Piece]:
+def _mashr(groups: list[GroupTables]) -> Iterator[ExportChunk]:
     """Pairs are drawn by a hash of their ids, so that every group gives the same ones."""
     if len(groups) < 2:
         raise InputError("mashr compares conditions, so it needs a scan made with --by")

@@ -6,34 +6,36 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from eqtlnet.exports.files import Files, Piece
 from eqtlnet.input_types import GenotypesLike
-from eqtlnet.networks.genes import centred, unit_rows
+from eqtlnet.io.export.files import ExportChunk, ExportFolder
+from eqtlnet.networks.genes import centre_dosages, unit_rows
 from eqtlnet.results.results import Results
-from eqtlnet.stats.colocalisation import QUANTITATIVE_SD, log_bayes_factors
+from eqtlnet.stats.colocalisation import QUANTITATIVE_PRIOR_SD, log_bayes_factors
 from eqtlnet.workflow.job import Job
-from eqtlnet.workflow.reopening.stored_study import OpenGene, reopened
+from eqtlnet.workflow.reopening.stored_study import StoredGene, reopen_study
 
 
 def coloc_tables(
     results: Results,
     options: tuple[list[str] | None, bool, GenotypesLike | None],
-    files: Files,
+    files: ExportFolder,
     job: Job,
-) -> Iterator[Piece]:
+) -> Iterator[ExportChunk]:
     wanted, ld, genotypes = options
-    with reopened(results, genotypes, job) as study:
+    with reopen_study(results, genotypes, job) as study:
         for group in study.groups():
             genes = (
-                group.egenes if wanted is None else group.genes[group.genes["gene_id"].isin(wanted)]
+                group.egenes
+                if wanted is None
+                else group.cis_genes[group.cis_genes["gene_id"].isin(wanted)]
             )
-            opened = map(group.open, genes.itertuples())
+            opened = map(group.open_gene, genes.itertuples())
             for gene, found in job.workers.stream(partial(_tables, ld=ld), opened):
                 for suffix, table in found.items():
-                    yield f"{files.stem(group.name)}/{files.stem(gene)}.{suffix}", table
+                    yield f"{files.safe_stem(group.name)}/{files.safe_stem(gene)}.{suffix}", table
 
 
-def _tables(gene: OpenGene, ld: bool) -> tuple[str, dict[str, pd.DataFrame]]:
+def _tables(gene: StoredGene, ld: bool) -> tuple[str, dict[str, pd.DataFrame]]:
     locus, source = gene.locus, gene.group.study.genotypes
     (beta, se), labels = locus.effects(), source.label_frame(locus.variants)
     ids = labels["variant_id"].astype(object)
@@ -43,13 +45,13 @@ def _tables(gene: OpenGene, ld: bool) -> tuple[str, dict[str, pd.DataFrame]]:
     columns |= {"type": "quant", "N": len(gene.donors), "MAF": np.minimum(locus.af, 1 - locus.af)}
     columns |= {"sdY": gene.scores.sd} | {name: labels[name] for name in ("chrom", "ref", "alt")}
     for number, signal in enumerate(gene.signals(), 1):
-        own, factors = signal.given_others.locus, np.zeros(len(ids))
+        own, factors = signal.conditional.locus, np.zeros(len(ids))
         factors[locus.variants.searchsorted(own.variants)] = log_bayes_factors(
-            *own.effects(), QUANTITATIVE_SD * gene.scores.sd
+            *own.effects(), QUANTITATIVE_PRIOR_SD * gene.scores.sd
         )
         columns[f"lbf_variable{number}"] = factors
     found = {"tsv": pd.DataFrame(columns)}
     if ld:
-        x = unit_rows(centred(source.dosages(locus.variants).take(gene.donors, axis=1)))
+        x = unit_rows(centre_dosages(source.dosages(locus.variants).take(gene.donors, axis=1)))
         found["ld.tsv.gz"] = pd.DataFrame((x @ x.T).round(4).astype(np.float32), columns=ids)
     return gene.row.gene_id, found

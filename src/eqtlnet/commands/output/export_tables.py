@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from eqtlnet.arrays import slices
-from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.arrays import chunk_slices
+from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
@@ -99,7 +99,7 @@ class GroupTables:
         assert self._genotypes is not None
         (genotypes, samples), parts = self._genotypes, []
         columns = samples.get_indexer(IndividualData(self.results.path).donor_ids(self.number))
-        for part in slices(genotypes.n_variants, _COUNTED_AT_ONCE):
+        for part in chunk_slices(genotypes.n_variants, _COUNTED_AT_ONCE):
             calls = (
                 genotypes.dosages(np.arange(part.start, part.stop)).take(columns, axis=1).round()
             )

@@ -14,23 +14,23 @@ import pandas as pd
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.output.options import GENES_DRAWN
 from eqtlnet.errors import InputError
-from eqtlnet.execute.files import replacing
+from eqtlnet.execute.files import atomic_write
 from eqtlnet.html_report.account import account
 from eqtlnet.html_report.explorer_data import MOST_EDGES, network_data
 from eqtlnet.html_report.methods import methods
-from eqtlnet.html_report.render import columns_of, render
+from eqtlnet.html_report.render import render, script_columns
 from eqtlnet.input_types import GenotypesLike, Names
 from eqtlnet.networks.graph import node_table
 from eqtlnet.plot import figures, gene_panels, summaries
 from eqtlnet.plot.style import saved
-from eqtlnet.results import folder, layout, manifest
-from eqtlnet.results.private import held
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage import folder, layout, manifest
+from eqtlnet.results.storage.private import locked_private_folder
 from eqtlnet.settings import REPORTED_FDR, Settings
-from eqtlnet.study.covariates import listed_names
+from eqtlnet.study.joining.covariates import parse_names
 from eqtlnet.workflow.job import Job, start_job
-from eqtlnet.workflow.reopening.stored_study import reopened
+from eqtlnet.workflow.reopening.stored_study import reopen_study
 
 _MOST_ROWS, _MOST_MAPS = 150_000, 6
 _GENE_COLUMNS = "group gene_name gene_id chrom tss variant_id af beta pvalue mlog10p qvalue"
@@ -50,13 +50,13 @@ def write_report(
     genotypes: GenotypesLike | None = None,
 ) -> Results:
     """Write ``report.html`` into the results folder."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     results.require_scan("a report")
-    with held(results.path), start_job(settings) as job:
-        stored = results.current()
+    with locked_private_folder(results.path), start_job(settings) as job:
+        stored = results.reopen()
         if stored.kind is FolderKind.INTERACT:
             interacting = stored
-        states = None if interacting is None else Results.of(interacting)
+        states = None if interacting is None else Results.coerce(interacting)
         if states is not None:
             states.require(FolderKind.INTERACT, "--interacting")
         chosen, (paragraph, references) = _chosen(stored, genes, top), methods(stored.scan_record)
@@ -76,7 +76,7 @@ def write_report(
             text |= {"title": stored.name, "methods": paragraph, "references": references}
             data = {"genes": _gene_table(stored), "networks": _networks(stored)}
             page = render(text | {"is_report": True, "has_network": bool(data["networks"])}, data)
-        with replacing(stored.path / layout.REPORT) as draft:
+        with atomic_write(stored.path / layout.REPORT) as draft:
             draft.write_text(page, "utf-8")
             if keeps_earlier:
                 (stored.path / layout.REPORT).rename(stored.path / _EARLIER_REPORT)
@@ -153,7 +153,7 @@ def _chosen(results: Results, genes: str | list[str] | None, top: int) -> pd.Dat
     """Return the named genes, and then the strongest, with each group taking its turn."""
     named = [
         summaries.gene_row(results, gene, None).name
-        for gene in listed_names(genes, pd.Index(results.genes["gene_id"]))
+        for gene in parse_names(genes, pd.Index(results.genes["gene_id"]))
     ]
     strong = results.genes.query(f"qvalue <= {REPORTED_FDR}").sort_values(
         "mlog10p", ascending=False, kind="stable"
@@ -167,10 +167,10 @@ def _draw_loci(cards: Cards, results: Results, genotypes: GenotypesLike | None, 
     """Add each gene's locus and, for a scan, its expression by genotype."""
     if results.record["parameters"].get("method", "slopes") != "slopes":
         return
-    with reopened(results, genotypes, job) as study:
+    with reopen_study(results, genotypes, job) as study:
         for group in study.groups([card["group"] for card in cards.values()]):
-            for row in group.genes[group.genes.index.isin(cards)].itertuples():
-                gene = group.open(row)
+            for row in group.cis_genes[group.cis_genes.index.isin(cards)].itertuples():
+                gene = group.open_gene(row)
                 if len(gene.locus.variants) == 0:
                     continue
                 gene_row = results.genes.loc[row.Index]
@@ -205,7 +205,7 @@ def _gene_table(results: Results) -> dict[str, Any]:
     if "finemap" in results.record:
         sets = results.credible_sets.groupby(["group", "gene_id"]).size().rename("n_sets")
         table = table.join(sets, on=["group", "gene_id"])
-    return {"n_rows": len(genes), "columns": columns_of(table)}
+    return {"n_rows": len(genes), "columns": script_columns(table)}
 
 
 def _networks(results: Results) -> list[dict[str, Any]]:

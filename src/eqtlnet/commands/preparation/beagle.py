@@ -11,7 +11,7 @@ import psutil
 
 from eqtlnet.errors import InputError
 from eqtlnet.execute.memory import MemoryPlan
-from eqtlnet.io.text import existing_file
+from eqtlnet.io.tables.text import existing_file
 
 _FAILURE = re.compile(r"Exception\b|Error\b|ERROR")
 _HEAP_SHARE = 0.75  # of the cap; the rest is for Java itself, and for this process

@@ -10,29 +10,29 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from eqtlnet.arrays import Array, slices
-from eqtlnet.errors import InputError, examples
+from eqtlnet.arrays import Array, chunk_slices
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import GenotypesLike, PathLike, TableLike
-from eqtlnet.io.chromosomes import is_autosome, same_chromosomes
-from eqtlnet.io.cohort_files import write_plink
-from eqtlnet.io.columns import require_unique
+from eqtlnet.io.chromosomes import is_autosome, match_chromosomes
+from eqtlnet.io.cohort_writer import write_plink
 from eqtlnet.io.expression import open_expression
 from eqtlnet.io.genes import NO_STRAND, read_genes
+from eqtlnet.io.genotypes.base import GenotypeFile
 from eqtlnet.io.genotypes.formats import open_genotypes
-from eqtlnet.io.genotypes.source import GenotypeFile
+from eqtlnet.io.tables.columns import require_unique
 from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.plot.pcs import save_pc_plot
-from eqtlnet.results.outputs import filled
-from eqtlnet.results.summary import left_out
+from eqtlnet.results.storage.outputs import filling_folder
+from eqtlnet.results.summary import exclusion_lines
 from eqtlnet.settings import Settings
-from eqtlnet.study import recipes
-from eqtlnet.study.genes import place_genes
-from eqtlnet.study.genotype_quality import (
+from eqtlnet.study.matching.genes import annotate_genes
+from eqtlnet.study.preparation import recipes
+from eqtlnet.study.preparation.genotype_quality import (
     GenotypeFilters,
-    are_outliers,
+    find_ancestry_outliers,
+    ld_pruned_grm,
     principal_components,
-    pruned_similarity,
 )
 from eqtlnet.workflow.job import Job, start_job
 
@@ -57,7 +57,9 @@ class Prepared:
         flags = " ".join(f"--{name} {path}" for name, path in self.inputs.items())
         plot = self.inputs["genes"].with_name("pcs.png")
         advice = f"Choose --genotype-pcs from {plot}, or leave it to map, with these inputs:"
-        return "\n".join([*left_out(self.record["removed"], "samples", ""), kept, advice, flags])
+        return "\n".join(
+            [*exclusion_lines(self.record["removed"], "samples", ""), kept, advice, flags]
+        )
 
 
 def prepare_bulk(
@@ -75,16 +77,21 @@ def prepare_bulk(
 ) -> Prepared:
     """Write filtered genotypes, normalised expression and the genes' positions into ``out``."""
     out, file, removed = Path(out).expanduser(), open_genotypes(genotypes), Removed()
-    with start_job(settings) as job, filled(out) as draft:
+    with start_job(settings) as job, filling_folder(out) as draft:
         with job.progress.step("Reading"):
             positions, counts = read_genes(genes), _counts(expression, recipe, file, removed)
         with job.progress.step("Filtering genotypes"):
             filters = GenotypeFilters(settings.max_missing, hwe, min_mac)
             donors = _genotypes(
-                file, counts.columns.map(recipes.donor_of), (filters, recipe), draft, job, removed
+                file,
+                counts.columns.map(recipes.donor_id_of_sample),
+                (filters, recipe),
+                draft,
+                job,
+                removed,
             )
         with job.progress.step("Normalising"):
-            counts = counts.loc[:, counts.columns.map(recipes.donor_of).isin(donors)]
+            counts = counts.loc[:, counts.columns.map(recipes.donor_id_of_sample).isin(donors)]
             if tpm is None:
                 values, removed["genes"] = recipes.tcga_recipe(counts)
             else:
@@ -92,12 +99,12 @@ def prepare_bulk(
                     counts, _like(tpm, counts), job.workers
                 )
             placed = _genes(
-                place_genes(values.index, positions, "--genes"),
+                annotate_genes(values.index, positions, "--genes"),
                 recipe,
                 chromosomes,
                 removed["genes"],
             )
-        values = values.iloc[placed.index].rename(columns=recipes.donor_of)[donors]
+        values = values.iloc[placed.index].rename(columns=recipes.donor_id_of_sample)[donors]
         values.rename_axis("gene_id").to_csv(
             draft / _FILES["expression"], sep="\t", float_format="%.7g"
         )
@@ -134,8 +141,10 @@ def _counts(table: TableLike, recipe: str, file: GenotypeFile, removed: Removed)
         values, removed["samples"] = recipes.tcga_counts(values)
     elif not are_whole:
         raise InputError(f"{source}: --recipe gtex takes read counts, and these are not whole")
-    samples = recipes.one_per_donor(values.columns, source, tumours=recipe == "tcga")
-    genotyped = samples[samples.map(recipes.donor_of).isin(file.samples.map(recipes.donor_of))]
+    samples = recipes.one_sample_per_donor(values.columns, source, is_tumour_study=recipe == "tcga")
+    genotyped = samples[
+        samples.map(recipes.donor_id_of_sample).isin(file.samples.map(recipes.donor_id_of_sample))
+    ]
     removed["samples"] |= {
         "not_a_first_tumour": values.shape[1] - len(samples),
         "no_genotypes": len(samples) - len(genotyped),
@@ -143,7 +152,7 @@ def _counts(table: TableLike, recipe: str, file: GenotypeFile, removed: Removed)
     if len(genotyped) < MIN_DONORS:
         raise InputError(
             f"{source}: only {len(genotyped)} samples pass the filters and are of donors in "
-            f"{file.source} ({examples(file.samples)}), and a scan needs {MIN_DONORS}"
+            f"{file.source} ({quote_examples(file.samples)}), and a scan needs {MIN_DONORS}"
         )
     return values[genotyped]
 
@@ -152,7 +161,7 @@ def _like(tpm: TableLike, counts: pd.DataFrame) -> pd.DataFrame:
     source, values = _table(tpm)
     for ours, theirs in zip(counts.axes, values.axes, strict=True):
         if len(absent := ours.difference(theirs)):
-            raise InputError(f"{source}: lacks {examples(absent)}, which the counts have")
+            raise InputError(f"{source}: lacks {quote_examples(absent)}, which the counts have")
     return values.loc[counts.index, counts.columns]
 
 
@@ -168,7 +177,7 @@ def _genes(
         )
     if chromosomes:
         failing["other_chromosome"] = (
-            same_chromosomes(placed["chrom"].fillna("").tolist(), list(map(str, chromosomes))) < 0
+            match_chromosomes(placed["chrom"].fillna("").tolist(), list(map(str, chromosomes))) < 0
         )
     kept = np.ones(len(placed), bool)
     for reason, genes in failing.items():
@@ -189,14 +198,14 @@ def _genotypes(
     removed: Removed,
 ) -> pd.Index:
     """Write hard calls and PCs, and return the donors that are kept."""
-    (filters, recipe), ids = rules, file.samples.map(recipes.donor_of)
+    (filters, recipe), ids = rules, file.samples.map(recipes.donor_id_of_sample)
     places = np.flatnonzero(ids.isin(wanted) & ~ids.duplicated())
     with Scratch(job.memory.genotypes, out) as scratch:
         loaded = file.load(places, scratch, lambda _: None)
         job.memory.require((3 * len(places) + 200) * loaded.n_variants, "the genotypes")
         rows = np.arange(loaded.n_variants)
         variants, calls = loaded.label_frame(rows), np.empty((len(rows), len(places)), np.int8)
-        for part in slices(len(rows), 4096):
+        for part in chunk_slices(len(rows), 4096):
             calls[part] = loaded.dosages(rows[part]).round()
     on_autosome = (
         variants["chrom"]
@@ -204,7 +213,7 @@ def _genotypes(
         .to_numpy(bool)
     )
     kept, donors, removed["variants"] = filters.apply(calls, variants, on_autosome)
-    removed["variants"] = dict(loaded.left_out + Counter(removed["variants"]))
+    removed["variants"] = dict(loaded.exclusion_counts + Counter(removed["variants"]))
     removed["donors"] = {"missing_calls": int((~donors).sum())}
     if not kept.any() or donors.sum() < MIN_DONORS:
         raise InputError(
@@ -213,12 +222,12 @@ def _genotypes(
     in_order = (
         variants[kept & (on_autosome | ~on_autosome.any())].sort_values(["chrom", "pos"]).index
     )
-    similarity = pruned_similarity(calls[in_order].compress(donors, axis=1))
+    similarity = ld_pruned_grm(calls[in_order].compress(donors, axis=1))
     typical = np.ones(donors.sum(), bool)
     if not similarity.any():
         raise InputError(f"{file.source}: has no common variant to compute PCs from")
     if recipe == "tcga":
-        typical = ~are_outliers(similarity)
+        typical = ~find_ancestry_outliers(similarity)
     removed["donors"]["outlying_ancestry"], donors[donors] = int((~typical).sum()), typical
     pcs, shares = principal_components(similarity[np.ix_(typical, typical)], _PCS)
     names = ids[places[donors]]

@@ -4,11 +4,11 @@
 """
 
 from eqtlnet.io.expression.anndata import read_annotations, read_element
-from eqtlnet.io.expression.base import Annotations, Expression
+from eqtlnet.io.expression.base import CellAnnotations, Expression
 from eqtlnet.io.expression.formats import open_expression
 
 __all__ = [
-    "Annotations",
+    "CellAnnotations",
     "Expression",
     "ExpressionLike",
     "open_expression",

@@ -10,12 +10,12 @@ import pandas as pd
 
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
-from eqtlnet.io.airqtl import number_rows, read_labels, read_places, read_positions
+from eqtlnet.io.airqtl import read_indices, read_labels, read_matrix_blocks, read_positions
 from eqtlnet.io.expression.base import Expression
 from eqtlnet.io.expression.blocks import Block, matrix_blocks
 from eqtlnet.io.expression.matrix_market import matrix_market_blocks
-from eqtlnet.io.genes import gene_table
-from eqtlnet.io.text import MISSING, existing_file, text_lines
+from eqtlnet.io.genes import parse_gene_table
+from eqtlnet.io.tables.text import MISSING_SPELLINGS, existing_file, text_lines
 
 
 class _CovariateFile(NamedTuple):
@@ -52,7 +52,7 @@ def open_airqtl(folder: Path) -> Expression:
     gene_ids = read_labels(folder, "dime")
     n_cells = len(cell_ids)
     n_genes = len(gene_ids)
-    donor_index = read_places(folder, "dd", n_cells, len(donor_ids))
+    donor_index = read_indices(folder, "dd", n_cells, len(donor_ids))
     covariates = _read_covariates(folder, donor_index, len(donor_ids))
     matrix_path = folder / _SPARSE_MATRIX_FILE
     if matrix_path.exists():
@@ -68,7 +68,7 @@ def open_airqtl(folder: Path) -> Expression:
         blocks=blocks,
         paths=[matrix_path, *metadata_paths],
         covariates=list(covariates),
-        positions=_read_gene_positions(folder),
+        gene_positions=_read_gene_positions(folder),
     )
 
 
@@ -77,7 +77,7 @@ def _read_gene_positions(folder: Path) -> pd.DataFrame | None:
     path = folder / _GENE_FILE
     if not path.exists():
         return None
-    return gene_table(read_positions(folder, "dmeta_e", "gene_id"), str(path), first_base=1)
+    return parse_gene_table(read_positions(folder, "dmeta_e", "gene_id"), str(path), first_base=1)
 
 
 def _read_covariates(folder: Path, donor_index: Indices, n_donors: int) -> dict[str, Any]:
@@ -112,14 +112,14 @@ def _read_covariate_table(path: Path, n_rows: int) -> pd.DataFrame:
             f"{path}: must have a header of distinct names, and {n_rows:,} rows as wide"
         )
     table = pd.DataFrame(rows[1:], columns=header, dtype=object)
-    return table.mask(table.isin(MISSING))
+    return table.mask(table.isin(MISSING_SPELLINGS))
 
 
 def _dense_blocks(path: Path, n_cells: int, n_genes: int) -> Iterator[Block]:
     """Stream a text matrix of genes by cells, which has no labels."""
     shape_error = InputError(f"{path}: must have {n_genes:,} rows of genes, by {n_cells:,} cells")
     first_gene = 0
-    for chunk in number_rows(path):
+    for chunk in read_matrix_blocks(path):
         if first_gene + len(chunk) > n_genes or chunk.shape[1] != n_cells:
             raise shape_error
         for block in matrix_blocks(chunk.T, str(path)):

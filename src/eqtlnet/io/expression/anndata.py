@@ -12,11 +12,11 @@ from typing import Any
 
 import pandas as pd
 
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import ExpressionLike
-from eqtlnet.io.columns import as_ids
-from eqtlnet.io.expression.base import Annotations, Expression
+from eqtlnet.io.expression.base import CellAnnotations, Expression
 from eqtlnet.io.expression.blocks import Block, matrix_blocks, open_store
+from eqtlnet.io.tables.columns import as_ids
 
 _EXPRESSION_MODALITIES = ("rna", "gex", "gene expression")
 _OBJECT_SOURCE = "expression"  # what messages call an object, which has no file name
@@ -37,13 +37,13 @@ def read_element(path: Path, key: str) -> Any:
         return read_elem(store[key])
 
 
-def read_annotations(data: ExpressionLike) -> Annotations:
+def read_annotations(data: ExpressionLike) -> CellAnnotations:
     """Read the ``obs`` and list the ``obsm`` of an AnnData store or object."""
     if isinstance(data, str | Path):
         return _read_store_annotations(Path(data).expanduser(), prefix="")
     adata: Any = data
     embeddings = {name: partial(adata.obsm.get, name) for name in adata.obsm}
-    return Annotations(_OBJECT_SOURCE, adata.obs, embeddings)
+    return CellAnnotations(_OBJECT_SOURCE, adata.obs, embeddings)
 
 
 def open_anndata_object(adata: Any, layer: str | None) -> Expression:
@@ -126,7 +126,7 @@ def _stored_blocks(path: Path, key: str) -> Iterator[Block]:
         yield from matrix_blocks(store[key], str(path))
 
 
-def _read_store_annotations(path: Path, prefix: str) -> Annotations:
+def _read_store_annotations(path: Path, prefix: str) -> CellAnnotations:
     """Read the ``obs`` and list the ``obsm`` that a store has under ``prefix``."""
     with open_store(path) as store:
         names = _list_group(store, f"{prefix}obsm")
@@ -134,7 +134,7 @@ def _read_store_annotations(path: Path, prefix: str) -> Annotations:
     if not isinstance(cells, pd.DataFrame):
         raise InputError(f"{path}: its obs is not a table; save it again with anndata")
     embeddings = {name: partial(read_element, path, f"{prefix}obsm/{name}") for name in names}
-    return Annotations(str(path), cells, embeddings)
+    return CellAnnotations(str(path), cells, embeddings)
 
 
 def _list_group(store: Any, key: str) -> list[str]:
@@ -145,7 +145,7 @@ def _choose_layer(layer: str | None, layers: Collection[str], source: str) -> st
     """Return the layer that was asked for, or ``X``, after checking that it exists."""
     name = layer or "X"
     if name not in layers:
-        choices = examples(layers, _N_LISTED_CHOICES)
+        choices = quote_examples(layers, _N_LISTED_CHOICES)
         raise InputError(f"{source}: has no {name!r}; --layer can be {choices}")
     return name
 
@@ -165,7 +165,7 @@ def _choose_modality(
     if len(candidates) > 1:
         candidates = [name for name in candidates if name.lower() in _EXPRESSION_MODALITIES]
     if len(candidates) != 1:
-        choices = examples(modalities, _N_LISTED_CHOICES)
+        choices = quote_examples(modalities, _N_LISTED_CHOICES)
         raise InputError(f"{source}: name one of its modalities in --layer: {choices}")
     return candidates[0], layer
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Array
-from eqtlnet.expression.scale import are_whole
+from eqtlnet.expression.value_scale import are_whole_counts
 from eqtlnet.io.expression.blocks import BlockReader
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ _PLOT_EMBEDDINGS = ("X_umap", "X_tsne", "X_draw_graph_fa", "spatial")
 
 
 @dataclass(frozen=True)
-class Annotations:
+class CellAnnotations:
     """What an AnnData records about its cells, without the expression matrix.
 
     Attributes
@@ -78,22 +78,22 @@ class Expression:
     paths: Sequence[Path] = ()
     is_table: bool = False
     covariates: Sequence[str] = ()
-    positions: pd.DataFrame | None = None
+    gene_positions: pd.DataFrame | None = None
     layers: Mapping[str, BlockReader] = field(default_factory=dict)
     embeddings: Mapping[str, Callable[[], Any]] = field(default_factory=dict)
     ambiguous_rows: Sequence[int] = ()
 
     @cached_property
-    def maps(self) -> dict[str, Array]:
+    def plot_embeddings(self) -> dict[str, Array]:
         """The embeddings on which cells are usually plotted, such as UMAP, by key of ``obsm``."""
         names = [name for name in _PLOT_EMBEDDINGS if name in self.embeddings]
         return {name: np.asarray(self.embeddings[name]()) for name in names}
 
-    def layers_of_counts(self) -> list[str]:
+    def find_count_layers(self) -> list[str]:
         """Return the names of the other layers whose first block looks like counts."""
         names = []
         for name, read_blocks in self.layers.items():
             first_block = next(read_blocks(), None)
-            if first_block is not None and are_whole(first_block.values.data):
+            if first_block is not None and are_whole_counts(first_block.values.data):
                 names.append(name)
         return names

@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from eqtlnet.arrays import Array, offsets_of, slices, slices_by_weight
+from eqtlnet.arrays import Array, chunk_slices, offsets_from_sizes, weighted_chunk_slices
 from eqtlnet.errors import InputError
-from eqtlnet.io.text import existing_file
+from eqtlnet.io.tables.text import existing_file
 
 _VALUES_PER_BLOCK = 1 << 21
 _MAX_CAUSE_LENGTH = 200  # characters of a library's error that a message quotes
@@ -78,7 +78,7 @@ def matrix_blocks(matrix: Any, source: str) -> Iterator[Block]:
         )
     elif hasattr(matrix, "shape"):
         cells_per_block = _VALUES_PER_BLOCK // max(1, matrix.shape[1])
-        for cells in slices(matrix.shape[0], cells_per_block):
+        for cells in chunk_slices(matrix.shape[0], cells_per_block):
             yield Block(cells.start, 0, _dense_to_csr(_as_numeric(matrix[cells], source)))
     else:
         yield from _sparse_group_blocks(matrix, source)
@@ -101,7 +101,7 @@ def compressed_blocks(
         raise damage_error
     if indptr[-1] > min(indices.shape[0], data.shape[0]):
         raise damage_error
-    for major in slices_by_weight(indptr, _VALUES_PER_BLOCK):
+    for major in weighted_chunk_slices(indptr, _VALUES_PER_BLOCK):
         entries = slice(indptr[major.start], indptr[major.stop])
         block_indices = np.asarray(indices[entries])
         if len(block_indices) and not 0 <= block_indices.min() <= block_indices.max() < n_minor:
@@ -147,5 +147,5 @@ def _dense_to_csr(values: Array) -> sparse.csr_array:
     """Convert a dense block to CSR directly, without going through coordinates as SciPy does."""
     is_nonzero = values != 0
     columns = np.broadcast_to(np.arange(values.shape[1], dtype=np.int32), values.shape)
-    indptr = offsets_of(is_nonzero.sum(axis=1)).astype(np.int32)
+    indptr = offsets_from_sizes(is_nonzero.sum(axis=1)).astype(np.int32)
     return sparse.csr_array((values[is_nonzero], columns[is_nonzero], indptr), shape=values.shape)

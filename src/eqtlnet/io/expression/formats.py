@@ -6,13 +6,13 @@ import pandas as pd
 
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import ExpressionLike
-from eqtlnet.io.airqtl import airqtl_folder
+from eqtlnet.io.airqtl import find_airqtl_folder
 from eqtlnet.io.expression.airqtl import open_airqtl
 from eqtlnet.io.expression.anndata import is_anndata_store, open_anndata_object, open_anndata_store
 from eqtlnet.io.expression.base import Expression
 from eqtlnet.io.expression.table import open_table
 from eqtlnet.io.expression.tenx import open_tenx_hdf5, open_tenx_matrix_market
-from eqtlnet.io.text import existing_file
+from eqtlnet.io.tables.text import existing_file
 
 # Known formats that have no reader. They get a clear message, in place of a failure as a table.
 _UNSUPPORTED_SUFFIXES = (".loom", ".rds", ".rdata", ".h5seurat", ".qs")
@@ -49,7 +49,7 @@ def open_expression(
 
 def _open_single_matrix(path: Path, known_samples: pd.Index) -> Expression:
     """Open a file or folder in a format that has no layers. One of no known format is a table."""
-    folder = airqtl_folder(path)
+    folder = find_airqtl_folder(path)
     if folder is not None:
         return open_airqtl(folder)
     if path.is_dir() or ".mtx" in path.suffixes[-2:]:

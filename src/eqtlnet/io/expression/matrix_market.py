@@ -14,7 +14,7 @@ from scipy import sparse
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.io.expression.blocks import Block
-from eqtlnet.io.text import TextTable, line_chunks, numeric_matrix
+from eqtlnet.io.tables.text import TextTable, line_chunks, numeric_matrix
 
 _BANNER = rb"(?i)%%MatrixMarket +matrix +coordinate +(integer|real|unsigned-integer) +general"
 
@@ -58,10 +58,10 @@ def _numeric_chunks(path: Path) -> Iterator[Floats]:
         raise InputError(
             f"{path}: is not a general matrix of numbers in Matrix Market's coordinates"
         )
-    table = TextTable(path, header=False, skipped=("%",))
+    table = TextTable(path, has_header=False, comment_prefixes=("%",))
     if len(table.columns) != 3:
         raise InputError(f"{path}: its lines must have a row, a column and a value")
-    return map(numeric_matrix, table.chunks(numeric=range(3)))
+    return map(numeric_matrix, table.chunks(float_columns=range(3)))
 
 
 def _block(cells: Indices, genes: Indices, values: Floats, n_genes: int) -> Block:

@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from eqtlnet.arrays import Floats
-from eqtlnet.io.columns import (
+from eqtlnet.io.expression.base import Expression
+from eqtlnet.io.expression.blocks import matrix_blocks
+from eqtlnet.io.genes import parse_bed_genes, parse_gene_table
+from eqtlnet.io.tables.columns import (
     as_ids,
     find_column,
-    frame_numbers,
     is_parquet,
+    parse_floats,
     read_frame,
     require_unique,
 )
-from eqtlnet.io.expression.base import Expression
-from eqtlnet.io.expression.blocks import matrix_blocks
-from eqtlnet.io.genes import bed_genes, gene_table
-from eqtlnet.io.text import MISSING, TextTable, numeric_matrix
+from eqtlnet.io.tables.text import MISSING_SPELLINGS, TextTable, numeric_matrix
 
 _GENE_ANNOTATIONS = ("gene_name", "chrom", "start", "end", "strand", "gene_type", "tss")
 _N_FASTQTL_LABELS = 4  # chromosome, start, end and gene id
@@ -71,7 +71,7 @@ def open_table(table: Path | pd.DataFrame, known_samples: pd.Index) -> Expressio
         blocks=lambda: matrix_blocks(samples_by_genes, source),
         paths=[] if isinstance(table, pd.DataFrame) else [table],
         is_table=True,
-        positions=positions,
+        gene_positions=positions,
     )
 
 
@@ -84,7 +84,7 @@ def _read_and_split(table: Path | pd.DataFrame, known_samples: pd.Index) -> _Spl
         label_columns = _find_label_columns(header, first_rows)
         value_columns = _find_value_columns(header, first_rows, label_columns, known_samples)
         labels = frame.iloc[:, label_columns]
-        values = frame_numbers(frame.iloc[:, value_columns], source)
+        values = parse_floats(frame.iloc[:, value_columns], source)
     else:
         text = TextTable(table)
         source = str(text.path)
@@ -102,12 +102,12 @@ def _gene_positions(table: _SplitTable) -> pd.DataFrame | None:
     """Return the table of genes that the labels give, or None if they hold no positions."""
     labels = table.labels
     if table.is_bed:
-        return bed_genes(labels, table.source)
+        return parse_bed_genes(labels, table.source)
     if ".bed" in Path(table.source).suffixes and labels.shape[1] == _N_FASTQTL_LABELS:
         # tensorQTL saves its data frames with the id, which is their index, before the position.
-        return bed_genes(labels.iloc[:, [1, 2, 3, 0]], table.source)
+        return parse_bed_genes(labels.iloc[:, [1, 2, 3, 0]], table.source)
     if all(find_column(labels.columns, name) is not None for name in ("chrom", "start")):
-        return gene_table(labels, table.source, first_base=1)
+        return parse_gene_table(labels, table.source, first_base=1)
     return None
 
 
@@ -151,7 +151,7 @@ def _is_text(first_rows: Any, column: int) -> bool:
     """Tell whether a column's first rows hold words and nothing else, as remarks would."""
     has_word = False
     for row in first_rows:
-        if column >= len(row) or row[column] in MISSING:
+        if column >= len(row) or row[column] in MISSING_SPELLINGS:
             continue
         if not isinstance(row[column], str) or not _WORD.match(row[column]):
             return False

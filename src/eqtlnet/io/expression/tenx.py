@@ -13,11 +13,11 @@ import pandas as pd
 
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
-from eqtlnet.io.columns import as_ids
 from eqtlnet.io.expression.base import Expression
 from eqtlnet.io.expression.blocks import Block, BlockReader, compressed_blocks, open_store
 from eqtlnet.io.expression.matrix_market import matrix_market_blocks
-from eqtlnet.io.text import existing_file, text_lines
+from eqtlnet.io.tables.columns import as_ids
+from eqtlnet.io.tables.text import existing_file, text_lines
 
 _GENE_FEATURE_TYPE = "Gene Expression"
 

@@ -10,11 +10,17 @@ from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.airqtl import number_rows, read_labels, read_places, read_positions
-from eqtlnet.io.columns import as_ids, find_column, positions, require_column, require_unique
+from eqtlnet.io.airqtl import read_indices, read_labels, read_matrix_blocks, read_positions
+from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.io.genotypes.parsed import ParsedGenotypes
-from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.io.text import existing_file
+from eqtlnet.io.tables.columns import (
+    as_ids,
+    find_column,
+    parse_positions,
+    require_column,
+    require_unique,
+)
+from eqtlnet.io.tables.text import existing_file
 
 _MATRIX_FILE = "dg.tsv.gz"  # calls (variants, columns), with no labels
 _VARIANT_FILE = "dmeta_g.tsv.gz"  # the variants' positions and alleles
@@ -42,14 +48,14 @@ class AirqtlGenotypeFiles:
         """Read the variants' labels, and then the matrix of calls."""
         genotypes = ParsedGenotypes(self.source, scratch)
         variant_id = self._add_labels(genotypes)
-        columns = read_places(self._folder, "dgmap", len(self.samples), _MAX_COLUMNS)[samples]
+        columns = read_indices(self._folder, "dgmap", len(self.samples), _MAX_COLUMNS)[samples]
         matrix_path = self._folder / _MATRIX_FILE
         n_variants = len(variant_id)
         shape_error = InputError(
             f"{matrix_path}: must have {n_variants:,} rows, and dgmap's columns"
         )
         n_read = 0
-        for chunk in number_rows(matrix_path):
+        for chunk in read_matrix_blocks(matrix_path):
             if n_read + len(chunk) > n_variants or chunk.shape[1] <= columns.max():
                 raise shape_error
             calls = chunk[:, columns]
@@ -79,7 +85,7 @@ class AirqtlGenotypeFiles:
         genotypes.add_labels(
             variant_id,
             chrom=_as_strings(chrom.fillna("0")),
-            pos=positions(start, source).clip(0),
+            pos=parse_positions(start, source).clip(0),
             ref=_allele_column(table, "ref"),
             alt=_allele_column(table, "alt"),
         )

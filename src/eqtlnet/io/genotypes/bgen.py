@@ -12,11 +12,11 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.columns import as_ids
+from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.io.genotypes.parsed import ParsedGenotypes, VariantRecord
-from eqtlnet.io.genotypes.sites import MULTIALLELIC
-from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.io.text import text_lines
+from eqtlnet.io.genotypes.site_filter import MULTIALLELIC
+from eqtlnet.io.tables.columns import as_ids
+from eqtlnet.io.tables.text import text_lines
 
 # Four decimals are finer than the usual 8 bits of a BGEN probability, and they let the dosages be
 # stored as int16, in half the memory of float32.
@@ -45,7 +45,7 @@ class BgenFile:
     def load(self, samples: Indices, scratch: Scratch, advance: Advance) -> Genotypes:
         """Read every biallelic variant's dosages."""
         genotypes = ParsedGenotypes(self.source, scratch)
-        records = self._records(samples, genotypes.left_out)
+        records = self._records(samples, genotypes.exclusion_counts)
         genotypes.add_records(records, len(samples), advance, _stack_dosages)
         return genotypes
 

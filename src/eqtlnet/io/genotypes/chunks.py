@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from eqtlnet.arrays import Indices, offsets_of
+from eqtlnet.arrays import Indices, offsets_from_sizes
 
 Chunk = TypeVar("Chunk")
 
@@ -33,7 +33,7 @@ class ChunkedRows(Generic[Chunk]):
         """
         if len(rows) == 0:
             yield self._fetchers[0](), slice(0, 0)
-        offsets = offsets_of(np.array(self._sizes))
+        offsets = offsets_from_sizes(np.array(self._sizes))
         bounds = np.searchsorted(rows, offsets)
         for i in np.flatnonzero(np.diff(bounds)):
             local_rows = rows[bounds[i] : bounds[i + 1]] - offsets[i]

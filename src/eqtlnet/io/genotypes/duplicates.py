@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Array, Indices, Mask
-from eqtlnet.io.chromosomes import same_chromosomes
-from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.scan.windows import loci_of
+from eqtlnet.io.chromosomes import match_chromosomes
+from eqtlnet.io.genotypes.base import Genotypes
+from eqtlnet.scan.windows import encode_loci
 
 # Two imputations of one variant should correlate better than this, whereas two different deletions
 # that share a position and a symbolic allele need not. Chosen by judgement, not tuned.
@@ -48,13 +48,15 @@ def find_duplicates(genotypes: Genotypes) -> Indices:
 def _variants_sharing_a_locus(genotypes: Genotypes) -> tuple[Indices, Indices]:
     """Return the ascending numbers and the loci of the variants that share a locus with another."""
     # Different spellings of one chromosome, such as 1 and chr1, get one index.
-    canonical = same_chromosomes(genotypes.chromosomes, genotypes.chromosomes)
-    loci = np.concatenate([loci_of(canonical[chrom], pos) for chrom, pos in genotypes.loci()])
+    canonical = match_chromosomes(genotypes.chromosomes, genotypes.chromosomes)
+    loci = np.concatenate(
+        [encode_loci(canonical[chrom], pos) for chrom, pos in genotypes.position_chunks()]
+    )
     is_sorted = (loci[1:] >= loci[:-1]).all()
     sorted_loci = loci if is_sorted else np.sort(loci)
     repeated_loci = sorted_loci[1:][sorted_loci[1:] == sorted_loci[:-1]]
     # Genotyping arrays give all their unplaced variants the position 0.
-    unplaced_loci = loci_of(canonical, np.zeros_like(canonical))
+    unplaced_loci = encode_loci(canonical, np.zeros_like(canonical))
     rows = np.flatnonzero(np.isin(loci, np.setdiff1d(repeated_loci, unplaced_loci)))
     return rows, loci[rows]
 

@@ -8,23 +8,23 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Indices
-from eqtlnet.errors import InputError, counted_causes, examples
+from eqtlnet.errors import InputError, format_exclusion_counts, quote_examples
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import GenotypesLike
-from eqtlnet.io.airqtl import airqtl_folder
-from eqtlnet.io.columns import in_natural_order, require_unique
+from eqtlnet.io.airqtl import find_airqtl_folder
 from eqtlnet.io.genotypes.airqtl import AirqtlGenotypeFiles
+from eqtlnet.io.genotypes.base import GenotypeFile, Genotypes
 from eqtlnet.io.genotypes.bgen import BgenFile
 from eqtlnet.io.genotypes.duplicates import find_duplicates
 from eqtlnet.io.genotypes.multi_file import MultiFile
 from eqtlnet.io.genotypes.plink import PlinkFiles, find_plink_paths
-from eqtlnet.io.genotypes.sites import SiteFilter
-from eqtlnet.io.genotypes.source import GenotypeFile, Genotypes
+from eqtlnet.io.genotypes.site_filter import SiteFilter
 from eqtlnet.io.genotypes.table import GenotypeTable
 from eqtlnet.io.genotypes.vcf import VcfFile
-from eqtlnet.io.genotypes.views import SomeGenotypes
-from eqtlnet.io.text import existing_file
+from eqtlnet.io.genotypes.views import GenotypeSubset
+from eqtlnet.io.tables.columns import natural_sort_key, require_unique
+from eqtlnet.io.tables.text import existing_file
 
 # Indexes and other files that lie beside genotypes, so that a pattern such as chr* matches them.
 _SIDECAR_SUFFIXES = (".tbi", ".csi", ".bgi", ".sample", ".log", ".nosex", ".md5")
@@ -67,13 +67,13 @@ class _DeduplicatedFile:
         """Read the file's distinct variants, and refuse a file that has no variant to use."""
         genotypes = self._file.load(samples, scratch, advance)
         if genotypes.n_variants == 0:
-            reasons = counted_causes(genotypes.left_out) or "it is empty"
+            reasons = format_exclusion_counts(genotypes.exclusion_counts) or "it is empty"
             raise InputError(f"{self.source}: has no biallelic variants to use ({reasons})")
         duplicates = find_duplicates(genotypes)
         if len(duplicates) == 0:
             return genotypes
-        genotypes.left_out["duplicate"] = len(duplicates)
-        return SomeGenotypes(genotypes, np.delete(np.arange(genotypes.n_variants), duplicates))
+        genotypes.exclusion_counts["duplicate"] = len(duplicates)
+        return GenotypeSubset(genotypes, np.delete(np.arange(genotypes.n_variants), duplicates))
 
 
 def _open_files(patterns: Sequence[str | Path], site_filter: SiteFilter) -> list[GenotypeFile]:
@@ -88,7 +88,7 @@ def _open_files(patterns: Sequence[str | Path], site_filter: SiteFilter) -> list
             files.append(file)
             opened_paths.update(member.resolve() for member in file.paths)
     if not files:
-        raise InputError(f"--genotypes: {examples(patterns)} names no file of genotypes")
+        raise InputError(f"--genotypes: {quote_examples(patterns)} names no file of genotypes")
     return files
 
 
@@ -99,7 +99,7 @@ def _expand_pattern(pattern: Path) -> list[Path]:
     """
     if pattern.exists() or find_plink_paths(pattern) is not None:
         return [pattern]
-    matches = sorted(glob(str(pattern)), key=in_natural_order)  # noqa: PTH207
+    matches = sorted(glob(str(pattern)), key=natural_sort_key)  # noqa: PTH207
     if not matches:
         return [pattern]
     return [Path(match) for match in matches]
@@ -110,7 +110,7 @@ def _open_file(path: Path, site_filter: SiteFilter) -> GenotypeFile:
     plink_paths = find_plink_paths(path)
     if plink_paths is not None:
         return PlinkFiles(plink_paths, site_filter)
-    folder = airqtl_folder(path)
+    folder = find_airqtl_folder(path)
     if folder is not None:
         return AirqtlGenotypeFiles(folder)
     name = existing_file(path).name.lower()

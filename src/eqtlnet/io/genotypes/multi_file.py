@@ -11,8 +11,8 @@ from eqtlnet.arrays import Array, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.io.genotypes.base import MISSING_CALL, GenotypeFile, Genotypes
 from eqtlnet.io.genotypes.chunks import ChunkedRows
-from eqtlnet.io.genotypes.source import MISSING_CALL, GenotypeFile, Genotypes
 
 
 class MultiFile:
@@ -74,7 +74,7 @@ class _ConcatenatedGenotypes(Genotypes):
     def append(self, file: _LoadedFile) -> None:
         """Add a file's variants after those of the earlier files."""
         genotypes = file.genotypes
-        self.left_out += genotypes.left_out
+        self.exclusion_counts += genotypes.exclusion_counts
         if genotypes.n_variants == 0:
             return
         self._refuse_repeated_file(genotypes)

@@ -11,8 +11,8 @@ from eqtlnet.arrays import Array, Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
+from eqtlnet.io.genotypes.base import MISSING_CALL, Genotypes
 from eqtlnet.io.genotypes.chunks import ChunkedRows
-from eqtlnet.io.genotypes.source import MISSING_CALL, Genotypes
 
 DOSAGES_PER_CHUNK = 1 << 21
 _MAX_DOSAGE = 2.01  # two copies, and a margin for the rounding of the program that wrote the file
@@ -63,7 +63,7 @@ class ParsedGenotypes(Genotypes):
             self._check_range(dosages, variant_id)
             dosages = _compact(dosages)
         self.has_dosages |= dosages.dtype != np.int8
-        self._dosages.append(len(dosages), self._scratch.keep(dosages, dosages.nbytes))
+        self._dosages.append(len(dosages), self._scratch.store(dosages, dosages.nbytes))
 
     def dosages(self, rows: Indices) -> Array:
         """Return the dosages as float64, or as int8 if the whole input has only hard calls."""

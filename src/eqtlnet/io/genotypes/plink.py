@@ -15,20 +15,20 @@ import pgenlib
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from eqtlnet.arrays import Array, Indices, Mask, offsets_of, round_up
+from eqtlnet.arrays import Array, Indices, Mask, offsets_from_sizes, round_up
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.columns import as_ids, require_column
-from eqtlnet.io.genotypes.sites import (
+from eqtlnet.io.genotypes.base import Genotypes
+from eqtlnet.io.genotypes.site_filter import (
     FAILED_FILTER,
     MULTIALLELIC,
     POORLY_IMPUTED,
     R2_KEYS,
     SiteFilter,
 )
-from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.io.text import TextTable, existing_file, line_chunks
+from eqtlnet.io.tables.columns import as_ids, require_column
+from eqtlnet.io.tables.text import TextTable, existing_file, line_chunks
 
 _FILESET_SUFFIXES = ((".pgen", ".pvar", ".psam"), (".bed", ".bim", ".fam"))
 # A .bim has no header. Its first allele is the one that the .bed counts, so that one is alt.
@@ -86,11 +86,13 @@ class PlinkFiles:
         unused_columns = set(range(len(table.columns))) - set(columns.values())
         allele_counts: list[Indices] = [np.empty(0, np.uint8)]
         is_kept: list[Mask] = [np.empty(0, bool)]
-        for chunk in table.chunks(whole=[columns["pos"]], unused=unused_columns):
+        for chunk in table.chunks(integer_columns=[columns["pos"]], unused_columns=unused_columns):
             fields = {name: chunk[str(column)] for name, column in columns.items()}
             labels = {name: fields[name].combine_chunks() for name in _LABEL_COLUMNS}
             allele_counts.append(_count_alleles(labels["alt"]))
-            is_kept.append(self._filter_sites(fields, allele_counts[-1], genotypes.left_out))
+            is_kept.append(
+                self._filter_sites(fields, allele_counts[-1], genotypes.exclusion_counts)
+            )
             _add_kept_labels(genotypes, labels, is_kept[-1])
             advance(len(chunk))
         genotypes.attach_calls(np.concatenate(allele_counts), np.concatenate(is_kept), table.path)
@@ -162,7 +164,7 @@ class _PlinkGenotypes(Genotypes):
         """
         self._n_file_variants = len(allele_counts)
         if (allele_counts > 2).any():
-            self._allele_offsets = offsets_of(allele_counts).astype(np.uintp)
+            self._allele_offsets = offsets_from_sizes(allele_counts).astype(np.uintp)
         if not is_kept.all():
             self._file_rows = np.flatnonzero(is_kept)
         if self._is_bed:
@@ -222,7 +224,7 @@ def _open_variant_table(path: Path) -> tuple[TextTable, dict[str, int]]:
 
     Those columns are the labels, and FILTER and INFO if the file has them.
     """
-    table = TextTable(path, header=False)
+    table = TextTable(path, has_header=False)
     if table.first_rows[0][0] != "#CHROM":
         if len(table.columns) != 6:
             raise InputError(f"{table.path}: has {len(table.columns)} columns, not PLINK's six")

@@ -10,10 +10,10 @@ uses only the variants between them.
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Indices, Mask, evenly_spread, slices
+from eqtlnet.arrays import Array, Indices, Mask, chunk_slices, evenly_spaced_indices
 from eqtlnet.errors import InputError
 from eqtlnet.io.chromosomes import is_x
-from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.io.genotypes.views import HaploidDoubledGenotypes
 
 MAX_HAPLOID_DOSAGE = 1.01  # one copy, and a margin for rounding
@@ -66,7 +66,7 @@ def double_haploid_dosages(genotypes: Genotypes, *, require_ploidy: bool) -> Gen
     return HaploidDoubledGenotypes(genotypes, haploid_rows, is_haploid)
 
 
-def core_of_x(genotypes: Genotypes) -> Indices:
+def sample_non_par_x_variants(genotypes: Genotypes) -> Indices:
     """Return the numbers of a sample of the variants on X outside the PARs, ordered by position."""
     rows, positions = _variants_on_x(genotypes)
     if len(rows) == 0:
@@ -79,7 +79,7 @@ def _variants_on_x(genotypes: Genotypes) -> tuple[Indices, Indices]:
     is_x_chromosome = np.array([is_x(name) for name in genotypes.chromosomes], bool)
     if not is_x_chromosome.any():
         return np.empty(0, int), np.empty(0, int)
-    chromosomes, positions = map(np.concatenate, zip(*genotypes.loci(), strict=True))
+    chromosomes, positions = map(np.concatenate, zip(*genotypes.position_chunks(), strict=True))
     rows = np.flatnonzero(is_x_chromosome[chromosomes])
     rows = rows[np.argsort(positions[rows], kind="stable")]
     return rows, positions[rows]
@@ -92,7 +92,7 @@ def _sample_non_par(positions: Indices) -> Indices:
         indices = np.arange(len(positions))
     n_trimmed = int(_TRIMMED_FRACTION * len(indices))
     indices = indices[n_trimmed : len(indices) - n_trimmed]
-    return indices[evenly_spread(len(indices), _N_SAMPLED_VARIANTS)]
+    return indices[evenly_spaced_indices(len(indices), _N_SAMPLED_VARIANTS)]
 
 
 def _infer_haploid_donors(genotypes: Genotypes, rows: Indices, span: int) -> Mask | None:
@@ -145,7 +145,7 @@ def _haploid_variants(
     haploid donor exceeds one copy.
     """
     is_diploid = np.zeros(len(rows), bool)
-    for chunk in slices(len(rows), _VARIANTS_PER_CHUNK):
+    for chunk in chunk_slices(len(rows), _VARIANTS_PER_CHUNK):
         in_file_order = chunk.start + np.argsort(rows[chunk])
         exceeds = genotypes.dosages(rows[in_file_order])[:, is_haploid] > MAX_HAPLOID_DOSAGE
         is_diploid[in_file_order] = exceeds.any(axis=1)

@@ -7,24 +7,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from eqtlnet.arrays import Floats, Indices, slices
-from eqtlnet.errors import InputError, examples
+from eqtlnet.arrays import Floats, Indices, chunk_slices
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.io.columns import (
+from eqtlnet.io.genotypes.base import Genotypes
+from eqtlnet.io.genotypes.parsed import DOSAGES_PER_CHUNK, ParsedGenotypes
+from eqtlnet.io.genotypes.ploidy import double_haploid_dosages
+from eqtlnet.io.tables.columns import (
     as_ids,
     find_column,
-    find_spelt,
-    frame_numbers,
+    find_column_by_spelling,
     is_parquet,
-    positions,
+    parse_floats,
+    parse_positions,
     read_frame,
     require_column,
 )
-from eqtlnet.io.genotypes.parsed import DOSAGES_PER_CHUNK, ParsedGenotypes
-from eqtlnet.io.genotypes.ploidy import double_haploid_dosages
-from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.io.text import MISSING, TextTable, numeric_matrix
+from eqtlnet.io.tables.text import MISSING_SPELLINGS, TextTable, numeric_matrix
 
 # The spellings of the columns for the allele that the dosages count, and for the other allele.
 _ALLELE_COLUMN_SPELLINGS = {
@@ -65,7 +65,7 @@ class GenotypeTable:
             genotypes.add_labels(
                 variant_id,
                 chrom=_string_column(labels, "chrom"),
-                pos=positions(labels["pos"], self.source),
+                pos=parse_positions(labels["pos"], self.source),
                 ref=_string_column(labels, "ref"),
                 alt=_string_column(labels, "alt"),
             )
@@ -87,7 +87,7 @@ class GenotypeTable:
             if column is not None:
                 columns[name] = column
         for name, spellings in _ALLELE_COLUMN_SPELLINGS.items():
-            column = find_spelt(header, spellings)
+            column = find_column_by_spelling(header, spellings)
             # A donor can be named A1 too, so the column's contents decide.
             if column is not None and (header[column] == "COUNTED" or self._has_letters(column)):
                 columns[name] = column
@@ -101,7 +101,7 @@ class GenotypeTable:
             values = [row[column] for row in self._table.first_rows if column < len(row)]
         else:
             values = as_ids(self._table.iloc[:_N_INSPECTED_ROWS, column])
-        return any(value.isalpha() and value not in MISSING for value in values)
+        return any(value.isalpha() and value not in MISSING_SPELLINGS for value in values)
 
     def _orient_to_alt(self, labels: pd.DataFrame, dosages: Floats) -> tuple[pd.DataFrame, Floats]:
         """Fill in ``ref`` and ``alt`` from the counted allele, and flip dosages that count ref."""
@@ -114,7 +114,7 @@ class GenotypeTable:
         ref = labels.get("ref", inferred_ref)
         counts_neither = ~counts_alt & (counted != ref)
         if counts_neither.any():
-            variant = examples(labels["variant_id"][counts_neither], 1)
+            variant = quote_examples(labels["variant_id"][counts_neither], 1)
             raise InputError(
                 f"{self.source}: variant {variant} counts an "
                 "allele that is neither its ref nor its alt"
@@ -131,14 +131,14 @@ class GenotypeTable:
             # The columns of a text table's chunks are named after their indices.
             sample_keys = [str(column) for column in sample_columns]
             label_keys = [str(column) for column in label_columns]
-            for chunk in self._table.chunks(numeric=sample_columns, unused=unused):
+            for chunk in self._table.chunks(float_columns=sample_columns, unused_columns=unused):
                 dosages = numeric_matrix(chunk.select(sample_keys))
                 yield chunk.select(label_keys).to_pandas(), dosages
         else:
-            for rows in slices(len(self._table), DOSAGES_PER_CHUNK // len(sample_columns)):
+            for rows in chunk_slices(len(self._table), DOSAGES_PER_CHUNK // len(sample_columns)):
                 frame = self._table.iloc[rows]
                 labels = frame.iloc[:, label_columns]
-                yield labels, frame_numbers(frame.iloc[:, sample_columns], self.source)
+                yield labels, parse_floats(frame.iloc[:, sample_columns], self.source)
 
 
 def _string_column(labels: pd.DataFrame, name: str) -> "pa.Array":

@@ -14,16 +14,16 @@ from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.chromosomes import is_autosome, is_x
+from eqtlnet.io.genotypes.base import MISSING_CALL, Genotypes
 from eqtlnet.io.genotypes.parsed import ParsedGenotypes, VariantRecord
 from eqtlnet.io.genotypes.ploidy import MAX_HAPLOID_DOSAGE, double_haploid_dosages
-from eqtlnet.io.genotypes.sites import (
+from eqtlnet.io.genotypes.site_filter import (
     FAILED_FILTER,
     MULTIALLELIC,
     POORLY_IMPUTED,
     R2_KEYS,
     SiteFilter,
 )
-from eqtlnet.io.genotypes.source import MISSING_CALL, Genotypes
 
 _CYVCF2_MISSING_CALL = 3  # in ``gt_types``, when the reader is opened with ``gts012``
 _CYVCF2_PADDING = -2  # fills up a call that has fewer alleles than the record's other calls
@@ -53,7 +53,7 @@ class VcfFile:
     def load(self, samples: Indices, scratch: Scratch, advance: Advance) -> Genotypes:
         """Read the biallelic sites that pass the filter, with every dosage from 0 to 2."""
         genotypes = ParsedGenotypes(self.source, scratch)
-        parser = _RecordParser(self.source, self._site_filter, genotypes.left_out)
+        parser = _RecordParser(self.source, self._site_filter, genotypes.exclusion_counts)
         records = parser.parse(self._open(self.samples[samples].tolist()))
         genotypes.add_records(records, len(samples), advance, _stack_dosages)
         if parser.has_x_dosages:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Indices, Mask, positions_by_label, slices
+from eqtlnet.arrays import Array, Indices, Mask, chunk_slices, indices_by_label
+from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.io.genotypes.chunks import ChunkedRows
-from eqtlnet.io.genotypes.source import Genotypes
 
 # Consecutive variants share a permutation. Longer blocks preserve more LD, and more blocks give
 # more independent permutations. Both limits were chosen by judgement, not tuned.
@@ -37,13 +37,13 @@ class ShuffledGenotypes(_GenotypeView):
     def dosages(self, rows: Indices) -> Array:
         """Return permuted dosages. A variant's permutation does not depend on the other rows."""
         dosages = self._base.dosages(rows).copy()
-        for block, block_rows in positions_by_label(rows // self._block_size).items():
+        for block, block_rows in indices_by_label(rows // self._block_size).items():
             permutation = np.random.default_rng([self._seed, block]).permutation(dosages.shape[1])
             dosages[block_rows] = dosages[block_rows][:, permutation]
         return dosages
 
 
-class SomeGenotypes(_GenotypeView):
+class GenotypeSubset(_GenotypeView):
     """The subset of variants with the ascending numbers ``base_rows``, renumbered from 0."""
 
     def __init__(self, base: Genotypes, base_rows: Indices) -> None:
@@ -51,7 +51,7 @@ class SomeGenotypes(_GenotypeView):
         self._base_rows = base_rows
         self.n_variants = len(base_rows)
         self._labels = ChunkedRows()
-        for chunk in slices(len(base_rows), _LABELS_PER_CHUNK):
+        for chunk in chunk_slices(len(base_rows), _LABELS_PER_CHUNK):
             self._store_labels(base.labels(base_rows[chunk]))
 
     def dosages(self, rows: Indices) -> Array:

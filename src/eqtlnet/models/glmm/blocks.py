@@ -13,14 +13,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from eqtlnet.arrays import Indices, offsets_of, slices, slices_by_weight
+from eqtlnet.arrays import Indices, chunk_slices, offsets_from_sizes, weighted_chunk_slices
 from eqtlnet.execute.steps import HeavyStep, Task
 from eqtlnet.execute.workers import Workers
-from eqtlnet.expression.normalise import Cells, Normaliser
+from eqtlnet.expression.normalise import GroupCells, Normaliser
 from eqtlnet.expression.totals import gather_genes
 from eqtlnet.models.glmm.families import Family, Poisson, UnitSums
 from eqtlnet.models.glmm.parameters import GlmmParameters
-from eqtlnet.models.glmm.solver import Fit, GlmmSolver
+from eqtlnet.models.glmm.solver import GlmmFit, GlmmSolver
 from eqtlnet.models.glmm.units import Terms, Units
 
 Outcome = TypeVar("Outcome")
@@ -61,7 +61,7 @@ class GeneBlock:
         terms: Terms | None = None,
         tolerance: float = _NULL_TOLERANCE,
         start: GlmmParameters | None = None,
-    ) -> Fit:
+    ) -> GlmmFit:
         """Fit the mixed model with these fixed effects, by default the design's.
 
         ``tolerance`` is the error that may remain, in standard errors.
@@ -81,7 +81,7 @@ class GeneBlock:
         """Return a rough Poisson fit, with the dispersion α that solves Σy(y - 1) = (1 + α) Σμ²."""
         poisson = Poisson(self.units, self.family.sums)
         solver = GlmmSolver(poisson, terms, _START_TOLERANCE, has_donor_effect)
-        parameters = solver.fit(self.rows, solver.initial_guess(self.rows)).point
+        parameters = solver.fit(self.rows, solver.initial_guess(self.rows)).parameters
         sums = self.family.sums
         observed_pairs = sums.squares[self.rows] - sums.totals[self.rows].sum(axis=1)
         with np.errstate(all="ignore"):
@@ -92,10 +92,10 @@ class GeneBlock:
 
 
 @dataclass(frozen=True)
-class GeneBlocks:
+class GeneBlockRunner:
     """Runs a function on blocks of a group's genes, under one model."""
 
-    cells: Cells
+    cells: GroupCells
     units: Units
     family_class: type[Family]
     normaliser: Normaliser  # for counts, one that changes nothing
@@ -104,13 +104,13 @@ class GeneBlocks:
     group: int = 0  # the group's number, which tells its checkpoints from other groups'
 
     @property
-    def size(self) -> int:
+    def genes_per_block(self) -> int:
         """The number of genes in a block, whose arrays should stay in cache."""
         units = self.units
         n_columns = units.terms.n_terms + units.n_batches
         values_per_gene = units.n_units * (units.n_basis_columns**2 + n_columns) + n_columns**2
         if self.family_class.needs_counts:
-            values_per_gene = max(values_per_gene, len(units.of_cell) // _CELLS_PER_VALUE)
+            values_per_gene = max(values_per_gene, len(units.unit_of_cell) // _CELLS_PER_VALUE)
         n_genes = _VALUES_PER_BLOCK // values_per_gene
         return int(np.clip(n_genes, _MIN_GENES_PER_BLOCK, _MAX_GENES_PER_BLOCK))
 
@@ -127,7 +127,9 @@ class GeneBlocks:
 
         If ``step`` has a name, the outcomes are checkpointed under it, so that a run can resume.
         """
-        blocks = [genes[part] for part in slices(len(genes), min(self.size, max_genes))]
+        blocks = [
+            genes[part] for part in chunk_slices(len(genes), min(self.genes_per_block, max_genes))
+        ]
         make_tasks = partial(self._tasks, work)
         if step is None or not blocks:
             return self.workers.stream(operator.call, make_tasks(blocks))
@@ -152,13 +154,13 @@ class GeneBlocks:
         mean_bytes = int(block_bytes.mean()) if blocks else 0
         bytes_for_all_threads = _MIN_BLOCKS_PER_THREAD * self.workers.count * mean_bytes
         chunk_bytes = min(self.memory, max(_MAX_CHUNK_BYTES, bytes_for_all_threads))
-        return list(slices_by_weight(offsets_of(block_bytes), chunk_bytes))
+        return list(weighted_chunk_slices(offsets_from_sizes(block_bytes), chunk_bytes))
 
     def _data_bytes(self, genes: Indices) -> int:
         """Return the memory that the family's data take for these genes."""
         n_bytes = 8 * len(genes) * self.units.n_units * self.units.n_basis_columns
         if self.family_class.needs_counts:
-            n_bytes += _BYTES_PER_COUNT * int(self.cells.cells_detecting[genes].astype(int).sum())
+            n_bytes += _BYTES_PER_COUNT * int(self.cells.n_cells_detecting[genes].astype(int).sum())
         return n_bytes
 
     def _read_chunk(self, genes: Indices) -> GeneBlock:
@@ -166,10 +168,12 @@ class GeneBlocks:
         units = self.units
         no_covariates = units.cell_covariates[:, :0]
         # The normaliser sums over whatever labels it is given, so its "donors" are units here.
-        gene_sums = self.normaliser.sums(genes, units.of_cell, no_covariates, units.cell_covariates)
-        sums = UnitSums(gene_sums.by_donor, gene_sums.loaded, gene_sums.squares)
+        gene_sums = self.normaliser.sums(
+            genes, units.unit_of_cell, no_covariates, units.cell_covariates
+        )
+        sums = UnitSums(gene_sums.by_donor, gene_sums.cross_by_donor, gene_sums.squares)
         counts = None
         if self.family_class.needs_counts:
-            matrix = self.cells.matrix.take_genes(genes).in_order(units.order)
-            counts = gather_genes(matrix, self.cells.cells_detecting[genes], self.workers)
+            matrix = self.cells.matrix.take_genes(genes).reorder_cells(units.cell_order)
+            counts = gather_genes(matrix, self.cells.n_cells_detecting[genes], self.workers)
         return GeneBlock(genes, np.arange(len(genes)), self.family_class(units, sums, counts))

@@ -7,7 +7,7 @@ import numpy as np
 
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.models.glmm.blocks import GeneBlock
-from eqtlnet.models.glmm.solver import Fit
+from eqtlnet.models.glmm.solver import GlmmFit
 from eqtlnet.models.glmm.units import UnitMoments, Units, unit_design
 
 _MAX_DONOR_EFFECT = 50  # keeps its exponential finite
@@ -32,7 +32,7 @@ class DonorDesign:
     n_batches: int
 
     @classmethod
-    def of(cls, units: Units) -> "DonorDesign":
+    def from_units(cls, units: Units) -> "DonorDesign":
         """Summarise the units' design by donor."""
         weight, mean, covariance = units.base_moments
         donors = _donor_means(units, weight, unit_design(mean, units, units.terms))
@@ -47,7 +47,7 @@ class DonorDesign:
         return len(self.within) - self.n_batches
 
     @property
-    def donor_level(self) -> Indices:
+    def donor_level_columns(self) -> Indices:
         """The indices of the fixed effects that are constant within donors."""
         return np.flatnonzero(np.diag(self.within)[: self.n_fixed] == 0)
 
@@ -60,18 +60,20 @@ class DonorLevels:
     """
 
     residuals: Floats  # (genes, donors): the working response less the fixed and batch effects
-    sampling: Floats  # (genes, donors): the response's variance, given the donor's effect
+    sampling_variance: Floats  # (genes, donors): the response's variance, given the donor's effect
     effects: Floats  # (genes, columns): the fixed and batch effects
     within_score: Floats  # (genes, columns): the part of their score from within donors
     information: Floats  # (genes,): the information within donors, as a multiple of the design's
     dispersion: Floats  # (genes,): α in Var = μ + αμ², or the variance of normal errors
 
     @classmethod
-    def of(cls, block: GeneBlock, fit: Fit, squared_means: Floats | None = None) -> "DonorLevels":
+    def from_fit(
+        cls, block: GeneBlock, fit: GlmmFit, squared_means: Floats | None = None
+    ) -> "DonorLevels":
         """Reduce a fit. ``squared_means`` (genes, units) is Σμ², and saves a pass if given."""
         units = block.units
-        expansion = fit.local
-        donor_effects = fit.point.donor_effects
+        expansion = fit.expansion
+        donor_effects = fit.parameters.donor_effects
         weight, _, deviations = _donor_means(
             units, expansion.weight, unit_design(expansion.mean, units, units.terms)
         )
@@ -81,7 +83,7 @@ class DonorLevels:
         relative_excess = np.expm1(donor_effects.clip(max=_MAX_DONOR_EFFECT))
         sampling_variance = (1 + sensitivity * relative_excess) / weight
 
-        dispersion = fit.point.dispersion
+        dispersion = fit.parameters.dispersion
         variance_inflation = np.ones(len(donor_effects))  # of the scores within donors
         if not block.family.has_dispersion:
             if squared_means is None:
@@ -95,15 +97,15 @@ class DonorLevels:
         within_score[:, units.terms.cell_level] += expansion.slope_score.sum(axis=1)
         return cls(
             residuals=donor_effects + units.sum_by_donor(expansion.score) / weight,
-            sampling=sampling_variance,
-            effects=fit.point.effects,
+            sampling_variance=sampling_variance,
+            effects=fit.parameters.effects,
             within_score=within_score / variance_inflation[:, None],
             information=weight.sum(axis=1) / variance_inflation / units.base_moments.weight.sum(),
             dispersion=dispersion,
         )
 
 
-def response_gain(units: Units, fit: Fit, weights: Floats) -> Floats:
+def response_gain(units: Units, fit: GlmmFit, weights: Floats) -> Floats:
     """Return how far each gene's working responses move, on average, per unit of the true level.
 
     Shrinkage makes a response concave in the donor's reads, so with few reads the gain is under 1.
@@ -113,8 +115,8 @@ def response_gain(units: Units, fit: Fit, weights: Floats) -> Floats:
 
     The donors are averaged with ``weights`` (genes, donors).
     """
-    expansion = fit.local
-    variance = fit.point.donor_variance
+    expansion = fit.expansion
+    variance = fit.parameters.donor_variance
     fitted = units.sum_by_donor(expansion.weight)
     # A read adds 1 to a Poisson's score, and less to a negative binomial's.
     sensitivity = units.sum_by_donor(expansion.weight_derivative) / fitted
@@ -160,13 +162,13 @@ def pool_by_donor(units: Units, moments: UnitMoments, columns: Indices) -> Poole
 
 
 def within_donor_scores(
-    units: Units, fit: Fit, columns: Indices, unit_deviations: Floats
+    units: Units, fit: GlmmFit, columns: Indices, unit_deviations: Floats
 ) -> Floats:
     """Return Σ score · (term - the donor's mean) over each donor's cells, (genes, donors, terms).
 
     ``unit_deviations`` are those of the terms in ``columns``, from `pool_by_donor`.
     """
-    expansion = fit.local
+    expansion = fit.expansion
     basis_columns = units.terms.basis_columns[columns]
     is_cell_level = basis_columns > 0
     scores = expansion.score[..., None] * unit_deviations

@@ -166,9 +166,9 @@ class NegativeBinomial(Family):
         weight_sums = units.zero_sums(len(rows), degree=2)
         score_sums = units.zero_sums(len(rows), degree=1)
         squared_weight_sums = units.zero_sums(len(rows), degree=0)
-        loglik, dispersion_score = _count_terms(counts.indptr, counts.data, dispersion)
+        loglik, dispersion_score = _log_gamma_terms(counts.indptr, counts.data, dispersion)
         by_cell = counts.tocsc()
-        for cells, eta in units.predictors(theta):
+        for cells, eta in units.linear_predictors(theta):
             mu = np.exp(eta)
             weights, scores = _cell_terms(
                 by_cell.indptr[cells.start : cells.stop + 1],
@@ -245,7 +245,7 @@ def _cell_terms(
     return weights, scores
 
 
-def _count_terms(gene_starts: Indices, counts: Floats, alpha: Floats) -> tuple[Floats, Floats]:
+def _log_gamma_terms(gene_starts: Indices, counts: Floats, alpha: Floats) -> tuple[Floats, Floats]:
     """Return the part of each gene's log likelihood that is free of μ, and its derivative in ln α.
 
     That part is Σ ln Γ(y + 1/α) - ln Γ(1/α) + y ln α over the cells. For a whole count y, the

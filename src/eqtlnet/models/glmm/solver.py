@@ -17,7 +17,7 @@ from eqtlnet.models.glmm.steps import SecantCorrection
 from eqtlnet.models.glmm.surrogate import SurrogateFit, SurrogateSolver
 from eqtlnet.models.glmm.units import Terms
 
-LEAST_VARIANCE = 1e-10  # stands for 0 in a random effect's variance, by which the solver divides
+MIN_VARIANCE = 1e-10  # stands for 0 in a random effect's variance, by which the solver divides
 
 _MAX_PASSES = 60
 _START_BATCH_RATIO = 0.3  # the first guess of the batches' variance, over that of donors' means
@@ -27,23 +27,23 @@ _MAX_LOGLIK_LOSS = 1  # a pass that finds a larger loss backtracks
 
 
 @dataclass(frozen=True)
-class Fit:
+class GlmmFit:
     """The fitted mixed models of a block of genes."""
 
-    point: GlmmParameters  # the estimates
-    local: Expansion  # the log likelihood's expansion at the estimates
+    parameters: GlmmParameters  # the estimates
+    expansion: Expansion  # the log likelihood's expansion at the estimates
     information: Floats  # (genes, columns, columns): of the fixed and batch effects
     deviance: Floats  # (genes,): the Laplace approximation, less a constant
-    converged: Mask  # (genes,)
+    is_converged: Mask  # (genes,)
 
-    def take(self, genes: Indices | slice) -> "Fit":
+    def take(self, genes: Indices | slice) -> "GlmmFit":
         """Return the fits of some of the genes."""
-        return Fit(
-            take_rows(self.point, genes),
-            take_rows(self.local, genes),
+        return GlmmFit(
+            take_rows(self.parameters, genes),
+            take_rows(self.expansion, genes),
             self.information[genes],
             self.deviance[genes],
-            self.converged[genes],
+            self.is_converged[genes],
         )
 
 
@@ -119,15 +119,15 @@ class GlmmSolver:
         effects[:, 0] = intercept
         donor_scale = 1.0 if self.has_donor_effect else 0.0
         mean_square = (donor_effects**2).mean(axis=1, keepdims=True)
-        variances = (mean_square * np.array([donor_scale, _START_BATCH_RATIO])).clip(LEAST_VARIANCE)
+        variances = (mean_square * np.array([donor_scale, _START_BATCH_RATIO])).clip(MIN_VARIANCE)
         return GlmmParameters(effects, donor_effects * donor_scale, variances, dispersion)
 
-    def fit(self, rows: Indices, start: GlmmParameters) -> Fit:
+    def fit(self, rows: Indices, start: GlmmParameters) -> GlmmFit:
         """Fit the genes from these starting values, which are left unchanged."""
         with np.errstate(all="ignore"):  # a gene that overflows ends as not converged
             return self._make_passes(rows, start)
 
-    def _make_passes(self, rows: Indices, start: GlmmParameters) -> Fit:
+    def _make_passes(self, rows: Indices, start: GlmmParameters) -> GlmmFit:
         """Repeat the pass for the genes that have neither converged nor overflowed."""
         active = np.arange(len(rows))
         backtracker = _Backtracker(start)
@@ -147,7 +147,7 @@ class GlmmSolver:
             put_rows(final.expansion, active, latest.expansion)
             put_rows(final.summary, active, latest.summary)
         parameters, expansion, summary = final
-        return Fit(
+        return GlmmFit(
             parameters, expansion, summary.information, summary.deviance, summary.is_converged
         )
 
@@ -164,7 +164,7 @@ class GlmmSolver:
         theta = current.theta(self.family.units, terms)
         pass_result = self.family.expand(rows[active], theta, current.dispersion)
         surrogate = SurrogateSolver(
-            self.family, self.tolerance, self.has_donor_effect, LEAST_VARIANCE
+            self.family, self.tolerance, self.has_donor_effect, MIN_VARIANCE
         )
         parameters, expansion, summary = surrogate.fit(pass_result.expansion, current, terms)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, offsets_of, slices
+from eqtlnet.arrays import Floats, Indices, chunk_slices, offsets_from_sizes
 from eqtlnet.expression.moments import varies_within_donors
 from eqtlnet.models.glmm.kernels import CELLS_PER_PRODUCT, accumulate_products, predict_cells
 
@@ -76,8 +76,8 @@ class Units:
     effects. Units are numbered donor by donor.
     """
 
-    of_cell: Indices  # (cells,): each cell's unit, in the cells' original order
-    order: Indices  # (cells,): the cells' indices, sorted by unit
+    unit_of_cell: Indices  # (cells,): each cell's unit, in the cells' original order
+    cell_order: Indices  # (cells,): the cells' indices, sorted by unit
     starts: Indices  # (units + 1,): where each unit starts among the sorted cells
     donor_of_unit: Indices  # (units,)
     batch_indicators: Floats  # (units, batches), with no columns if there is no batch effect
@@ -86,13 +86,13 @@ class Units:
     terms: Terms  # the columns of the design
 
     @classmethod
-    def of(
+    def from_design(
         cls, design: Floats, donor: Indices, *, batch: Indices | None, offset: Floats
     ) -> "Units":
         """Sort cells into units. ``design`` is (cells, terms), and starts with the intercept."""
         unit_of_cell = _assign_units(design, donor, batch)
         cell_order = np.argsort(unit_of_cell, kind="stable")
-        starts = offsets_of(np.bincount(unit_of_cell))
+        starts = offsets_from_sizes(np.bincount(unit_of_cell))
         first_cell = cell_order[starts[:-1]]
 
         is_cell_level = varies_within_donors(design, unit_of_cell)
@@ -138,7 +138,7 @@ class Units:
     @property
     def has_donor_effect(self) -> bool:
         """Whether donors have several rows, so that their effect can be told from noise."""
-        return len(self.of_cell) > self.n_donors
+        return len(self.unit_of_cell) > self.n_donors
 
     @cached_property
     def split_donor_units(self) -> Indices:
@@ -153,7 +153,7 @@ class Units:
     def cell_covariates(self) -> Floats:
         """The covariates x, as (cells, x) in the cells' original order."""
         covariates = np.empty_like(self.basis[:, 1:])
-        covariates[self.order] = self.basis[:, 1:]
+        covariates[self.cell_order] = self.basis[:, 1:]
         return covariates
 
     @cached_property
@@ -171,21 +171,21 @@ class Units:
         """Sum (genes, units, ...) over each donor's units. The result may be ``values`` itself."""
         if not self.has_split_donors:
             return values
-        first_unit = offsets_of(np.bincount(self.donor_of_unit))[:-1]
+        first_unit = offsets_from_sizes(np.bincount(self.donor_of_unit))[:-1]
         return np.add.reduceat(values, first_unit, axis=1)
 
     def repeat_by_unit(self, values: Floats) -> Floats:
         """Give each unit its donor's entry of (genes, donors, ...)."""
         return values[:, self.donor_of_unit] if self.has_split_donors else values
 
-    def predictors(self, theta: Floats, power: int = 1) -> Iterator[tuple[slice, Floats]]:
+    def linear_predictors(self, theta: Floats, power: int = 1) -> Iterator[tuple[slice, Floats]]:
         """Yield runs of the sorted cells, each with ``power`` times its η (cells, genes).
 
         ``theta`` is (genes, units, 1 + x).
         """
         theta_by_unit = np.ascontiguousarray(power * theta.transpose(1, 2, 0))
         cells_per_run = max(CELLS_PER_PRODUCT, _VALUES_PER_RUN // len(theta))
-        for cells in slices(len(self.basis), cells_per_run):
+        for cells in chunk_slices(len(self.basis), cells_per_run):
             offset = power * self.offset[cells]
             starts = self.starts - cells.start
             yield cells, predict_cells(self.basis[cells], offset, starts, theta_by_unit)
@@ -225,7 +225,7 @@ class Units:
     def _exponential_sums(self, theta: Floats, power: int, degree: int) -> Floats:
         """Sum the products of x up to this degree, under the weights exp(power · η)."""
         sums = self.zero_sums(len(theta), degree)
-        for cells, eta in self.predictors(theta, power):
+        for cells, eta in self.linear_predictors(theta, power):
             self.accumulate(sums, cells, np.exp(eta, out=eta))
         return sums
 

@@ -7,7 +7,7 @@ of that to the model's covariance is a *scale*. It makes the test valid where th
 import numpy as np
 
 from eqtlnet.arrays import Floats
-from eqtlnet.models.interaction.scores import Calibration, inverse_root
+from eqtlnet.models.interaction.scores import ScoreCalibration, inverse_root
 
 # Residuals far smaller than sampling noise are not evidence: a gene that is off in some state has
 # only rounding there, which follows its level. The floor trades power against such false calls, and
@@ -29,7 +29,7 @@ def calibrate_scores(
     explained: Floats,
     level_loadings: Floats,
     kinship: Floats | None,
-) -> Calibration:
+) -> ScoreCalibration:
     """Compare the scores' covariance over random variants with the model's.
 
     Parameters
@@ -74,13 +74,13 @@ def calibrate_scores(
     score_variances = np.vecdot(score_loadings[:, -1] ** 2, scales[:, -1, None])
     main_scale = (observed[..., 0, 0] / expected[:, None, 0, 0]).clip(_MIN_SCALE)
     level_variances = np.einsum("d,gdk->gk", self_kinship, (level_loadings @ conditioning.mT) ** 2)
-    return Calibration(
-        effects=np.concatenate([main_scale[..., None], effect_scales], axis=2),
-        main=main_scale[:, -1],
-        alone=score_variances / conditional_variances,
+    return ScoreCalibration(
+        effect_scales=np.concatenate([main_scale[..., None], effect_scales], axis=2),
+        main_scale=main_scale[:, -1],
+        single_state_scales=score_variances / conditional_variances,
         axes=np.ascontiguousarray(effect_loadings[:, -1]),
-        scales=np.ascontiguousarray(scales[:, -1]),
-        between=(level_variances / conditional_variances).clip(0, 1),
+        axis_scales=np.ascontiguousarray(scales[:, -1]),
+        level_fraction=(level_variances / conditional_variances).clip(0, 1),
     )
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.models.glmm.donors import DonorDesign, pool_by_donor
 from eqtlnet.models.glmm.units import Units
-from eqtlnet.stats.basis import independent_columns
+from eqtlnet.stats.linalg.basis import independent_columns
 
 # A state that fewer donors inform is not tested. This trades testing rare states against resting a
 # test on a handful of donors, and was chosen by judgement.
-FEWEST_SUPPORTERS = 5
+MIN_INFORMATIVE_DONORS = 5
 # A slope's covariates may take at most half of its donors' degrees of freedom; also by judgement.
 _MIN_DONORS_PER_COVARIATE = 2
 
@@ -28,7 +28,7 @@ class SlopeDesign:
 
     states: Indices  # (states,): their indices among the terms
     centre: Floats  # (states,): the mean over donors of each state
-    of_cells: Mask  # (states,): whether each varies within donors
+    is_cell_level: Mask  # (states,): whether each varies within donors
     values: Floats  # (donors, columns)
     coordinate: Indices  # (columns,): the coordinate that each acts on, ascending
     to_level_columns: Floats  # (terms + batches, level columns): makes the second from the first
@@ -37,12 +37,12 @@ class SlopeDesign:
     rank: int  # the number of donors, less the columns that only differences between them inform
 
     @classmethod
-    def of(cls, units: Units, states: Indices, ancestry: Indices) -> "SlopeDesign":
+    def from_units(cls, units: Units, states: Indices, ancestry: Indices) -> "SlopeDesign":
         """Build the design. ``states`` and ``ancestry``, the genotype PCs, are indices of terms."""
-        design = DonorDesign.of(units)
+        design = DonorDesign.from_units(units)
         n_donors, n_columns = design.means.shape
         level_terms = np.setdiff1d(range(n_columns), states)
-        donor_terms = np.setdiff1d(design.donor_level, states)
+        donor_terms = np.setdiff1d(design.donor_level_columns, states)
         is_cell_level = np.diag(design.within)[states] > 0
         centre = design.means[:, states].mean(axis=0)
 
@@ -72,7 +72,7 @@ class SlopeDesign:
         )
 
 
-def supporters(units: Units, states: Indices) -> Indices:
+def count_informative_donors(units: Units, states: Indices) -> Indices:
     """Count the donors who inform each state's slope.
 
     Those are the donors in whom the state varies, and those in whom it is constant but not at its
@@ -105,7 +105,7 @@ def _donors_per_slope(units: Units, states: Indices, is_cell_level: Mask) -> Flo
     """
     n_competing = 1 + (~is_cell_level).sum()
     n_available = np.where(is_cell_level, units.n_donors, units.n_donors / n_competing)
-    return np.minimum(n_available, supporters(units, states))
+    return np.minimum(n_available, count_informative_donors(units, states))
 
 
 def _slope_covariates(n_donors: float, donor_terms: Indices, ancestry: Indices) -> Indices:

@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from eqtlnet.arrays import Array, Floats, Indices, offsets_of
+from eqtlnet.arrays import Array, Floats, Indices, offsets_from_sizes
 from eqtlnet.execute.workers import Workers
-from eqtlnet.models.covariance import ScoreCovariance
-from eqtlnet.models.interaction.scores import WideScores
-from eqtlnet.models.scores import DonorScores, ScoreSet, VarianceFloor
+from eqtlnet.models.interaction.scores import MultiEffectScores
+from eqtlnet.models.scores.covariance import ScoreCovariance
+from eqtlnet.models.scores.donor_scores import DonorScores, ScoreSet, VarianceFloor
 
 # If the design explains less than this fraction of a direction's variance, the direction is not
 # stored. If it leaves less, the direction counts as fully explained. This trades the size of a
@@ -20,7 +20,7 @@ _MIN_RELATIVE_WEIGHT = 1e-6  # of the heaviest donor's; a lighter donor is left 
 
 
 @dataclass(frozen=True)
-class ReducedGene:
+class GeneInteractionScores:
     """One gene's scores for the interaction with one combination of the states.
 
     Their covariance is M = √w (I - Σ fᵀf) √w, where w are the weights and f the rows of the
@@ -30,13 +30,17 @@ class ReducedGene:
     score: Floats  # (donors,)
     weights: Floats  # (donors,): 0 for a donor who does not inform the interaction
     factors: Floats  # (directions, donors): orthogonal rows, in float32
-    caution: float = 1  # a variance inflation, which multiplies the residual sum of squares
+    variance_inflation: float = (
+        1  # a variance inflation, which multiplies the residual sum of squares
+    )
 
     @classmethod
-    def along(cls, scores: WideScores, gene: int, direction: Floats) -> "ReducedGene":
+    def from_direction(
+        cls, scores: MultiEffectScores, gene: int, direction: Floats
+    ) -> "GeneInteractionScores":
         """Combine the states' scores by ``direction``, given a typical variant's main effect."""
         explained = scores.explained[gene].astype(float)
-        packed_weights = scores.squares[gene]
+        packed_weights = scores.packed_weights[gene]
         rows, columns = np.tril_indices(len(direction) + 1)
 
         # Regress the main effect out, by each effect's covariance with it over random variants.
@@ -63,7 +67,9 @@ class ReducedGene:
         scores = DonorScores.from_rotated(
             score, covariance, floor=floor, n_cells=weights[0], workers=Workers()
         )
-        return ScoreSet(np.array([gene]), donors, replace(scores, norm=scores.norm * self.caution))
+        return ScoreSet(
+            np.array([gene]), donors, replace(scores, norm=scores.norm * self.variance_inflation)
+        )
 
 
 @dataclass(frozen=True)
@@ -72,7 +78,7 @@ class InteractionFit:
 
     marker_array: ClassVar[str] = "caution"
 
-    genes: list[ReducedGene]
+    genes: list[GeneInteractionScores]
 
     def score_sets(self, workers: Workers) -> list[ScoreSet]:
         return [gene.score_set(index) for index, gene in enumerate(self.genes)]
@@ -93,9 +99,11 @@ class InteractionFit:
         return {
             "score": np.array([gene.score for gene in self.genes]),
             "weights": np.array([gene.weights for gene in self.genes]),
-            "caution": np.array([gene.caution for gene in self.genes]),
+            "caution": np.array([gene.variance_inflation for gene in self.genes]),
             "factors": np.concatenate(factors) if factors else np.empty(0),
-            "factor_starts": offsets_of(np.array([len(gene.factors) for gene in self.genes])),
+            "factor_starts": offsets_from_sizes(
+                np.array([len(gene.factors) for gene in self.genes])
+            ),
         }
 
     @classmethod
@@ -103,7 +111,9 @@ class InteractionFit:
         """Rebuild the fit from the result of `to_arrays`."""
         starts: Indices = arrays["factor_starts"]
         factors = np.split(arrays["factors"], starts[1:-1])
-        genes = map(ReducedGene, arrays["score"], arrays["weights"], factors, arrays["caution"])
+        genes = map(
+            GeneInteractionScores, arrays["score"], arrays["weights"], factors, arrays["caution"]
+        )
         return cls(list(genes))
 
 

@@ -13,10 +13,10 @@ from eqtlnet.models.glmm.donors import (
     response_gain,
     within_donor_scores,
 )
-from eqtlnet.models.glmm.solver import LEAST_VARIANCE, Fit
+from eqtlnet.models.glmm.solver import MIN_VARIANCE, GlmmFit
 from eqtlnet.models.glmm.units import UnitMoments
 from eqtlnet.models.interaction.design import SlopeDesign
-from eqtlnet.stats.small import solved
+from eqtlnet.stats.linalg.batched import solve_batched
 
 _RIDGE = 1e-9  # of a donor's weight; lets a state be constant within the donor
 
@@ -37,23 +37,23 @@ class DonorResponses:
     dispersion: Floats  # (genes,): of the null fit
 
     @classmethod
-    def of(cls, block: GeneBlock, fit: Fit, design: SlopeDesign) -> "DonorResponses":
+    def from_fit(cls, block: GeneBlock, fit: GlmmFit, design: SlopeDesign) -> "DonorResponses":
         """Reduce the null fit, which has the states but no variant."""
         units = block.units
-        state_moments = pool_by_donor(units, fit.local.moments, design.states)
+        state_moments = pool_by_donor(units, fit.expansion.moments, design.states)
         if block.family.has_dispersion:
             squared_moments = None
-            levels = DonorLevels.of(block, fit)
+            levels = DonorLevels.from_fit(block, fit)
         else:
-            squared_moments = units.exponential_moments(fit.local.theta, power=2)
-            levels = DonorLevels.of(block, fit, squared_moments.weight)
+            squared_moments = units.exponential_moments(fit.expansion.theta, power=2)
+            levels = DonorLevels.from_fit(block, fit, squared_moments.weight)
         slope_information, slope_score = _slope_evidence(
             block, fit, design.states, state_moments, squared_moments, levels.dispersion
         )
 
         # A donor's mean response is its level, plus its slopes times its mean states.
         gain = _level_gain(block, fit, levels)
-        sampling_variance = levels.sampling / gain**2
+        sampling_variance = levels.sampling_variance / gain**2
         loadings = np.insert(state_moments.mean - design.centre, 0, 1, axis=2)
         information = _outer(loadings) / sampling_variance[..., None, None]
         information[..., 1:, 1:] += slope_information
@@ -66,14 +66,14 @@ class DonorResponses:
             score,
             within_information=within_information * gain[..., None] ** 2,
             within_score=within_score * gain,
-            donor_variance=fit.point.variances[:, 0] / gain[:, 0] ** 2,
+            donor_variance=fit.parameters.variances[:, 0] / gain[:, 0] ** 2,
             dispersion=levels.dispersion,
         )
 
 
 def _slope_evidence(
     block: GeneBlock,
-    fit: Fit,
+    fit: GlmmFit,
     states: Indices,
     moments: PooledMoments,
     squared_moments: UnitMoments | None,
@@ -86,7 +86,7 @@ def _slope_evidence(
     ``squared_moments``, under the weights μ², are given if V must add the overdispersion.
     """
     units = block.units
-    expansion = fit.local
+    expansion = fit.expansion
     weight = moments.weight
     # A main effect changes the donor's total, so the slopes are conditioned on that total. Their
     # information then follows the observed reads, not the fitted ones.
@@ -103,15 +103,15 @@ def _slope_evidence(
 
     score = within_donor_scores(units, fit, states, moments.unit_deviations)
     right_sides = np.concatenate([information, score[..., None]], axis=3)
-    sandwiches = information @ solved(variance, right_sides)
+    sandwiches = information @ solve_batched(variance, right_sides)
     return sandwiches[..., :-1], sandwiches[..., -1]
 
 
 def _level_column_evidence(
-    fit: Fit, levels: DonorLevels, design: SlopeDesign
+    fit: GlmmFit, levels: DonorLevels, design: SlopeDesign
 ) -> tuple[Floats, Floats]:
     """Return the level columns' information and score, from within donors and the batch prior."""
-    prior_precision = design.is_batch / fit.point.batch_variance.clip(LEAST_VARIANCE)
+    prior_precision = design.is_batch / fit.parameters.batch_variance.clip(MIN_VARIANCE)
     effects = np.delete(levels.effects, design.states, axis=1)
     information = levels.information[:, None, None] * design.within_products
     information += prior_precision[:, None] * np.eye(prior_precision.shape[1])
@@ -119,12 +119,12 @@ def _level_column_evidence(
     return information, score
 
 
-def _level_gain(block: GeneBlock, fit: Fit, levels: DonorLevels) -> Floats:
+def _level_gain(block: GeneBlock, fit: GlmmFit, levels: DonorLevels) -> Floats:
     """Return (genes, 1): how far the working levels move per unit of the true one, as in `map`."""
     if block.family.is_quadratic:
         return np.ones((len(block.rows), 1))
     with np.errstate(all="ignore"):
-        weights = 1 / (levels.sampling + fit.point.donor_variance)
+        weights = 1 / (levels.sampling_variance + fit.parameters.donor_variance)
         return response_gain(block.units, fit, weights)[:, None]
 
 

@@ -11,7 +11,7 @@ _RIDGE = 1e-9  # added to a correlation matrix, so that a singular one has a Cho
 
 
 @dataclass(frozen=True)
-class WideScores:
+class MultiEffectScores:
     """Donors' scores for several effects of a variant, and what gives their covariance.
 
     A variant has n effects. First come those that are conditioned on, such as its main effect, and
@@ -25,11 +25,13 @@ class WideScores:
     """
 
     scores: Floats  # (genes, kinds, n, donors)
-    squares: Floats  # (genes, n(n + 1)/2, donors): the lower triangle of each donor's weight
+    packed_weights: Floats  # (genes, n(n + 1)/2, donors): the lower triangle of each donor's weight
     explained: Floats  # (genes, n, covariates, donors): what fitting the covariates takes away
 
     @classmethod
-    def from_donor_arrays(cls, scores: Floats, weights: Floats, explained: Floats) -> "WideScores":
+    def from_donor_arrays(
+        cls, scores: Floats, weights: Floats, explained: Floats
+    ) -> "MultiEffectScores":
         """Move the donors to the last axis, where products with dosages need them.
 
         The arguments are (genes, kinds, donors, n), (genes, donors, n, n) and
@@ -44,28 +46,30 @@ class WideScores:
         )
 
     @cached_property
-    def narrow(self) -> "WideScores":
+    def for_screening(self) -> "MultiEffectScores":
         """A float32 copy for screening, with only the kind of score that gives significance."""
         scores = self.scores[:, -1:].astype(np.float32)
-        return WideScores(scores, self.squares.astype(np.float32), self.explained)
+        return MultiEffectScores(scores, self.packed_weights.astype(np.float32), self.explained)
 
 
 @dataclass(frozen=True)
-class Calibration:
+class ScoreCalibration:
     """Scales: how much more each gene's scores vary over random variants than the model says.
 
     Fields with no axis of kinds are for the kind of score that gives significance. The joint test
     uses *axes*, combinations of the states' scores that are uncorrelated in the model and in fact.
     """
 
-    effects: Floats  # (genes, kinds, n): the scale of each effect, given all others
-    main: Floats  # (genes,): the scale of the main effect
-    alone: Floats  # (genes, states): the scale of each interaction, given only the main effect
+    effect_scales: Floats  # (genes, kinds, n): the scale of each effect, given all others
+    main_scale: Floats  # (genes,): the scale of the main effect
+    single_state_scales: (
+        Floats  # (genes, states): the scale of each interaction, given only the main effect
+    )
     axes: Floats  # (genes, states, axes)
-    scales: Floats  # (genes, axes): the scale along each axis, ascending
+    axis_scales: Floats  # (genes, axes): the scale along each axis, ascending
     # (genes, states): the fraction of a state's information that lies in the donors' levels, and so
     # is blurred by the variant's main effect.
-    between: Floats
+    level_fraction: Floats
 
 
 def inverse_root(information: Floats) -> Floats:

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, positions_by_label
+from eqtlnet.arrays import Floats, indices_by_label
 from eqtlnet.models.interaction.calibration import calibrate_scores
 from eqtlnet.models.interaction.design import SlopeDesign
 from eqtlnet.models.interaction.responses import DonorResponses
-from eqtlnet.models.interaction.scores import Calibration, WideScores, inverse_root
-from eqtlnet.models.robust import ranked_where_informed
-from eqtlnet.stats.small import solved, whitened
+from eqtlnet.models.interaction.scores import MultiEffectScores, ScoreCalibration, inverse_root
+from eqtlnet.models.scores.rank_normalisation import ranked_where_informed
+from eqtlnet.stats.linalg.batched import cholesky_whiten, solve_batched
 
 # These trade time against the accuracy of Σ, whose errors the calibration allows for. They were
 # chosen by judgement. The design's coefficients cost most, and hardly move between the steps at
@@ -35,14 +35,14 @@ class _RandomSlopesFit(NamedTuple):
 
 def slope_scores(
     responses: DonorResponses, design: SlopeDesign, kinship: Floats | None
-) -> tuple[WideScores, Calibration]:
+) -> tuple[MultiEffectScores, ScoreCalibration]:
     """Fit the random slopes, and return the scores of a variant's effects with their calibration.
 
     The first kind of score is the model's. The second is made from normal scores of the donors'
     whitened residuals, so that an outlying donor cannot make a rare variant significant.
     """
     fit = _fit_random_slopes(responses, design)
-    cholesky_factors, residuals = whitened(fit.weights, fit.scores)
+    cholesky_factors, residuals = cholesky_whiten(fit.weights, fit.scores)
     pivots = np.einsum("gdkk->gkd", cholesky_factors)
     normal_scores = ranked_where_informed(residuals.swapaxes(1, 2), pivots).swapaxes(1, 2)
     rank_scores = (cholesky_factors @ normal_scores[..., None])[..., 0]
@@ -58,7 +58,7 @@ def slope_scores(
         level_loadings=cholesky_factors[..., 0],
         kinship=kinship,
     )
-    return WideScores.from_donor_arrays(scores, fit.weights, fit.explained), calibration
+    return MultiEffectScores.from_donor_arrays(scores, fit.weights, fit.explained), calibration
 
 
 def _fit_random_slopes(responses: DonorResponses, design: SlopeDesign) -> _RandomSlopesFit:
@@ -70,7 +70,9 @@ def _fit_random_slopes(responses: DonorResponses, design: SlopeDesign) -> _Rando
     covariance[:, 0, 0] = responses.donor_variance
     for step in range(_N_SCORING_STEPS + 1):
         relative_variance = information.reshape(n_genes, -1, size) @ covariance
-        solution = solved(np.eye(size) + relative_variance.reshape(information.shape), right_sides)
+        solution = solve_batched(
+            np.eye(size) + relative_variance.reshape(information.shape), right_sides
+        )
         weights = solution[..., :size]
         scores = solution[..., size]
         if step in _REFIT_STEPS:
@@ -114,7 +116,7 @@ def _update_covariance(
     """
     df_correction = np.sqrt(scores.shape[1] / design.rank)
     level = np.array([0])
-    slopes = 1 + np.flatnonzero(design.of_cells)
+    slopes = 1 + np.flatnonzero(design.is_cell_level)
     for block in (level, slopes):
         if len(block):
             covariance[:, block[:, None], block] = _scoring_step(
@@ -155,7 +157,7 @@ def _design_information(weights: Floats, design: SlopeDesign) -> Floats:
     values = design.values
     n_columns = values.shape[1]
     information = np.empty((len(weights), n_columns, n_columns))
-    for coordinate, columns in positions_by_label(design.coordinate).items():
+    for coordinate, columns in indices_by_label(design.coordinate).items():
         later = slice(columns[0], None)  # the earlier columns follow from symmetry
         weighted = weights[:, :, coordinate, design.coordinate[later]] * values[:, later]
         block = values[:, columns].T @ weighted

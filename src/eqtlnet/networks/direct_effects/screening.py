@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Floats, Indices, chunk_slices
 from eqtlnet.execute.workers import Workers
 from eqtlnet.networks.direct_effects.coexpression import select_coexpressed
 from eqtlnet.networks.genes import row_products
@@ -22,7 +22,7 @@ _N_REGULATORS_OFFSET = 30
 
 def target_blocks(n_targets: int) -> list[slice]:
     """Cut targets into blocks. With none, one empty block still gives results their types."""
-    return slices(n_targets, _TARGETS_PER_BLOCK) or [slice(0, 0)]
+    return chunk_slices(n_targets, _TARGETS_PER_BLOCK) or [slice(0, 0)]
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class InstrumentScreen:
 
     def test_coexpressed(self, targets: Indices, responses: Floats) -> Associations:
         """Test each target's co-expressed regulators, in the direction that this suggests."""
-        regulators = self._without_cis_effects(self.y, self.instruments.gene)
+        regulators = self._without_cis_effects(self.y, self.instruments.regulator)
         regulators32 = regulators.astype(np.float32)
         min_partial_r2 = 2 * np.log(len(regulators) + _N_REGULATORS_OFFSET) / self.df
 
@@ -140,7 +140,9 @@ class InstrumentScreen:
 
         trans_r = row_products(self.z, instrument, responses, target_row)
         cis_r = instruments.cis_r[instrument]
-        coexpression = row_products(self.y, instruments.gene[instrument], responses, target_row)
+        coexpression = row_products(
+            self.y, instruments.regulator[instrument], responses, target_row
+        )
         residual_r = coexpression - cis_r * trans_r
         residual_r /= np.sqrt((1 - cis_r**2) * (1 - trans_r**2).clip(1e-9))
         sign = np.sign(trans_r * cis_r)
@@ -148,7 +150,7 @@ class InstrumentScreen:
         log_p = selective_log_pvalues(
             log_pvalues(trans_r**2, self.df),
             residual_r * sign,
-            instruments.margin[instrument],
+            instruments.z_margin[instrument],
             is_one_sided=is_coexpressed,
         )
         columns = {

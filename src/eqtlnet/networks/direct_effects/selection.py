@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, Mask, offsets_of
-from eqtlnet.models.robust import ranked
+from eqtlnet.arrays import Floats, Indices, Mask, offsets_from_sizes
+from eqtlnet.models.scores.rank_normalisation import ranked
 from eqtlnet.networks.attribution import (
     Attribution,
     cluster_into_signals,
@@ -15,9 +15,9 @@ from eqtlnet.networks.attribution import (
     mediation_log_bayes_factor,
     pair_keys,
 )
+from eqtlnet.networks.direct_effects.least_squares import fit_targets
 from eqtlnet.networks.direct_effects.screening import InstrumentScreen, target_blocks
 from eqtlnet.networks.genes import unit_rows
-from eqtlnet.networks.pruning import fit_targets
 from eqtlnet.networks.significance import BASELINE_WEIGHT
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.stats.tail import critical_r2, log_pvalues
@@ -146,8 +146,8 @@ class EdgeSelector:
     ) -> tuple[Floats, Floats, Floats]:
         """Return the effects, standard errors and residuals of pairs that are sorted by target."""
         screen = self.screen
-        index_maps = (screen.instruments.gene, screen.instruments.index_of_gene)
-        starts = offsets_of(n_candidates)
+        index_maps = (screen.instruments.regulator, screen.instruments.index_of_gene)
+        starts = offsets_from_sizes(n_candidates)
         is_coexpressed = pairs.columns["is_coexpressed"]
         penalties = np.where(is_coexpressed, _L0_PENALTY_IF_COEXPRESSED, _L0_PENALTY)
         rank = screen.df + 2  # before the tested instrument and the target's own are taken off

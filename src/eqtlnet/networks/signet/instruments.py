@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from eqtlnet.arrays import Floats, Indices, slices
+from eqtlnet.arrays import Floats, Indices, chunk_slices
 from eqtlnet.networks.genes import unit_rows
 from eqtlnet.stats.tail import critical_r2
 
@@ -21,8 +21,8 @@ class _BurdenClass(NamedTuple):
 
 
 # All of these are the settings of SIGNET's program.
-FLANK = 1000  # bases on either side of the gene's body
-FEWEST_MINOR_ALLELES = 5
+GENE_FLANK = 1000  # bases on either side of the gene's body
+MIN_MINOR_ALLELE_COUNT = 5
 N_PERMUTATIONS = 100
 _ALPHA = 0.05  # per test, with no correction for multiplicity
 _SIGN_FLIP_P = 0.1
@@ -33,7 +33,7 @@ _MAX_CORRELATION = 0.3  # between two instruments of one gene
 
 
 @dataclass(frozen=True)
-class Candidate:
+class CandidateInstrument:
     """A common variant, or a burden of rarer ones, that is associated with a gene.
 
     Attributes
@@ -50,7 +50,9 @@ class Candidate:
     values: Floats
 
 
-def candidates(x: Floats, variants: Indices, y: Floats, permutations: Indices) -> list[Candidate]:
+def find_candidates(
+    x: Floats, variants: Indices, y: Floats, permutations: Indices
+) -> list[CandidateInstrument]:
     """Return one gene's significant common variants and burdens.
 
     ``x`` (variants, donors) has minor allele counts in map order. ``permutations`` (permutations,
@@ -65,21 +67,25 @@ def candidates(x: Floats, variants: Indices, y: Floats, permutations: Indices) -
     for j in np.flatnonzero((maf >= _COMMON_MAF) & (r2 > critical_r2(_ALPHA, df))):
         pvalue = special.betainc(df / 2, 0.5, 1 - r2[j])
         values = x[j].astype(np.float32)
-        significant.append(Candidate((variants[j],), is_common=True, pvalue=pvalue, values=values))
+        significant.append(
+            CandidateInstrument((variants[j],), is_common=True, pvalue=pvalue, values=values)
+        )
     for min_maf, max_maf, block_size in _BURDEN_CLASSES:
         class_rows = np.flatnonzero((maf >= min_maf) & (maf < max_maf))
-        for block in slices(len(class_rows), block_size):
+        for block in chunk_slices(len(class_rows), block_size):
             rows = class_rows[block]
-            pvalue, signs = adaptive_sum(x[rows], y, permutations)
+            pvalue, signs = adaptive_sum_test(x[rows], y, permutations)
             if pvalue < _ALPHA:
                 burden = signs @ x[rows]
                 significant.append(
-                    Candidate(tuple(variants[rows]), is_common=False, pvalue=pvalue, values=burden)
+                    CandidateInstrument(
+                        tuple(variants[rows]), is_common=False, pvalue=pvalue, values=burden
+                    )
                 )
     return significant
 
 
-def adaptive_sum(x: Floats, y: Floats, permutations: Indices) -> tuple[float, Floats]:
+def adaptive_sum_test(x: Floats, y: Floats, permutations: Indices) -> tuple[float, Floats]:
     """Test a block of variants by aSum (Han and Pan 2010). ``x`` and ``y`` must be centred.
 
     A variant with a negative effect at p < 0.1 is flipped before the variants are summed. The same
@@ -97,7 +103,9 @@ def adaptive_sum(x: Floats, y: Floats, permutations: Indices) -> tuple[float, Fl
     return special.chdtrc(1, abs(chi2)), signs[:, 0]
 
 
-def top_three(by_gene: dict[int, list[Candidate]]) -> dict[int, list[Candidate]]:
+def choose_instruments(
+    by_gene: dict[int, list[CandidateInstrument]],
+) -> dict[int, list[CandidateInstrument]]:
     """Choose each gene's instruments, so that no two genes get the same one.
 
     Genes are visited in order, first those with common candidates. A gene that is left with no
@@ -115,7 +123,9 @@ def top_three(by_gene: dict[int, list[Candidate]]) -> dict[int, list[Candidate]]
     return instruments
 
 
-def _usable_candidates(by_gene: dict[int, list[Candidate]]) -> dict[int, list[Candidate]]:
+def _usable_candidates(
+    by_gene: dict[int, list[CandidateInstrument]],
+) -> dict[int, list[CandidateInstrument]]:
     """Drop a gene's common variants, unless one of them is a candidate for no other gene."""
     n_genes = Counter(
         option.variants for options in by_gene.values() for option in options if option.is_common
@@ -127,10 +137,10 @@ def _usable_candidates(by_gene: dict[int, list[Candidate]]) -> dict[int, list[Ca
     return usable
 
 
-def _best_uncorrelated(options: list[Candidate]) -> list[Candidate]:
+def _best_uncorrelated(options: list[CandidateInstrument]) -> list[CandidateInstrument]:
     """Take the smallest p-value, drop the candidates that are correlated with it, and repeat."""
     remaining = sorted(options, key=lambda option: option.pvalue)
-    instruments: list[Candidate] = []
+    instruments: list[CandidateInstrument] = []
     while remaining and len(instruments) < _MAX_INSTRUMENTS:
         instruments.append(remaining[0])
         unit_values = unit_rows(np.array([option.values for option in remaining]))

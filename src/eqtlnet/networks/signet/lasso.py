@@ -242,7 +242,7 @@ def adaptive_lasso(data: Floats, folds: Indices) -> Floats:
     return weight * path.coefficients[low] + (1 - weight) * path.coefficients[high]
 
 
-def deal_folds(n_donors: int, rng: np.random.Generator) -> Indices:
+def draw_folds(n_donors: int, rng: np.random.Generator) -> Indices:
     """Draw the folds of `adaptive_lasso`. Inner folds are -1 for their outer fold's donors."""
     folds = np.full((2 + _N_FOLDS, n_donors), -1)
     for k, assignment in enumerate(folds):

@@ -7,7 +7,7 @@ from itertools import groupby, product
 import numpy as np
 from scipy import sparse
 
-from eqtlnet.arrays import Array, Floats, Indices, slices
+from eqtlnet.arrays import Array, Floats, Indices, chunk_slices
 from eqtlnet.execute.checkpoints import digest
 from eqtlnet.execute.steps import HeavyStep, Task
 from eqtlnet.execute.workers import Workers
@@ -19,7 +19,7 @@ _MAX_TARGETS_PER_BLOCK = 128
 _MIN_BLOCKS_PER_TASK = 8  # each task repeats the first stage, so it should fit enough targets
 
 
-def less_means(values: Floats) -> Floats:
+def centre_rows(values: Floats) -> Floats:
     """Centre each row."""
     return values - values.mean(axis=1, keepdims=True)
 
@@ -31,8 +31,8 @@ def ridge_fits(z: Floats, y: Floats) -> Floats:
     (GCV), and one eigendecomposition serves all rows and penalties.
     """
     n_donors = z.shape[1]
-    y = less_means(y)
-    z = unit_rows(less_means(z)[np.ptp(z, axis=1) > 0]) * np.sqrt(n_donors)
+    y = centre_rows(y)
+    z = unit_rows(centre_rows(z)[np.ptp(z, axis=1) > 0]) * np.sqrt(n_donors)
     has_fewer_instruments = len(z) < n_donors
     eigenvalues, basis = np.linalg.eigh(z @ z.T if has_fewer_instruments else z.T @ z)
     is_nonzero = eigenvalues > 1e-10 * eigenvalues.max(initial=0)
@@ -62,7 +62,7 @@ def signet_effects(
     ``y`` is expression (genes, donors), ``z`` the instruments (regulators, donors), and
     ``regulators`` their rows in y. Blocks of targets are checkpointed as they finish.
     """
-    blocks = slices(len(y), min(_MAX_TARGETS_PER_BLOCK, max(16, len(y) // 8)))
+    blocks = chunk_slices(len(y), min(_MAX_TARGETS_PER_BLOCK, max(16, len(y) // 8)))
 
     def make_tasks(parts: list[tuple[int, slice]]) -> Iterator[Task[tuple[Array, ...]]]:
         """Yield a task per draw and block of targets, running the first stage once per draw."""
@@ -93,8 +93,8 @@ class _SecondStage:
     """
 
     def __init__(self, y: Floats, z: Floats, regulators: Indices, folds: Indices) -> None:
-        self._y = less_means(y)
-        self._z = unit_rows(less_means(z))
+        self._y = centre_rows(y)
+        self._z = unit_rows(centre_rows(z))
         self._folds = folds
         self._predictions = ridge_fits(self._z, self._y[regulators])
         self._predictions32 = self._predictions.astype(np.float32)

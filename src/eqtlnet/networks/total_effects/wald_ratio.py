@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, positions_by_label
+from eqtlnet.arrays import Floats, indices_by_label
 from eqtlnet.networks.edges import Z_95
-from eqtlnet.networks.genes import centred
+from eqtlnet.networks.genes import centre_dosages
 from eqtlnet.networks.instruments import Instruments
 from eqtlnet.scan.pairs import Associations
-from eqtlnet.stats.basis import orthonormal
+from eqtlnet.stats.linalg.basis import orthonormal
 from eqtlnet.stats.tail import chi2_log_pvalues
 
 
@@ -44,11 +44,11 @@ def sargan_pvalues(edges: Associations, instruments: Instruments) -> Floats:
     """
     genes = instruments.genes
     pvalues = np.full(len(edges), np.nan)
-    for instrument, rows in positions_by_label(edges.variant).items():
-        if instrument not in instruments.parts:
+    for instrument, rows in indices_by_label(edges.variant).items():
+        if instrument not in instruments.signal_dosages:
             continue
-        basis = orthonormal(genes.whiten(centred(instruments.parts[instrument])).T)
-        regulator = genes.residuals[instruments.gene[instrument]]
+        basis = orthonormal(genes.whiten(centre_dosages(instruments.signal_dosages[instrument])).T)
+        regulator = genes.residuals[instruments.regulator[instrument]]
         targets = genes.residuals[edges.gene[rows]]
         first_stage = regulator @ basis
         effects = targets @ basis @ first_stage / (first_stage @ first_stage)

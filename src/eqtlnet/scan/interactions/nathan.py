@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from eqtlnet.arrays import Floats, Indices
-from eqtlnet.models.interaction.full import FullFits
-from eqtlnet.scan.interactions.tests import STATUSES, PairTests, StateUnits
+from eqtlnet.models.interaction.likelihood_ratio import FullFits
+from eqtlnet.scan.interactions.score_tests import PAIR_STATUSES, PairTests, StateUnits
 from eqtlnet.stats.tail import chi2_log_pvalues
 
 
@@ -54,20 +54,20 @@ def wald_tests(fits: FullFits) -> dict[str, Floats]:
 
 def pair_tests(fits: FullFits) -> PairTests:
     """Return each state's Wald test, and the likelihood-ratio tests, of one gene's pairs."""
-    n_states = fits.alone.shape[1]
+    n_states = fits.single_state_lrt.shape[1]
     genotype_term = -n_states - 1
     wald = wald_tests(fits)
     state_columns = {name: values.T[-n_states:] for name, values in wald.items()}
     state_columns["df"] = np.array(np.inf)
-    state_columns["log_alone_pvalue"] = chi2_log_pvalues(fits.alone.T, 1)
+    state_columns["log_alone_pvalue"] = chi2_log_pvalues(fits.single_state_lrt.T, 1)
     joint_columns = {
-        "stat": fits.joint / n_states,
+        "stat": fits.joint_lrt / n_states,
         "df": np.array(np.inf),
-        "log_pvalue": chi2_log_pvalues(fits.joint, n_states),
+        "log_pvalue": chi2_log_pvalues(fits.joint_lrt, n_states),
         "main_beta": wald["beta"][:, genotype_term],
         "main_se": wald["se"][:, genotype_term],
-        "log_main_pvalue": chi2_log_pvalues(fits.main, 1),
-        "log_total_pvalue": chi2_log_pvalues(fits.total, 1 + n_states),
+        "log_main_pvalue": chi2_log_pvalues(fits.main_lrt, 1),
+        "log_total_pvalue": chi2_log_pvalues(fits.total_lrt, 1 + n_states),
     }
-    status = np.array([STATUSES.index(name) for name in fits.status])
+    status = np.array([PAIR_STATUSES.index(name) for name in fits.status])
     return PairTests(status, state_columns, joint_columns)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from eqtlnet.arrays import Array, Floats
-from eqtlnet.models.interaction.scores import WideScores
+from eqtlnet.models.interaction.scores import MultiEffectScores
 
 
 class ScoreProducts(NamedTuple):
-    """The arrays of `WideScores`, multiplied by dosages. A variant has n effects.
+    """The arrays of `MultiEffectScores`, multiplied by dosages. A variant has n effects.
 
     The covariance of effects a ≥ b is ``squares[a(a + 1)/2 + b] - explained[a] · explained[b]``.
     """
@@ -37,11 +37,11 @@ class DosageCodings:
             for earlier in self._codings[: k + 1]
         ]
 
-    def multiply(self, scores: WideScores) -> ScoreProducts:
+    def multiply(self, scores: MultiEffectScores) -> ScoreProducts:
         """Return the products of every variant with every gene of ``scores``."""
         if len(self._codings) == 1:
             return ScoreProducts(
-                squares=_multiply(scores.squares, self._coding_products[0]),
+                squares=_multiply(scores.packed_weights, self._coding_products[0]),
                 scores=_multiply(scores.scores, self._codings[0]),
                 explained=_multiply(scores.explained, self._float32_codings[0]),
             )
@@ -50,7 +50,7 @@ class DosageCodings:
         # An entry of the covariance takes the product of the codings of its two effects.
         entry_coding = effect_coding[np.array(np.tril_indices(n_effects))].sum(axis=0)
         return ScoreProducts(
-            squares=_multiply_by_coding(scores.squares, entry_coding, self._coding_products),
+            squares=_multiply_by_coding(scores.packed_weights, entry_coding, self._coding_products),
             explained=_multiply_by_coding(scores.explained, effect_coding, self._float32_codings),
             scores=_multiply_by_coding(scores.scores[:, 0], effect_coding, self._codings)[:, None],
         )

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices
-from eqtlnet.scan.interactions.tests import STATUSES, PairTests
+from eqtlnet.scan.interactions.score_tests import PAIR_STATUSES, PairTests
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.stats.cauchy import cauchy_sum, combined_log_pvalues
 
-_OK = STATUSES.index("ok")
+_OK = PAIR_STATUSES.index("ok")
 # The tests that are combined over a gene's variants: of the interactions, and of all effects.
 _COMBINED_TESTS = ("log_pvalue", "log_total_pvalue")
 # Identical variants can differ by rounding, which depends on their position in a matrix product.
@@ -17,7 +17,7 @@ _COMBINED_TESTS = ("log_pvalue", "log_total_pvalue")
 _TIE_TOLERANCE = 1e-5
 
 
-def as_rows(tests: PairTests, gene: int, variants: Indices, af: Floats) -> Associations:
+def interaction_rows(tests: PairTests, gene: int, variants: Indices, af: Floats) -> Associations:
     """Return a row per state and pair, state by state, and then a row per pair's joint test.
 
     In the column ``state``, the joint tests have the number of states. A value that does not apply
@@ -57,7 +57,7 @@ def _statistic_columns(tests: PairTests) -> dict[str, Array]:
 
 
 @dataclass
-class GeneTally:
+class InteractionTotals:
     """One gene's running totals over its interaction tests, which give its p-values and its lead.
 
     Attributes
@@ -70,7 +70,7 @@ class GeneTally:
         The lead variant, or -1. A tie goes to the variant nearest the TSS.
     """
 
-    led_by: str = "log_pvalue"
+    lead_column: str = "log_pvalue"
     n_variants: int = 0
     lead: int = -1
     # The lead's ln p, distance to the TSS and signed offset from it. The lowest key wins.
@@ -89,7 +89,7 @@ class GeneTally:
             self._cauchy_sums[k] += cauchy_sum(np.exp(log_p))
             self._min_log_pvalues[k] = np.minimum(self._min_log_pvalues[k], log_p.min())
 
-        log_p = tests.joint[self.led_by][tested]
+        log_p = tests.joint[self.lead_column][tested]
         min_log_p = log_p.min()
         for index in tested[log_p <= min_log_p * (1 - _TIE_TOLERANCE)]:
             tss_offset = int(tss_offsets[index])

@@ -23,9 +23,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eqtlnet.arrays import Floats, Indices, Mask, round_up, slices
+from eqtlnet.arrays import Floats, Indices, Mask, chunk_slices, round_up
 from eqtlnet.compiled import inlined, kernel
-from eqtlnet.models.interaction.scores import WideScores
+from eqtlnet.models.interaction.scores import MultiEffectScores
 from eqtlnet.scan.interactions.products import DosageCodings, ScoreProducts
 
 # The most variance that an effect is credited with explaining, since an r² is known only to about
@@ -43,7 +43,7 @@ _TINY = np.float32(1e-30)
 
 
 class JointCalibration(NamedTuple):
-    """What the joint test needs of the genes' `Calibration`, in a form that a kernel can take."""
+    """What the joint test needs of the genes' `ScoreCalibration`, as a kernel can take it."""
 
     axes: Floats  # (genes, states, axes): uncorrelated combinations of the states' scores
     scales: Floats  # (genes, axes): the variance of each, over the model's
@@ -83,7 +83,10 @@ class Solution:
 
 
 def solve(
-    scores: WideScores, calibration: JointCalibration, dosages: Floats, carriers: Floats | None
+    scores: MultiEffectScores,
+    calibration: JointCalibration,
+    dosages: Floats,
+    carriers: Floats | None,
 ) -> Solution:
     """Solve the systems of centred dosages (variants, donors), for the one gene in ``scores``."""
     _, n_kinds, n_effects, _ = scores.scores.shape
@@ -95,7 +98,7 @@ def solve(
     # The products must still be in cache when they are used.
     values_per_variant = scores.explained[0, ..., 0].size + 2 * n_donors
     part_size = round_up(_PRODUCTS_AT_ONCE // values_per_variant + 1, _VARIANTS_AT_ONCE)
-    for part in slices(n_variants, part_size):
+    for part in chunk_slices(n_variants, part_size):
         part_carriers = None if carriers is None else carriers[part]
         codings = DosageCodings(dosages[part], part_carriers, np.float64)
         _solve_gene(codings.multiply(scores), calibration, part.start, system, chi2)

@@ -9,33 +9,33 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from eqtlnet.errors import InputError, examples
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import GenotypesLike
+from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.io.genotypes.formats import open_genotypes
-from eqtlnet.io.genotypes.sites import SiteFilter
-from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.io.genotypes.site_filter import SiteFilter
 from eqtlnet.options import flag
 from eqtlnet.results.individual import IndividualData
-from eqtlnet.results.private import spill_folder
-from eqtlnet.results.provenance import fingerprint
 from eqtlnet.results.record import Fingerprint
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage.private import spill_folder
+from eqtlnet.results.storage.provenance import fingerprint
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.reopening.same_genotypes import require_same_genotypes
-from eqtlnet.workflow.scanning.inputs import Sources
+from eqtlnet.workflow.scanning.inputs import InputSources
 
 
-def recorded_sources(results: Results, given: dict[str, Any]) -> Sources:
+def recorded_sources(results: Results, given: dict[str, Any]) -> InputSources:
     """Take each input from those ``given``, from the run's own objects, or from its record."""
-    if unknown := set(given) - {each.name for each in fields(Sources)}:
-        raise TypeError(f"there is no input named {examples(unknown)}")
+    if unknown := set(given) - {each.name for each in fields(InputSources)}:
+        raise TypeError(f"there is no input named {quote_examples(unknown)}")
     for role, source in given.items():
         if source is not None and role not in results.record["inputs"]:
             raise InputError(f"{results.path}: was made with no {flag(role)}, so none can be given")
     found = {"kinship": results.record["parameters"]["kinship"]}
     for role in results.record["inputs"]:
         found[role] = recorded_input(results, role, given.get(role))
-    return Sources(**found)
+    return InputSources(**found)
 
 
 def require_same_files(results: Results, fingerprints: dict[str, Any]) -> None:
@@ -96,7 +96,9 @@ def open_genotypes_of(
         np.unique(np.concatenate([store.donor_ids(n) for n in results.analysed_groups])), object
     )
     if len(absent := donors.difference(file.samples)):
-        raise InputError(f"{file.source}: lacks donors of the results, such as {examples(absent)}")
+        raise InputError(
+            f"{file.source}: lacks donors of the results, such as {quote_examples(absent)}"
+        )
     places = np.sort(file.samples.get_indexer(donors))
     with job.scratch(job.memory.genotypes, spill_folder(results.path)) as scratch:
         with job.progress.step("Reading") as advance:

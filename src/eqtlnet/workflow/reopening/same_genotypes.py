@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Array
-from eqtlnet.errors import InputError, examples
-from eqtlnet.io.genotypes.source import Genotypes
+from eqtlnet.errors import InputError, quote_examples
+from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.results import Results
 
@@ -40,21 +40,24 @@ def require_same_genotypes(results: Results, genotypes: Genotypes, samples: pd.I
         is_near = (leads["af"] - dosages.mean(axis=1).filled(np.nan) / 2).abs() < _AF_TOLERANCE
         agrees = is_near[is_comparable].groupby(leads["variant_id"]).any()
         if (~agrees).sum() > _MOST_DIFFERING_LEADS * len(agrees):
-            cause = f"{examples(agrees.index[~agrees])} have other calls or alleles"
+            cause = f"{quote_examples(agrees.index[~agrees])} have other calls or alleles"
             raise _refusal(results, genotypes, cause)
         if store.has_lead_dosages(number):
             scanned = pd.DataFrame(store.lead_dosages(number), store.fitted_genes(number))
             scanned = scanned.reindex(leads["gene"], fill_value=-1).to_numpy()
             usable = (is_near | ~is_comparable).to_numpy()
             if len(strangers := donors[_are_strangers(scanned[usable], dosages[usable])]):
-                cause = f"{len(strangers):,} donors have other calls, such as {examples(strangers)}"
+                examples = quote_examples(strangers)
+                cause = f"{len(strangers):,} donors have other calls, such as {examples}"
                 raise _refusal(results, genotypes, cause)
 
 
 def _located(leads: pd.DataFrame, genotypes: Genotypes) -> pd.DataFrame:
     """Return the leads that the genotypes have, with the numbers of their gene and variant."""
     wanted = leads["pos"].to_numpy(np.int64)
-    rows = np.flatnonzero(np.concatenate([np.isin(pos, wanted) for _, pos in genotypes.loci()]))
+    rows = np.flatnonzero(
+        np.concatenate([np.isin(pos, wanted) for _, pos in genotypes.position_chunks()])
+    )
     labels = genotypes.label_frame(rows).assign(variant=rows)
     both = leads.assign(gene=leads.index, pos=wanted).merge(
         labels, on="pos", suffixes=("", "_given")

@@ -13,12 +13,12 @@ import pyarrow.parquet as pq
 
 from eqtlnet.errors import InputError
 from eqtlnet.execute.checkpoints import RemoteWorkers
-from eqtlnet.execute.files import DRAFTS, draft_of, remove
+from eqtlnet.execute.files import DRAFT_PATTERN, draft_of, remove
 from eqtlnet.input_types import GenotypesLike
-from eqtlnet.results import folder, layout, manifest
-from eqtlnet.results.private import OWNER_ONLY, held
-from eqtlnet.results.provenance import stamp_of
 from eqtlnet.results.results import Results
+from eqtlnet.results.storage import folder, layout, manifest
+from eqtlnet.results.storage.private import OWNER_ONLY, locked_private_folder
+from eqtlnet.results.storage.provenance import stamp_of
 from eqtlnet.results.tables import (
     files_of_step,
     steps_derived_from,
@@ -28,23 +28,23 @@ from eqtlnet.settings import Settings
 from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.reopening.recorded_inputs import genotype_fingerprints
-from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopened
+from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopen_study
 
 
-class Step:
-    """A later step at work. ``stored`` is the scan that it reads; ``private`` is for scratch."""
+class LaterStep:
+    """A later step at work. ``scan`` is the scan that it reads; ``private`` is for scratch."""
 
     def __init__(self, results: Results, private: Path) -> None:
-        self.results, self.stored, self.private = results, results.current(), private
+        self.results, self.scan, self.private = results, results.reopen(), private
         self.drafts: dict[str, Path] = {}
         self._inputs: dict[str, Any] = {}
 
     def draft(self, name: str) -> Path:
         """Return where to write a file, which `finish` puts into place."""
-        path = self.stored.path / name
-        if os.path.lexists(path) and name not in self.stored.record["files"]:
+        path = self.scan.path / name
+        if os.path.lexists(path) and name not in self.scan.record["files"]:
             raise InputError(f"{path}: was not written by eqtlnet; move it away")
-        return self.drafts.setdefault(name, draft_of(self.stored.path / path.name))
+        return self.drafts.setdefault(name, draft_of(self.scan.path / path.name))
 
     def save(self, table: Table, parts: "list[pa.Table]") -> "pa.Table":
         """Write a table from its parts, of which there may be none, and return it whole."""
@@ -69,10 +69,10 @@ class Step:
 
         They are used again only with the same scan, options and genotypes.
         """
-        files = genotype_fingerprints(self.stored, genotypes)
+        files = genotype_fingerprints(self.scan, genotypes)
         is_unknown = files is None and genotypes is not None  # an object
         identity = (
-            self.stored.record.get("stamp"),
+            self.scan.record.get("stamp"),
             options,
             secrets.token_hex() if is_unknown else files,
         )
@@ -84,10 +84,10 @@ class Step:
         remove(parts)
 
     @contextmanager
-    def reopened(self, genotypes: GenotypesLike | None, job: Job) -> Iterator[StoredStudy]:
+    def reopen_study(self, genotypes: GenotypesLike | None, job: Job) -> Iterator[StoredStudy]:
         """Yield the scan beside its genotypes, and note for the record which those were."""
-        with reopened(self.stored, genotypes, job) as study:
-            self._inputs = {"genotypes": genotype_fingerprints(self.stored, genotypes)}
+        with reopen_study(self.scan, genotypes, job) as study:
+            self._inputs = {"genotypes": genotype_fingerprints(self.scan, genotypes)}
             yield study
 
     def finish(self, key: str, record: dict[str, Any]) -> Results:
@@ -95,12 +95,12 @@ class Step:
 
         Until all are in place the record says that the step has not run.
         """
-        path, outdated = self.stored.path, [key, *steps_derived_from(key)]
-        kept = {name: part for name, part in self.stored.record.items() if name not in outdated}
+        path, outdated = self.scan.path, [key, *steps_derived_from(key)]
+        kept = {name: part for name, part in self.scan.record.items() if name not in outdated}
         tables = [table for step in outdated for table in files_of_step(step)]
-        earlier = manifest.entries(self.stored.record["files"], tables)
+        earlier = manifest.entries(self.scan.record["files"], tables)
         files = {
-            file: size for file, size in self.stored.record["files"].items() if file not in earlier
+            file: size for file, size in self.scan.record["files"].items() if file not in earlier
         }
         unsettled = dict.fromkeys([*earlier, *self.drafts])
         folder.write_record(path, kept | {"files": files | unsettled})
@@ -114,20 +114,20 @@ class Step:
 
 
 @contextmanager
-def step_on(results: str | Path | Results) -> Iterator[Step]:
+def later_step(results: str | Path | Results) -> Iterator[LaterStep]:
     """Lock a scan's folder for a later step."""
-    results = Results.of(results)
+    results = Results.coerce(results)
     results.require_scan("this step")
-    with held(results.path) as private:
+    with locked_private_folder(results.path) as private:
         try:
-            yield Step(results, private)
+            yield LaterStep(results, private)
         except InputError:
             for parts in private.glob(f"{layout.UNFINISHED}-*"):
                 if not any(parts.rglob("*.part")):
                     remove(parts)
             raise
         finally:
-            for path in results.path.glob(DRAFTS):
+            for path in results.path.glob(DRAFT_PATTERN):
                 remove(path)
 
 

@@ -10,24 +10,24 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from eqtlnet.arrays import Floats, Indices, slices
-from eqtlnet.errors import InputError, examples
+from eqtlnet.arrays import Floats, Indices, chunk_slices
+from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.finemapping.locus import Locus
 from eqtlnet.finemapping.stepwise import Signal, independent_signals, lead_row
 from eqtlnet.input_types import GenotypesLike
-from eqtlnet.io.genotypes.source import Genotypes
-from eqtlnet.models.scores import GeneScores
+from eqtlnet.io.genotypes.base import Genotypes
+from eqtlnet.models.scores.donor_scores import GeneScores
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import PairLabels
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import (
     Tables,
 )
-from eqtlnet.scan.variants import ANY_VARIANT, VariantFilter
-from eqtlnet.scan.windows import CisWindows, VariantIndex, loci_of
+from eqtlnet.scan.variants import PERMISSIVE_FILTER, VariantFilter
+from eqtlnet.scan.windows import CisWindows, VariantIndex, encode_loci
 from eqtlnet.settings import REPORTED_FDR
-from eqtlnet.study.covariates import listed_names
-from eqtlnet.study.genes import number_chromosomes, tss_loci
+from eqtlnet.study.joining.covariates import parse_names
+from eqtlnet.study.matching.genes import number_chromosomes, tss_loci
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
 
@@ -49,18 +49,18 @@ class StoredStudy:
     def __init__(self, results: Results, genotypes: Genotypes, samples: pd.Index, job: Job) -> None:
         self.results, self.genotypes, self.samples, self.job = results, genotypes, samples, job
         parameters, genes = results.record["parameters"], results.genes
-        self.keep = VariantFilter(parameters["maf"], parameters["max_missing"])
-        self.cis = Region(parameters["window"])
+        self.variant_filter = VariantFilter(parameters["maf"], parameters["max_missing"])
+        self.cis_region = Region(parameters["window"])
         self.chromosome_numbers, of_genes = number_chromosomes(
-            genotypes.chromosomes, genes["chrom"], source=genotypes.source, need_cis=False
+            genotypes.chromosomes, genes["chrom"], source=genotypes.source, needs_cis=False
         )
-        self.index = VariantIndex(genotypes.loci(), self.chromosome_numbers)
+        self.variant_index = VariantIndex(genotypes.position_chunks(), self.chromosome_numbers)
         tss, last_tss = tss_loci(genes, of_genes)
         self.genes = genes.assign(
             tss_locus=tss,
             last_tss_locus=last_tss,
             **{
-                f"{name}_locus": loci_of(of_genes, genes[name].fillna(0).to_numpy(np.int64))
+                f"{name}_locus": encode_loci(of_genes, genes[name].fillna(0).to_numpy(np.int64))
                 for name in ("start", "end")
             },
         )
@@ -76,7 +76,7 @@ class StoredStudy:
         ids = pa.array(self.genes["gene_id"].tolist(), pa.string())
         return PairLabels(ids, pa.array(self.genotypes.chromosomes), self.genotypes.labels)
 
-    def describe(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def with_variant_labels(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """Add the labels of the variant whose number each row has as ``variant``."""
         numbers, place = np.unique(
             np.array([row["variant"] for row in rows], int), return_inverse=True
@@ -88,47 +88,49 @@ class StoredStudy:
             for row, own in zip(rows, labels, strict=True)
         ]
 
-    def named(self, ids: str | list[str] | None) -> Indices:
+    def find_variants(self, ids: str | list[str] | None) -> Indices:
         """Return the numbers of the variants in ``--given``."""
-        names = listed_names(ids, pd.Index([]))
+        names = parse_names(ids, pd.Index([]))
         if not names:
             return np.empty(0, int)
-        numbers, found = self.genotypes.find(np.array(names, object))
+        numbers, found = self.genotypes.find_by_id(np.array(names, object))
         if unknown := [name for name in names if name not in found]:
             raise InputError(
-                f"{self.genotypes.source}: has no variant {examples(unknown)} for --given"
+                f"{self.genotypes.source}: has no variant {quote_examples(unknown)} for --given"
             )
         return numbers
 
 
 class StoredGroup:
-    """``genes`` are those with scores and cis variants, labelled by their rows of the table."""
+    """``cis_genes`` are those with scores and cis variants, labelled by their rows of the table."""
 
     def __init__(self, study: StoredStudy, number: int) -> None:
         self.study, self.number = study, number
         self.name = study.results.analysed_groups[number]
         self.fit = IndividualData(study.results.path).fit(number)
         own = study.genes[study.genes["group"] == self.name]
-        self.fitted = own.iloc[self.fit.genes]
-        self.genes = self.fitted[self.fitted["n_variants"] > 0]
-        self.egenes = self.genes[self.genes["qvalue"] <= REPORTED_FDR]
+        self.fitted_genes = own.iloc[self.fit.genes]
+        self.cis_genes = self.fitted_genes[self.fitted_genes["n_variants"] > 0]
+        self.egenes = self.cis_genes[self.cis_genes["qvalue"] <= REPORTED_FDR]
         self.pvalues = own["pvalue"].dropna().to_numpy()
         # The threshold of Benjamini and Hochberg, which further signals must pass too.
-        self.level = REPORTED_FDR * max(len(self.egenes), 1) / max(len(self.pvalues), 1)
+        self.egene_threshold = REPORTED_FDR * max(len(self.egenes), 1) / max(len(self.pvalues), 1)
         study.job.memory.require(2 * self.fit.model.scores_nbytes, "one group's donor scores")
-        self.sets = self.fit.model.score_sets(study.job.workers)
-        self.columns = study.samples.get_indexer(self.fit.donor_ids)
+        self.score_sets = self.fit.model.score_sets(study.job.workers)
+        self.donor_columns = study.samples.get_indexer(self.fit.donor_ids)
         self._places = {
             label: (each, gene)
-            for each in self.sets
-            for gene, label in enumerate(self.fitted.index[each.genes])
+            for each in self.score_sets
+            for gene, label in enumerate(self.fitted_genes.index[each.genes])
         }
 
     @cached_property
     def windows(self) -> CisWindows:
         """The cis windows of the fitted genes."""
-        tss, last_tss = (self.fitted[name].to_numpy() for name in ("tss_locus", "last_tss_locus"))
-        return CisWindows(tss, last_tss, self.study.cis.window)
+        tss, last_tss = (
+            self.fitted_genes[name].to_numpy() for name in ("tss_locus", "last_tss_locus")
+        )
+        return CisWindows(tss, last_tss, self.study.cis_region.window)
 
     @cached_property
     def set_members(self) -> pd.DataFrame:
@@ -139,12 +141,16 @@ class StoredGroup:
         rows = [("group", "=", self.name), ("credible_set", ">", 0)]
         return results.read(Tables.finemap, columns=columns, filters=rows)
 
-    def open(self, gene: Any, region: Region | None = None) -> "OpenGene":
-        """``gene`` is a row of ``genes``, as a named tuple."""
+    def open_gene(self, gene: Any, region: Region | None = None) -> "StoredGene":
+        """``gene`` is a row of ``cis_genes``, as a named tuple."""
         study, (scores, own), variants = self.study, self.scores(gene), self.variants(gene, region)
-        dosages, donors = study.genotypes.dosages(variants), self.columns[own]
-        return OpenGene(
-            self, gene, scores, donors, Locus.of(scores, variants, dosages, donors, study.keep)
+        dosages, donors = study.genotypes.dosages(variants), self.donor_columns[own]
+        return StoredGene(
+            self,
+            gene,
+            scores,
+            donors,
+            Locus.from_dosages(scores, variants, dosages, donors, study.variant_filter),
         )
 
     def scores(self, gene: Any) -> tuple[GeneScores, Indices]:
@@ -153,27 +159,27 @@ class StoredGroup:
         return GeneScores(own.scores, place), own.donors
 
     def variants(self, gene: Any, region: Region | None = None) -> Indices:
-        region = region or self.study.cis
+        region = region or self.study.cis_region
         first, last = gene.tss_locus, gene.last_tss_locus
         if region.body:
             first, last = gene.start_locus, gene.end_locus
-        return self.study.index.between(first - region.window, last + region.window)
+        return self.study.variant_index.between(first - region.window, last + region.window)
 
-    def holding(self, variants: Indices, region: Region | None = None) -> pd.DataFrame:
+    def genes_near(self, variants: Indices, region: Region | None = None) -> pd.DataFrame:
         """Return the genes that have one of these variants in their region."""
-        return self.genes[
+        return self.cis_genes[
             np.array(
                 [
                     np.isin(variants, self.variants(g, region)).any()
-                    for g in self.genes.itertuples()
+                    for g in self.cis_genes.itertuples()
                 ],
                 bool,
             )
         ]
 
-    def each(
+    def map_genes(
         self,
-        work: Callable[["OpenGene"], Outcome],
+        work: Callable[["StoredGene"], Outcome],
         genes: pd.DataFrame,
         step: str,
         region: Region | None = None,
@@ -182,10 +188,10 @@ class StoredGroup:
         rows, job = list(genes.itertuples()), self.study.job
 
         def on_part(part: slice) -> list[Outcome]:
-            opened = (self.open(row, region) for row in rows[part])
+            opened = (self.open_gene(row, region) for row in rows[part])
             return [work(gene) for gene in opened if len(gene.locus.variants)]
 
-        parts = slices(len(rows), max(_GENES_AT_ONCE, len(rows) // _PARTS))
+        parts = chunk_slices(len(rows), max(_GENES_AT_ONCE, len(rows) // _PARTS))
         with job.progress.step(step, len(parts)) as advance:
             for outcomes in job.workers.stream_resumable(f"{step} {self.number}", on_part, parts):
                 yield from outcomes
@@ -193,7 +199,7 @@ class StoredGroup:
 
 
 @dataclass(frozen=True)
-class OpenGene:
+class StoredGene:
     """``donors`` are columns of the genotypes."""
 
     group: StoredGroup
@@ -209,29 +215,35 @@ class OpenGene:
     @cached_property
     def lead(self) -> int:
         """The lead's row in the locus."""
-        return lead_row(self.locus.r, self.offsets(self.locus.variants))
+        return lead_row(self.locus.r, self.tss_distances(self.locus.variants))
 
-    def offsets(self, variants: Indices) -> Indices:
-        return self.group.study.index.loci[variants] - self.row.tss_locus
+    def tss_distances(self, variants: Indices) -> Indices:
+        return self.group.study.variant_index.loci[variants] - self.row.tss_locus
 
-    def axes(self, variants: Indices) -> Floats:
+    def conditioning_basis(self, variants: Indices) -> Floats:
         """Return orthonormal columns for any variants, however rare."""
         if len(variants) == 0:
             return np.empty((len(self.donors), 0))
         dosages = self.group.study.genotypes.dosages(variants)
-        locus = Locus.of(self.scores, variants, dosages, self.donors, ANY_VARIANT)
-        return locus.axes(np.arange(len(locus.variants)))
+        locus = Locus.from_dosages(self.scores, variants, dosages, self.donors, PERMISSIVE_FILTER)
+        return locus.orthonormal_basis(np.arange(len(locus.variants)))
 
     def signals(self, named: Floats | None = None) -> list[Signal]:
-        named = self.axes(np.empty(0, int)) if named is None else named
-        offsets = self.offsets(self.locus.variants)
+        named = self.conditioning_basis(np.empty(0, int)) if named is None else named
+        offsets = self.tss_distances(self.locus.variants)
         return independent_signals(
-            self.locus, self.scores, offsets, named=named, level=self.group.level
+            self.locus,
+            self.scores,
+            offsets,
+            conditioning_basis=named,
+            max_pvalue=self.group.egene_threshold,
         )
 
 
 @contextmanager
-def reopened(results: Results, genotypes: GenotypesLike | None, job: Job) -> Iterator[StoredStudy]:
+def reopen_study(
+    results: Results, genotypes: GenotypesLike | None, job: Job
+) -> Iterator[StoredStudy]:
     """``genotypes`` are those of the scan, if they have moved."""
     with open_genotypes_of(results, genotypes, job) as (loaded, samples):
         yield StoredStudy(results, loaded, samples, job)

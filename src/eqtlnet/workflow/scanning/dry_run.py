@@ -11,7 +11,7 @@ from typing import Any
 
 from eqtlnet.execute.dry_run import DryRunSampler
 from eqtlnet.execute.memory import BYTES_PER_TRANS_ROW
-from eqtlnet.results.private import private_workspace
+from eqtlnet.results.storage.private import private_workspace
 from eqtlnet.workflow.job import Job
 
 _START_SECONDS = 1  # Python and its libraries

@@ -13,23 +13,23 @@ from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.factors import hidden_factors
 from eqtlnet.expression.moments import DonorMoments, varies_within_donors
-from eqtlnet.expression.normalise import Cells, Normaliser
-from eqtlnet.models.glmm.blocks import GeneBlocks
+from eqtlnet.expression.normalise import GroupCells, Normaliser
+from eqtlnet.models.glmm.blocks import GeneBlockRunner
 from eqtlnet.models.glmm.units import Units
 from eqtlnet.models.protocol import MIN_DF, MIN_DONORS
 from eqtlnet.results.record import GroupRecord
-from eqtlnet.study.design import Design, count_columns
-from eqtlnet.study.relatedness import Relatedness
-from eqtlnet.study.structure import Adjustment, StructureRule
+from eqtlnet.study.design import Design, max_design_width
+from eqtlnet.study.population.relatedness import Relatedness
+from eqtlnet.study.population.structure import StructureAdjuster, StructureAdjustment
 from eqtlnet.study.study import Group, Study
 from eqtlnet.workflow.job import Job
-from eqtlnet.workflow.scanning.inputs import Genome, Inputs
+from eqtlnet.workflow.scanning.inputs import GenotypePanel, OpenedInputs
 
 ANCESTRY, FACTOR, DEPTH = "genotype PC", "factor", "ln depth"
 
 
 @dataclass
-class FittedGroup:
+class GroupOutcome:
     """What stays in memory of a group: each input gene's status, and its part of ``run.json``."""
 
     number: int
@@ -59,28 +59,28 @@ class FittedGroup:
 
 
 @dataclass(frozen=True)
-class ReadyGroup:
-    """A group with enough donors and genes. ``fitted`` is where its outcome goes."""
+class PreparedGroup:
+    """A group with enough donors and genes. ``outcome`` is where its outcome goes."""
 
-    fitted: FittedGroup
+    outcome: GroupOutcome
     group: Group
     study: Study
-    cells: Cells
+    cells: GroupCells
     design: Design
-    own: Floats  # the donors' own columns of the design
-    structure: Adjustment
-    random_batch: bool
+    donor_design: Floats  # the donors' own columns of the design
+    structure: StructureAdjustment
+    is_batch_random: bool
     job: Job
 
     @cached_property
-    def measured(self) -> Indices:
+    def measured_genes(self) -> Indices:
         """The input genes that are the columns of the cells' matrix."""
-        return np.flatnonzero(self.group.quality.status == "ok")
+        return np.flatnonzero(self.group.quality.gene_status == "ok")
 
     @cached_property
     def genes_to_fit(self) -> Indices:
         """The columns to fit. Genes that cannot be placed still count towards depth and factors."""
-        return np.flatnonzero(self.fitted.status[self.measured] == "ok")
+        return np.flatnonzero(self.outcome.status[self.measured_genes] == "ok")
 
     @cached_property
     def normaliser(self) -> Normaliser:
@@ -96,7 +96,7 @@ class ReadyGroup:
         found, count = {ANCESTRY: self.structure.pcs}, self.job.settings.factors
         if count:
             found[FACTOR] = hidden_factors(
-                self.moments, np.hstack([self.own, *found.values()]), count
+                self.moments, np.hstack([self.donor_design, *found.values()]), count
             )
         return [
             (kind, f"{kind} {k + 1}", column)
@@ -123,20 +123,22 @@ class ReadyGroup:
             moments = moments.with_donor_covariates(
                 np.column_stack([values for *_, values in added])
             )
-        self.fitted.record["covariates"] = self.design.names + [name for _, name, _ in added]
-        n_donors = np.full(len(self.fitted.status), len(self.fitted.donors))
-        n_donors[self.measured[self.genes_to_fit]] = (~np.isnan(moments.means)).sum(axis=1)
-        self.fitted.columns["n_donors"] = n_donors
+        self.outcome.record["covariates"] = self.design.names + [name for _, name, _ in added]
+        n_donors = np.full(len(self.outcome.status), len(self.outcome.donors))
+        n_donors[self.measured_genes[self.genes_to_fit]] = (~np.isnan(moments.means)).sum(axis=1)
+        self.outcome.columns["n_donors"] = n_donors
         return moments
 
-    def gene_blocks(self) -> GeneBlocks:
+    def gene_blocks(self) -> GeneBlockRunner:
         """Return the genes under the study's mixed model, with depth and random batches."""
-        blocks, _ = self.mixed_model(self.design, self.study.batches(self.group), with_depth=True)
+        blocks, _ = self.mixed_model(
+            self.design, self.study.batch_indices(self.group), with_depth=True
+        )
         return blocks
 
     def mixed_model(
         self, design: Design, batch: Indices | None, *, with_depth: bool
-    ) -> tuple[GeneBlocks, Design]:
+    ) -> tuple[GeneBlockRunner, Design]:
         """Return the genes under the study's model, and the design with all that it gains."""
         cells, model, workers = self.cells, self.study.model, self.job.workers
         added, offset = [], np.zeros(len(cells.donor))
@@ -146,13 +148,13 @@ class ReadyGroup:
             if model.takes_counts:
                 offset += np.log(depth / depth.mean())
         added += [(kind, name, values[cells.donor]) for kind, name, values in self.donor_covariates]
-        design = design.extended(added)
-        self.fitted.record["covariates"] = design.names
-        units = Units.of(design.matrix, cells.donor, batch=batch, offset=offset)
+        design = design.with_columns(added)
+        self.outcome.record["covariates"] = design.names
+        units = Units.from_design(design.matrix, cells.donor, batch=batch, offset=offset)
         normaliser = self._normaliser("none") if model.takes_counts else self.normaliser
         memory = self.job.memory.working // 4
-        return GeneBlocks(
-            cells, units, model.family, normaliser, memory, workers, self.fitted.number
+        return GeneBlockRunner(
+            cells, units, model.family, normaliser, memory, workers, self.outcome.number
         ), design
 
     def _normaliser(self, method: str) -> Normaliser:
@@ -160,28 +162,36 @@ class ReadyGroup:
         return Normaliser(self.cells, method, memory=job.memory.working // 2, workers=job.workers)
 
 
-class Groups:
+class GroupRunner:
     """With ``random_batch``, batches are left out of the design."""
 
     def __init__(
-        self, inputs: Inputs, study: Study, genome: Genome, *, random_batch: bool, job: Job
+        self,
+        inputs: OpenedInputs,
+        study: Study,
+        genome: GenotypePanel,
+        *,
+        is_batch_random: bool,
+        job: Job,
     ) -> None:
         self._inputs, self._study, self._job = inputs, study, job
-        self._random_batch = random_batch
-        self._structure = StructureRule(
-            Relatedness(genome.genotypes, genome.columns, genome.chromosome_numbers, job.workers),
-            genotype_pcs=job.settings.genotype_pcs,
+        self._random_batch = is_batch_random
+        self._structure = StructureAdjuster(
+            Relatedness(
+                genome.genotypes, genome.donor_columns, genome.chromosome_numbers, job.workers
+            ),
+            n_genotype_pcs=job.settings.genotype_pcs,
             kinship_rule=inputs.kinship_rule,
-            given_kinship=study.roster.kinship,
+            supplied_kinship=study.metadata.kinship,
         )
 
-    def each(
+    def run(
         self,
         step: str,
-        work: Callable[[ReadyGroup, Advance], object],
+        work: Callable[[PreparedGroup, Advance], object],
         *,
         normalise_states: bool = False,
-    ) -> list[FittedGroup]:
+    ) -> list[GroupOutcome]:
         """Do the work on each group that is not skipped. It reports shares of the group as done."""
         groups = self._study.groups
         for group in groups:
@@ -189,7 +199,7 @@ class Groups:
         fitted = [self._describe(number, group) for number, group in enumerate(groups)]
         with self._job.progress.step(step, sum(len(group.rows) for group in groups)) as advance:
 
-            def done(own: FittedGroup, group: Group) -> FittedGroup:
+            def done(own: GroupOutcome, group: Group) -> GroupOutcome:
                 size = len(group.rows)
                 if ready := self._ready(own, group, normalise_states):
                     work(ready, lambda share: advance(share * size))
@@ -211,14 +221,14 @@ class Groups:
         return fitted
 
     def _working_bytes(self, group: Group) -> int:
-        roster = self._study.roster
-        width = count_columns(roster.cell_covariates, roster.donor_covariates) + 4
-        n_genes, n_donors = int((group.quality.status == "ok").sum()), len(roster.donors)
+        roster = self._study.metadata
+        width = max_design_width(roster.cell_covariates, roster.donor_covariates) + 4
+        n_genes, n_donors = int((group.quality.gene_status == "ok").sum()), len(roster.donor_ids)
         return 8 * (len(group.rows) * (5 * width + 12) + 4 * n_genes * n_donors + 8 * n_donors**2)
 
     def _ready(
-        self, fitted: FittedGroup, group: Group, normalise_states: bool
-    ) -> ReadyGroup | None:
+        self, fitted: GroupOutcome, group: Group, normalise_states: bool
+    ) -> PreparedGroup | None:
         donors, settings = fitted.donors, self._job.settings
         if len(donors) < MIN_DONORS:
             fitted.skip(f"it has {len(donors)} donors, and a scan needs {MIN_DONORS}")
@@ -226,8 +236,8 @@ class Groups:
             fitted.skip_for_lack_of_genes()
         if fitted.record["skipped"]:
             return None
-        cells, design = self._study.cells(
-            group, random_batch=self._random_batch, workers=self._job.workers
+        cells, design = self._study.model_input(
+            group, is_batch_random=self._random_batch, workers=self._job.workers
         )
         if normalise_states:
             cells = replace(cells, covariates=design.matrix)
@@ -238,29 +248,32 @@ class Groups:
             count = own.shape[1] - 1 + asked
             fitted.skip(f"{count} donor-level covariates are too many for {len(donors)} donors")
             return None
-        structure = self._structure.adjustment(donors, own)
+        structure = self._structure.adjust_group(donors, own)
         fitted.record |= {
             "ancestry": structure.record,
-            "redundant_covariates": design.redundant,
+            "redundant_covariates": design.dropped_names,
         }
-        return ReadyGroup(
+        return PreparedGroup(
             fitted, group, self._study, cells, design, own, structure, self._random_batch, self._job
         )
 
-    def _describe(self, number: int, group: Group) -> FittedGroup:
+    def _describe(self, number: int, group: Group) -> GroupOutcome:
         study, quality = self._study, group.quality
-        donors, placed = study.donors(group), self._inputs.genes["status"].to_numpy()
-        lost = len(np.unique(study.roster.donor[group.rows])) - len(donors)
+        donors, placed = study.donor_indices(group), self._inputs.genes["status"].to_numpy()
+        lost = len(np.unique(study.metadata.donor_index[group.rows])) - len(donors)
         record: GroupRecord = {
             "name": group.name,
             "skipped": None,
             "n_donors": len(donors),
-            "n_rows": int(quality.cells.sum()),
+            "n_rows": int(quality.is_cell_kept.sum()),
             "removed": {
-                "cells": dict(quality.removed),
+                "cells": dict(quality.n_cells_removed),
                 "donors": {"few_cells": lost} if lost else {},
             },
         }
-        return FittedGroup(
-            number, np.where(quality.status == "ok", placed, quality.status), record, donors
+        return GroupOutcome(
+            number,
+            np.where(quality.gene_status == "ok", placed, quality.gene_status),
+            record,
+            donors,
         )

@@ -8,35 +8,38 @@ from scipy import sparse
 
 from eqtlnet.arrays import Indices
 from eqtlnet.execute.scratch import Scratch
-from eqtlnet.expression.matrix import CellMatrix, Tile
-from eqtlnet.expression.normalise import Cells
-from eqtlnet.expression.normalisr import Library
+from eqtlnet.expression.matrix import CellMatrix, ExpressionTile
+from eqtlnet.expression.normalise import GroupCells
+from eqtlnet.expression.normalisr import LibraryStats
 from eqtlnet.expression.totals import cell_totals
-from eqtlnet.workflow.scanning.groups import ReadyGroup
+from eqtlnet.workflow.scanning.groups import PreparedGroup
 
 
 def with_counts(
-    ready: ReadyGroup, tiles: Iterable[Tile], scratch: Scratch, *, keep_depth: bool
-) -> ReadyGroup:
+    ready: PreparedGroup, tiles: Iterable[ExpressionTile], scratch: Scratch, *, keep_depth: bool
+) -> PreparedGroup:
     """With ``keep_depth``, each gene changes as if it were the only one."""
     cells, fetchers = ready.cells, []
     detecting = np.zeros(cells.matrix.shape[1], int)
     for tile in tiles:
         detecting += np.bincount(tile.genes[tile.values > 0], minlength=len(detecting))
-        fetchers.append(scratch.keep(tile, tile.nbytes))
-    matrix = CellMatrix.of(fetchers, *cells.matrix.shape)
-    depth, library = cells.depth, Library(cells.depth, None)
-    if not keep_depth and cells.library.detected is not None:
+        fetchers.append(scratch.store(tile, tile.nbytes))
+    matrix = CellMatrix.from_tiles(fetchers, *cells.matrix.shape)
+    depth, library = cells.depth, LibraryStats(cells.depth, None)
+    if not keep_depth and cells.library.n_detected is not None:
         detected, reads = cell_totals(matrix, ready.job.workers)
-        depth, library = reads.clip(1), Library(reads.clip(1), detected)
+        depth, library = reads.clip(1), LibraryStats(reads.clip(1), detected)
     return replace(
-        ready, cells=Cells(matrix, matrix, cells.donor, cells.covariates, depth, library, detecting)
+        ready,
+        cells=GroupCells(matrix, matrix, cells.donor, cells.covariates, depth, library, detecting),
     )
 
 
-def tile_of(counts: sparse.csr_matrix, cells: Indices, first_gene: int = 0) -> Tile:
+def tile_from_counts(
+    counts: sparse.csr_matrix, cells: Indices, first_gene: int = 0
+) -> ExpressionTile:
     genes = (counts.indices + first_gene).astype(np.uint32)
-    return Tile(
+    return ExpressionTile(
         cells.astype(np.int32),
         counts.indptr.astype(np.int64),
         genes,

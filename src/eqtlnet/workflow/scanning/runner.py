@@ -12,13 +12,13 @@ from eqtlnet.settings import RESOURCE_SETTINGS, Settings
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.new_folder import LaterSteps, Writer, into_folder
 from eqtlnet.workflow.scanning.dry_run import forecast
-from eqtlnet.workflow.scanning.inputs import Inputs, Perturbation, Sources, open_inputs
+from eqtlnet.workflow.scanning.inputs import InputSources, OpenedInputs, Perturbation, open_inputs
 
 
 def run_scan(
     command: Literal["map", "interact"],
-    writer_for: Callable[[Inputs], Writer],
-    sources: Sources,
+    writer_for: Callable[[OpenedInputs], Writer],
+    sources: InputSources,
     settings: Settings,
     out: PathLike | None,
     *,
@@ -44,12 +44,12 @@ def run_scan(
         else:
             results = into_folder(out, identity, write, job, later_steps)
     results.sources = sources
-    for reason, donor_ids in inputs.roster.examples_removed.items():
+    for reason, donor_ids in inputs.metadata.removed_donor_examples.items():
         results.remarks.append(f"Donors left out for {reason.replace('_', ' ')}: {donor_ids}")
     return results
 
 
-def _parameters(settings: Settings, inputs: Inputs) -> dict[str, Any]:
+def _parameters(settings: Settings, inputs: OpenedInputs) -> dict[str, Any]:
     """Return the options that decide the results, as ``run.json`` records them."""
     names = [option.name for option in fields(settings) if option.name not in RESOURCE_SETTINGS]
     parameters = {name: getattr(settings, name) for name in names}

@@ -1,0 +1,1 @@
+"""Reads GWAS summary statistics, as the common programs write them."""

@@ -1,0 +1,1 @@
+"""The machinery that all readers of tables share: text, workbooks, columns and ids."""

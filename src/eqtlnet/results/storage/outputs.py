@@ -1,0 +1,48 @@
+"""Outputs that are not results folders, written so that no file of the user's is lost."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from eqtlnet.errors import InputError
+from eqtlnet.execute.files import WORK_FOLDER, ensured_folder, workspace
+from eqtlnet.results.storage.folder import locked
+
+
+def check_output_file(
+    out: str | Path, suffix: str, overwrite: bool, inputs: Iterable[object]
+) -> Path:
+    """Check, before the work, that a file can be written without losing one.
+
+    ``inputs`` are what the command reads: paths, objects or None.
+    """
+    path = Path(out).expanduser()
+    if not path.name.lower().endswith(suffix) or path.is_dir():
+        raise InputError(f"{path}: --out must name a file that ends in {suffix}")
+    if path.exists() and any(_is_file(source, path) for source in inputs):
+        raise InputError(f"{path}: is an input; choose another --out")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path}: exists; choose another --out, or replace it with --overwrite")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+def _is_file(source: object, path: Path) -> bool:
+    """Links count, and so does the file behind an AnnData object that is backed."""
+    if not isinstance(source, str | Path):
+        source = getattr(source, "filename", None)
+    if not isinstance(source, str | Path):
+        return False
+    source = Path(source).expanduser()
+    return source.exists() and source.samefile(path)
+
+
+@contextmanager
+def filling_folder(folder: Path) -> Iterator[Path]:
+    """Yield a folder whose files go into a new or empty one if the block succeeds."""
+    if folder.exists() and (not folder.is_dir() or set(folder.iterdir()) - {folder / WORK_FOLDER}):
+        raise InputError(f"{folder}: is not an empty folder; choose another --out")
+    with ensured_folder(folder), locked(folder), workspace(folder / WORK_FOLDER) as draft:
+        yield draft
+        for path in list(draft.iterdir()):
+            path.rename(folder / path.name)

@@ -1,0 +1,1 @@
+"""Matches genes to their annotation, and other files' variants to the genotypes."""

@@ -1,0 +1,1 @@
+"""Reads the expression by group, chooses its model, and filters its cells and genes."""

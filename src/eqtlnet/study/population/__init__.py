@@ -1,0 +1,1 @@
+"""Infers the donors' ancestry, kinship and sex from their genotypes."""
