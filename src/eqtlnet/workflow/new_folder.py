@@ -3,7 +3,7 @@
 import secrets
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -17,7 +17,7 @@ from eqtlnet.results.storage.provenance import stamp_of, versions
 from eqtlnet.workflow.job import Job
 
 # Writes a command's tables into a folder, and returns the entries of ``run.json`` about them.
-Writer: TypeAlias = Callable[[Path, Job], dict[str, Any]]
+Writer: TypeAlias = Callable[[Path, Job], Mapping[str, Any]]
 # Runs the steps that `run` adds to a scan, given the scan's results and job.
 LaterSteps: TypeAlias = Callable[[Results, Job], object]
 Record = dict[str, Any]
@@ -60,7 +60,7 @@ def into_folder(
 
 
 def _write_scan(draft: Path, record: Record, write: Writer, job: Job) -> None:
-    record = record | write(draft, job)
+    record = {**record, **write(draft, job)}
     for path in draft.rglob(DRAFT_PATTERN):
         remove(path)
     record |= {"versions": versions(), "files": manifest.listing(draft)}

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -90,7 +90,7 @@ class LaterStep:
             self._inputs = {"genotypes": genotype_fingerprints(self.scan, genotypes)}
             yield study
 
-    def finish(self, key: str, record: dict[str, Any]) -> Results:
+    def finish(self, key: str, record: Mapping[str, Any]) -> Results:
         """Replace the step's files, and remove those made from them.
 
         Until all are in place the record says that the step has not run.
@@ -109,7 +109,7 @@ class LaterStep:
             files[name] = draft.stat().st_size
             (path / name).parent.mkdir(exist_ok=True)
             draft.replace(path / name)
-        folder.write_record(path, kept | {key: record | self._inputs, "files": files})
+        folder.write_record(path, kept | {key: {**record, **self._inputs}, "files": files})
         return self.results
 
 
