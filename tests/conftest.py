@@ -1,9 +1,12 @@
+"""Fixtures for every test, and Hypothesis's settings."""
+
 import os
 from pathlib import Path
 
 import pytest
-from cohorts import bulk, single_cell
 from hypothesis import settings
+
+from tests.helpers.cohorts import bulk, single_cell
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")

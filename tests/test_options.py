@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from cohorts import assert_same_tables, loci
 
 import eqtlnet
 from eqtlnet.cli.app import main
+from tests.helpers.assertions import assert_same_tables
+from tests.helpers.cohorts import loci
 
 
 @pytest.fixture(scope="module")

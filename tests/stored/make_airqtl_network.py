@@ -1,7 +1,6 @@
 """Makes airqtl_network.tsv: airqtl 1.0.1's edges from eqtlnet's own summary statistics.
 
-From the repository's root, with the Python of an environment that has airqtl:
-PYTHONPATH=.:tests python tests/stored/make_airqtl_network.py AIRQTL_PYTHON
+From the repository's root: python -m tests.stored.make_airqtl_network PYTHON_THAT_HAS_AIRQTL
 """
 
 import subprocess
@@ -11,9 +10,9 @@ from pathlib import Path
 
 import pandas as pd
 from scipy import sparse
-from test_published_networks import airqtl_scan
 
 from benchmarks.peers.airqtl import write_folder
+from tests.helpers.cohorts import airqtl_scan
 
 data, results = airqtl_scan()
 names = {"variant_id": "SNP", "gene_id": "Gene", "beta": "b", "pvalue": "p", "stat": "r"}

@@ -9,9 +9,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from eqtlnet.io.cohort_files import write_cohort
+from eqtlnet.simulation.cohort import Scenario, simulate_cohort
+
 import eqtlnet
-from eqtlnet.io.cohort_writer import write_cohort
-from eqtlnet.simulation.scenario import Scenario, simulate_cohort
 
 SCENARIO = Scenario(
     n_donors=50, n_cells=1000, n_genes=24, n_variants=120, n_chromosomes=3, ld_length=3,

@@ -1,0 +1,1 @@
+"""What several test modules share: cohorts, file writers, plain references and assertions."""
