@@ -17,44 +17,40 @@ from eqtlnet.models.scores.donor_scores import ScoreSet
 
 @dataclass(frozen=True)
 class LinearFit:
-    """Donor-level phenotypes and covariates, neither rotated nor adjusted, and each gene's λ."""
+    """The `ScanFit` of the linear model. Genes that lack the same donors are fitted together."""
 
     marker_array: ClassVar[str] = "n_cells"
 
-    moments: DonorMoments
-    kinship: Floats | None
-    ratio: Floats
+    moments: DonorMoments  # of the fitted genes, neither rotated nor adjusted for the covariates
+    kinship: Floats | None  # (donors, donors)
+    ratio: Floats  # (genes,): λ, the ratio of donor to residual variance
 
     @classmethod
     def estimate(cls, group: GroupData, advance: Advance) -> tuple["LinearFit", Array]:
         """Return the fit of the genes that can be fitted, and every gene's status."""
         moments = group.adjusted_moments()
         kinship = group.kinship
-        workers = group.workers
         status = np.full(len(moments.means), "too_few_donors", object)
         ratio = np.zeros(len(status))
-        for genes, donors in _patterns(moments):
+        for genes, donors in _missingness_patterns(moments):
             if len(donors) < MIN_DONORS:
                 continue
-            model = _model(moments, kinship, genes, donors, workers)
+            model = _model_of_subset(moments, kinship, genes, donors, group.workers)
             if model.df >= MIN_DF:
                 fit = model.fit()
-                status[genes], ratio[genes] = np.where(fit.varies, "ok", "constant"), fit.ratio
+                status[genes] = np.where(fit.is_variable, "ok", "constant")
+                ratio[genes] = fit.ratio
         advance(1)
-        fitted = np.flatnonzero(status == "ok")
-        return cls(moments.select(fitted), kinship, ratio[fitted]), status
+        fitted_genes = np.flatnonzero(status == "ok")
+        return cls(moments.select(fitted_genes), kinship, ratio[fitted_genes]), status
 
     def score_sets(self, workers: Workers) -> list[ScoreSet]:
-        return [
-            ScoreSet(
-                genes,
-                donors,
-                _model(self.moments, self.kinship, genes, donors, workers).scores(
-                    self.ratio[genes]
-                ),
-            )
-            for genes, donors in _patterns(self.moments)
-        ]
+        """Return the genes' scores, with a set for each pattern of missing donors."""
+        score_sets = []
+        for genes, donors in _missingness_patterns(self.moments):
+            model = _model_of_subset(self.moments, self.kinship, genes, donors, workers)
+            score_sets.append(ScoreSet(genes, donors, model.scores(self.ratio[genes])))
+        return score_sets
 
     @property
     def phenotypes(self) -> tuple[Floats, Floats]:
@@ -63,45 +59,56 @@ class LinearFit:
 
     @property
     def levels(self) -> Floats:
+        """Each gene's mean normalised expression."""
         return np.nanmean(self.moments.means, axis=1)
 
     @property
     def gene_columns(self) -> dict[str, Floats]:
+        """Each gene's λ, under its name in the table of genes."""
         return {"variance_ratio": self.ratio}
 
     @property
     def scores_nbytes(self) -> int:
         """Roughly the memory that the score sets take."""
-        n_genes, (n_donors, width) = len(self.ratio), self.moments.covariate_means.shape
-        own_rows = n_genes * (n_donors + width**2) if self.ratio.any() else 0
-        per_set = n_donors * (2 * width + (6 if self.kinship is None else 2 * n_donors))
-        return 8 * (
-            3 * n_genes * n_donors + own_rows + per_set * len(list(_patterns(self.moments)))
-        )
+        n_genes = len(self.ratio)
+        n_donors, n_covariates = self.moments.covariate_means.shape
+        n_sets = len(list(_missingness_patterns(self.moments)))
+        values_per_gene = 3 * n_donors
+        if self.ratio.any():  # every gene has a row in the table of covariances
+            values_per_gene += n_donors + n_covariates**2
+        columns_per_set = 2 * n_covariates + (6 if self.kinship is None else 2 * n_donors)
+        return 8 * (n_genes * values_per_gene + n_sets * n_donors * columns_per_set)
 
     def to_arrays(self) -> dict[str, Array]:
+        """Return the arrays to store: the fields of the moments, λ and any kinship."""
         arrays = {field.name: getattr(self.moments, field.name) for field in fields(DonorMoments)}
         arrays["variance_ratio"] = self.ratio
-        return arrays if self.kinship is None else arrays | {"kinship": self.kinship}
+        if self.kinship is not None:
+            arrays["kinship"] = self.kinship
+        return arrays
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array]) -> "LinearFit":
+        """Rebuild the fit from the result of `to_arrays`."""
         moments = DonorMoments(*(arrays[field.name] for field in fields(DonorMoments)))
         return cls(moments, arrays.get("kinship"), arrays["variance_ratio"])
 
 
-def _patterns(moments: DonorMoments) -> Iterator[tuple[Indices, Indices]]:
-    """Yield genes that lack the same donors, with the donors that they have."""
-    missing, numbers = np.isnan(moments.means), dict[bytes, int]()
-    pattern = np.zeros(len(missing), int)
-    for gene in np.flatnonzero(missing.any(axis=1)):
-        pattern[gene] = numbers.setdefault(missing[gene].tobytes(), len(numbers) + 1)
-    for genes in indices_by_label(pattern).values():
-        yield genes, np.flatnonzero(~missing[genes[0]])
+def _missingness_patterns(moments: DonorMoments) -> Iterator[tuple[Indices, Indices]]:
+    """Yield each set of genes that lack the same donors, with the donors that they have."""
+    is_missing = np.isnan(moments.means)
+    pattern_numbers: dict[bytes, int] = {}
+    gene_pattern = np.zeros(len(is_missing), int)  # 0 for a gene with all its donors
+    for gene in np.flatnonzero(is_missing.any(axis=1)):
+        next_number = len(pattern_numbers) + 1
+        gene_pattern[gene] = pattern_numbers.setdefault(is_missing[gene].tobytes(), next_number)
+    for genes in indices_by_label(gene_pattern).values():
+        yield genes, np.flatnonzero(~is_missing[genes[0]])
 
 
-def _model(
+def _model_of_subset(
     moments: DonorMoments, kinship: Floats | None, genes: Indices, donors: Indices, workers: Workers
 ) -> LinearModel:
-    own_kinship = None if kinship is None else kinship[np.ix_(donors, donors)]
-    return LinearModel(moments.select(genes, donors), own_kinship, workers)
+    """Return the model of some of the genes, in some of the donors."""
+    kinship_subset = None if kinship is None else kinship[np.ix_(donors, donors)]
+    return LinearModel(moments.select(genes, donors), kinship_subset, workers)

@@ -1,17 +1,30 @@
-"""The covariance of donor scores: M = diag(w) - B Bᵀ, for a family of genes."""
+"""The covariance of donor scores, M = diag(w) - B Bᵀ, for many genes at once.
+
+Vectors over the donors are held in one of three bases:
+
+- In the donors' basis, entry d belongs to donor d, and scores multiply plain dosages.
+- In the rotated basis, the weights w apply. Without kinship, it is the donors' basis.
+- In the white basis, residuals have equal variance, and the product of two dosage vectors is xᵀMx.
+
+Whitening needs no matrix of donors by donors. With F = B/√w, M = √w (I - F Fᵀ) √w. F's columns are
+orthogonal, so every power of I - F Fᵀ is I + F diag(g) Fᵀ for some coefficients g.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, chunk_slices
-from eqtlnet.compiled import kernel
 from eqtlnet.execute.workers import Workers
+from eqtlnet.models.scores.kernels import low_rank_update, pair_variances, weighted_squares
 
+# The row of the table that applies to each of some vectors, or the one row that applies to all.
 Rows = Indices | int
-_ROWS_PER_UPDATE, _THINNEST_FOR_BLAS = 32, 2
+
+_ROWS_PER_CHUNK = 512
 
 
 @dataclass(frozen=True)
@@ -55,71 +68,82 @@ class ScoreCovariance:
         design: Floats,
         within: Floats,
         *,
-        amounts: Floats | None = None,
+        within_multipliers: Floats | None = None,
         rotation: Floats | None,
         dosage_variance: Floats,
         workers: Workers,
     ) -> "ScoreCovariance":
-        """Build the rows, given the covariates' cross-products ``within`` donors.
+        """Build a row for each vector of weights.
 
-        With ``amounts`` (rows, k), those are each row's own sum of k matrices.
+        ``within`` (covariates, covariates) holds the covariates' cross-products within donors. With
+        ``within_multipliers`` (rows, k), it is a stack of k such matrices, and each row's
+        cross-products are their weighted sum.
         """
-        width = design.shape[1]
-        everywhere = within if amounts is None else within.sum(axis=0)
-        # Stored by columns, which is how variances read it.
-        mixing, share = np.empty((len(weights), width, width)).mT, np.empty((len(weights), width))
-        products = (design[:, :, None] * design[:, None, :]) if len(weights) > 1 else None
-
+        n_rows = len(weights)
+        n_covariates = design.shape[1]
+        # Stored by columns, which is how `variances` reads it.
+        mixing = np.empty((n_rows, n_covariates, n_covariates)).mT
+        within_share = np.empty((n_rows, n_covariates))
         mean_variance = weights @ dosage_variance
+        between_donors = _weighted_cross_products(design, n_rows)
 
-        def between(weights: Floats) -> Floats:
-            if products is None:
-                return ((design.T * weights) @ design)[None]
-            return np.tensordot(weights, products, 1)
+        def diagonalise(chunk: slice) -> None:
+            """Solve the generalised eigenproblem of within-donor against total information."""
+            if within_multipliers is None:
+                row_within = within
+            else:
+                row_within = np.tensordot(within_multipliers[chunk], within, 1)
+            cholesky = np.linalg.cholesky(row_within + between_donors(weights[chunk]))
+            inverse_root = np.linalg.inv(cholesky)
+            eigenvalues, eigenvectors = np.linalg.eigh(inverse_root @ row_within @ inverse_root.mT)
+            within_share[chunk] = eigenvalues
+            mixing[chunk] = inverse_root.mT @ eigenvectors
+            explained = between_donors(weights[chunk] ** 2 * dosage_variance) @ mixing[chunk]
+            mean_variance[chunk] -= np.einsum("rck,rck->r", explained, mixing[chunk])
 
-        def diagonalise(part: slice) -> None:
-            own = within if amounts is None else np.tensordot(amounts[part], within, 1)
-            root = np.linalg.inv(np.linalg.cholesky(own + between(weights[part])))
-            share[part], axes = np.linalg.eigh(root @ own @ root.mT)
-            mixing[part] = root.mT @ axes
-            explained = between(weights[part] ** 2 * dosage_variance) @ mixing[part]
-            mean_variance[part] -= np.einsum("rck,rck->r", explained, mixing[part])
+        workers.run(diagonalise, chunk_slices(n_rows, _ROWS_PER_CHUNK))
 
-        workers.run(diagonalise, chunk_slices(len(weights), 512))
-        # Eigenvalues ascend, and a donor's own covariates have none of their spread within donors.
-        share[:, : (np.diag(everywhere) == 0).sum()] = 0
-        return cls(
-            weights, design, mixing, share.clip(0, 1), rotation, dosage_variance, mean_variance
-        )
+        # The eigenvalues ascend, and those of donor-level covariates are 0 but for rounding.
+        total_within = within if within_multipliers is None else within.sum(axis=0)
+        n_donor_level = (np.diag(total_within) == 0).sum()
+        within_share[:, :n_donor_level] = 0
+        within_share = within_share.clip(0, 1)
+        return cls(weights, design, mixing, within_share, rotation, dosage_variance, mean_variance)
 
     @property
     def is_shared(self) -> bool:
-        """Whether all genes have the one row."""
+        """Whether the table has a single row, which all genes share."""
         return len(self.weights) == 1
 
     @cached_property
     def rank(self) -> int:
-        """ν: donors, less the covariates that are constant within donors."""
+        """The rank of M: the number of donors, less the covariates that are constant in each."""
         return len(self.design) - int((self.within_share[0] == 0).sum())
 
     def rotate(self, vectors: Floats) -> Floats:
-        """Take dosages or phenotypes (n, donors) to the basis in which the weights apply."""
+        """Take dosages or phenotypes (n, donors) from the donors' basis to the rotated one."""
         return vectors if self.rotation is None else vectors @ self.rotation
 
     def to_donors(self, scores: Floats) -> Floats:
-        """Take scores from that basis to the one in which they multiply plain dosages."""
+        """Take scores (n, donors) from the rotated basis to the donors'."""
         return scores if self.rotation is None else scores @ self.rotation.T
 
     def from_donors(self, scores: Floats) -> Floats:
-        """Undo ``to_donors``."""
-        rotation = self.rotation
-        return scores if rotation is None else scores / np.vecdot(rotation, rotation) @ rotation
+        """Undo `to_donors`."""
+        if self.rotation is None:
+            return scores
+        return scores / np.vecdot(self.rotation, self.rotation) @ self.rotation
 
     def scores_of(self, means: Floats, within_cross: Floats, rows: Rows) -> Floats:
-        """Return the rotated u = w·(donor means - their generalised least-squares fit)."""
-        # The intercept would absorb the level anyway; removing it first keeps digits.
+        """Return rotated scores, u = w·(the donors' means - their generalised least-squares fit).
+
+        ``means`` is (genes, donors), and ``within_cross`` (genes, covariates) holds the products of
+        expression and covariates within donors.
+        """
+        # The intercept would absorb the mean anyway, but removing it first keeps precision.
         means = self.rotate(means - means.mean(axis=1, keepdims=True))
-        weights, mixing = self.weights[rows], self.mixing[rows]
+        weights = self.weights[rows]
+        mixing = self.mixing[rows]
         cross = within_cross + (weights * means) @ self.design
         if isinstance(rows, int):
             coefficients = cross @ mixing @ mixing.T
@@ -128,173 +152,137 @@ class ScoreCovariance:
         return weights * (means - coefficients @ self.design.T)
 
     def variances(self, rotated: Floats, variants: Indices, rows: Indices) -> Floats:
-        """Return xᵀMx for pairs of a rotated dosage vector and a row."""
-        return _pair_variances(rotated, variants, rows, self.weights, self._columns, self.mixing.mT)
+        """Return xᵀMx for each pair of the dosages ``rotated[variants[i]]`` and ``rows[i]``."""
+        return pair_variances(
+            rotated, variants, rows, self.weights, self._design_columns, self.mixing.mT
+        )
 
     def row_variances(self, rotated: Floats, row: int) -> Floats:
-        """Return xᵀMx of every rotated dosage vector under one row."""
-        weights, explained = self.weights[row], rotated @ self.factor(row)
-        return weighted_squares(rotated, weights) - np.einsum("vk,vk->v", explained, explained)
+        """Return xᵀMx of all the rotated dosages (variants, donors) under one row."""
+        loadings = rotated @ self.factor(row)
+        explained = np.einsum("vk,vk->v", loadings, loadings)
+        return weighted_squares(rotated, self.weights[row]) - explained
 
     def factor(self, row: int) -> Floats:
-        """Return B."""
+        """Return a row's B, (donors, covariates)."""
         return self.weights[row, :, None] * (self.design @ self.mixing[row])
 
     def typical_weight(self, row: int) -> float:
-        """Return roughly xᵀMx / xᵀx for a variant that covariates do not explain."""
+        """Return roughly xᵀMx / xᵀx for a variant that the covariates do not explain."""
         scale = 1 if self.rotation is None else self.rotation[0] @ self.rotation[0]
         return float(np.median(self.weights[row]) * scale)
 
     def whiten(self, scores: Floats, rows: Rows) -> Floats:
-        """Turn rotated scores into residuals of equal variance, one per donor.
+        """Turn rotated scores (n, donors) into residuals of equal variance, one per donor.
 
         The squared length of the result is uᵀM⁺u.
         """
+        # These coefficients give the pseudoinverse of the square root of I - F Fᵀ.
         root = np.sqrt(self.within_share[rows])
-        gain = np.divide(1, root * (1 + root), out=np.zeros_like(root), where=root > 0)
-        white = self._stretch(scores / np.sqrt(self.weights[rows]), rows, gain)
-        return white if self._axes is None else white @ self._axes.T
+        coefficients = np.divide(1, root * (1 + root), out=np.zeros_like(root), where=root > 0)
+        residuals = self._apply_update(scores / np.sqrt(self.weights[rows]), rows, coefficients)
+        axes = self._orthogonal_rotation
+        return residuals if axes is None else residuals @ axes.T
+
+    def unwhiten(self, residuals: Floats, rows: Rows) -> Floats:
+        """Undo `whiten`: turn white residuals (n, donors) into rotated scores."""
+        axes = self._orthogonal_rotation
+        rotated = residuals if axes is None else residuals @ axes
+        coefficients = self._square_root_coefficients(rows)
+        return self._apply_update(rotated, rows, coefficients, scale=np.sqrt(self.weights[rows]))
 
     def project(self, residuals: Floats, rows: Rows) -> Floats:
-        """Remove from white residuals what donor-level covariates explain."""
-        gain = -1.0 * (self.within_share[rows] == 0)
-        if self._axes is None:
-            return self._stretch(residuals, rows, gain)
-        return self._stretch(residuals @ self._axes, rows, gain) @ self._axes.T
-
-    def colour(self, residuals: Floats, rows: Rows) -> Floats:
-        """Undo ``whiten``."""
-        white = residuals if self._axes is None else residuals @ self._axes
-        gain = -1 / (1 + np.sqrt(self.within_share[rows]))
-        return self._stretch(white, rows, gain, np.sqrt(self.weights[rows]))
+        """Remove from white residuals (n, donors) what the donor-level covariates explain."""
+        is_donor_level = self.within_share[rows] == 0
+        coefficients = -is_donor_level.astype(float)
+        axes = self._orthogonal_rotation
+        if axes is None:
+            return self._apply_update(residuals, rows, coefficients)
+        return self._apply_update(residuals @ axes, rows, coefficients) @ axes.T
 
     def projected_squares(self, residuals: Floats, row: int) -> Floats:
-        """Return the squared lengths that ``project`` would leave."""
-        axes = self._directions(row)[self.within_share[row] == 0]
-        along = residuals @ (axes.T if self._axes is None else self._axes @ axes.T)
-        return np.vecdot(residuals, residuals) - np.vecdot(along, along)
+        """Return the squared lengths that `project` would leave, without forming the vectors."""
+        donor_level = self._directions(row)[self.within_share[row] == 0]
+        axes = self._orthogonal_rotation
+        loadings = residuals @ (donor_level.T if axes is None else axes @ donor_level.T)
+        return np.vecdot(residuals, residuals) - np.vecdot(loadings, loadings)
 
     def whitener(self, row: int) -> Callable[[Floats], Floats]:
-        """Return what takes dosages (n, donors), which it may overwrite, to the white basis.
+        """Return a function that takes dosages (n, donors) to the white basis.
 
-        There the product of two is xᵀMx, and that with a gene's residuals is xᵀu.
+        There the product of two is xᵀMx, and that with a gene's residuals is xᵀu. The function may
+        overwrite its argument.
         """
         if self.rotation is not None:
-            matrix = self.to_donors(self.colour(np.eye(len(self.design)), row)).T
+            matrix = self.to_donors(self.unwhiten(np.eye(len(self.design)), row)).T
             return lambda x: x @ matrix
-        root, gain = np.sqrt(self.weights[row]), -1 / (1 + np.sqrt(self.within_share[row]))
-        directions, ones = self._directions(row), np.ones_like(root)
-        along, back = directions * root, directions * gain[:, None]
-        return lambda x: _updated(x, along, back, (root, ones), x)
+        root_weights = np.sqrt(self.weights[row])
+        directions = self._directions(row)
+        left = directions * root_weights
+        right = directions * self._square_root_coefficients(row)[:, None]
+        no_scale = np.ones_like(root_weights)
+        return lambda x: low_rank_update(x, left, right, root_weights, no_scale, x)
 
     @cached_property
-    def _columns(self) -> Floats:
+    def _design_columns(self) -> Floats:
         return np.ascontiguousarray(self.design.T)
 
     @cached_property
-    def _axes(self) -> Floats | None:
+    def _orthogonal_rotation(self) -> Floats | None:
+        """The rotation without its scaling, by which each white residual belongs to one donor."""
         if self.rotation is None:
             return None
         return self.rotation / np.linalg.norm(self.rotation, axis=1, keepdims=True)
 
     def _directions(self, row: int) -> Floats:
-        """Return the columns of B/√w, as rows."""
-        return self.mixing[row].T @ self._columns * np.sqrt(self.weights[row])
+        """Return Fᵀ, (covariates, donors)."""
+        return self.mixing[row].T @ self._design_columns * np.sqrt(self.weights[row])
 
-    def _stretch(
-        self, vectors: Floats, rows: Rows, gain: Floats, after: Floats | None = None
+    def _square_root_coefficients(self, rows: Rows) -> Floats:
+        """Return the g for which I + F diag(g) Fᵀ is the square root of I - F Fᵀ."""
+        return -1 / (1 + np.sqrt(self.within_share[rows]))
+
+    def _apply_update(
+        self, vectors: Floats, rows: Rows, coefficients: Floats, scale: Floats | None = None
     ) -> Floats:
-        """Apply I + F diag(gain) Fᵀ to each vector, with F = B/√w, and multiply it by ``after``."""
+        """Apply I + F diag(coefficients) Fᵀ to vectors (n, donors), and multiply by ``scale``."""
         if isinstance(rows, int):
-            directions, ones = self._directions(rows), np.ones(vectors.shape[1])
-            scales, out = (ones, ones if after is None else after), np.empty(vectors.shape)
-            back = directions * gain[:, None]
-            return _updated(np.ascontiguousarray(vectors, float), directions, back, scales, out)
-        root, mixing = np.sqrt(self.weights[rows]), self.mixing[rows]
-        along = np.einsum("gc,gck->gk", (vectors * root) @ self.design, mixing)
-        found = vectors + root * (np.einsum("gck,gk->gc", mixing, along * gain) @ self.design.T)
-        return found if after is None else found * after
+            directions = self._directions(rows)
+            identity = np.ones(vectors.shape[1])
+            return low_rank_update(
+                np.ascontiguousarray(vectors, float),
+                directions,
+                directions * coefficients[:, None],
+                identity,
+                identity if scale is None else scale,
+                np.empty(vectors.shape),
+            )
+        root_weights = np.sqrt(self.weights[rows])
+        mixing = self.mixing[rows]
+        loadings = np.einsum("gc,gck->gk", (vectors * root_weights) @ self.design, mixing)
+        effects = np.einsum("gck,gk->gc", mixing, loadings * coefficients)
+        updated = vectors + root_weights * (effects @ self.design.T)
+        return updated if scale is None else updated * scale
 
 
-def kinship_basis(precision: Floats, kinship: Floats) -> tuple[Floats, Floats]:
-    """Return the rotation that makes diag(1 / precision) the identity, and the kinship diagonal.
+class KinshipBasis(NamedTuple):
+    """The basis in which donors' independent noise is the identity, and their kinship diagonal."""
 
-    That diagonal comes second.
-    """
-    root = np.sqrt(precision)[:, None]
-    eigenvalues, axes = np.linalg.eigh(root * kinship * root.T)
-    return root * axes, eigenvalues.clip(0)
+    rotation: Floats  # (donors, donors): diag(√precision) times the eigenvectors
+    eigenvalues: Floats  # (donors,): the kinship's diagonal in that basis
 
 
-@kernel
-def _updated(
-    x: Floats, along: Floats, back: Floats, scales: tuple[Floats, Floats], out: Floats
-) -> Floats:
-    """Write (x·before + x alongᵀ back)·after to ``out``, which may be x."""
-    (before, after), change = scales, np.empty((_ROWS_PER_UPDATE, x.shape[1]))
-    is_thin = len(along) <= _THINNEST_FOR_BLAS  # such a product is slow in BLAS
-    for start in range(0, len(x), _ROWS_PER_UPDATE):
-        own = x[start : start + _ROWS_PER_UPDATE]
-        if not is_thin:
-            np.dot(own @ along.T, back, change[: len(own)])
-        for j in range(len(own)):
-            row = own[j]
-            added = change[0 if is_thin else j]
-            target = out[start + j]
-            for c in range(len(along) if is_thin else 0):
-                total = 0.0
-                for d in range(len(row)):
-                    total += row[d] * along[c, d]
-                for d in range(len(row)):
-                    added[d] = total * back[c, d] + (added[d] if c else 0.0)
-            for d in range(len(row)):
-                added[d] = (row[d] * before[d] + added[d]) * after[d]
-            for d in range(len(row)):  # a loop of its own, since overlap would stop the vectors
-                target[d] = added[d]
-    return out
+def kinship_basis(precision: Floats, kinship: Floats) -> KinshipBasis:
+    """Diagonalise the kinship together with independent noise of variances 1 / ``precision``."""
+    root_precision = np.sqrt(precision)[:, None]
+    eigenvalues, eigenvectors = np.linalg.eigh(root_precision * kinship * root_precision.T)
+    return KinshipBasis(root_precision * eigenvectors, eigenvalues.clip(0))
 
 
-@kernel
-def weighted_squares(x: Floats, weights: Floats) -> Floats:
-    out = np.empty(len(x))
-    for variant in range(len(x)):
-        total = 0.0
-        for d in range(len(weights)):
-            total += weights[d] * x[variant, d] * x[variant, d]
-        out[variant] = total
-    return out
-
-
-@kernel
-def _pair_variances(
-    x: Floats,
-    variants: Indices,
-    rows: Indices,
-    weights: Floats,
-    columns: Floats,
-    mixing_columns: Floats,
-) -> Floats:
-    width, n_donors = columns.shape
-    batch = 32
-    weighted, along = np.zeros((batch, n_donors)), np.empty((batch, width))
-    out = np.empty(len(variants))
-    for start in range(0, len(variants), batch):
-        count = min(batch, len(variants) - start)
-        for i in range(count):
-            dosages, weight, own = x[variants[start + i]], weights[rows[start + i]], weighted[i]
-            total = 0.0
-            for d in range(n_donors):
-                product = dosages[d] * weight[d]
-                own[d] = product
-                total += dosages[d] * product
-            out[start + i] = total
-        np.dot(weighted, columns.T, along)
-        for i in range(count):
-            own_along, own_mixing, total = along[i], mixing_columns[rows[start + i]], 0.0
-            for k in range(width):
-                component = 0.0
-                for c in range(width):
-                    component += own_along[c] * own_mixing[k, c]
-                total += component * component
-            out[start + i] -= total
-    return out
+def _weighted_cross_products(design: Floats, n_rows: int) -> Callable[[Floats], Floats]:
+    """Return a function from weights (n, donors) to designᵀ diag(w) design, for each of the n."""
+    if n_rows <= 1:
+        return lambda weights: ((design.T * weights) @ design)[None]
+    # With every donor's outer product at hand, many rows take one matrix product.
+    outer_products = design[:, :, None] * design[:, None, :]
+    return lambda weights: np.tensordot(weights, outer_products, 1)

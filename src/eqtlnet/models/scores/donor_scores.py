@@ -1,4 +1,4 @@
-"""The record to which every model reduces its genes."""
+"""Donor scores: the record to which every model reduces its genes, and which every test reads."""
 
 from dataclasses import dataclass
 
@@ -9,17 +9,20 @@ from eqtlnet.execute.workers import Workers
 from eqtlnet.models.scores.covariance import Rows, ScoreCovariance
 from eqtlnet.models.scores.rank_normalisation import rank_normalise, robust_scores
 
+_VALUES_PER_CHUNK = 100_000  # so that an array of genes by donors stays in cache
+_MIN_GENES_PER_CHUNK = 64
+
 
 @dataclass(frozen=True)
 class VarianceFloor:
-    """A promise that xᵀM x ≥ ratio[g] · xᵀM₀x for gene g, where M₀ is row ``rows[band[g]]``.
+    """A promise that xᵀMx ≥ ratio[g] · xᵀM₀x for gene g, where M₀ is row ``rows[band[g]]``.
 
     It lets the screen bound every gene's variance from a few evaluations per variant.
     """
 
-    rows: Indices
-    band: Indices
-    ratio: Floats
+    rows: Indices  # (bands,): rows of the `ScoreCovariance`
+    band: Indices  # (genes,)
+    ratio: Floats  # (genes,)
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,19 @@ class DonorScores:
 
     Attributes
     ----------
-    score, norm
-        u (genes, donors) on the scale of expression, and uᵀM⁺u. They give effects.
+    score
+        (genes, donors): u, on the scale of expression. It gives effects.
+    norm
+        (genes,): uᵀM⁺u, the residual sum of squares.
     robust_score
-        The same from rank-normalised residuals, scaled so that uᵀM⁺u ≤ 1 and r² = (xᵀu)² / xᵀMx.
-        It gives p-values.
+        (genes, donors): u from rank-normalised residuals, scaled so that uᵀM⁺u ≤ 1 and
+        r² = (xᵀu)² / xᵀMx. It gives p-values.
     covariance, row
         The table of M, and each gene's row in it.
+    floor
+        A lower bound on each gene's xᵀMx.
+    n_cells
+        (donors,): each donor's number of cells, or a like measure of how well it is observed.
     """
 
     score: Floats
@@ -58,71 +67,88 @@ class DonorScores:
         n_cells: Array,
         workers: Workers,
     ) -> "DonorScores":
-        """Complete scores that are in the covariance's basis, reusing their array."""
+        """Complete the record from scores in the rotated basis, whose array is overwritten."""
         n_genes, n_donors = scores.shape
-        shared = covariance.is_shared
-        row = np.zeros(n_genes, np.int32) if shared else np.arange(n_genes, dtype=np.int32)
-        norm, robust = np.empty(n_genes), np.empty_like(scores)
+        is_shared = covariance.is_shared
+        row = np.zeros(n_genes, np.int32) if is_shared else np.arange(n_genes, dtype=np.int32)
+        norm = np.empty(n_genes)
+        robust_score = np.empty_like(scores)
 
-        def complete(part: slice) -> None:
-            rows: Rows = 0 if shared else row[part]
-            residuals = covariance.whiten(scores[part], rows)
-            norm[part] = np.einsum("gd,gd->g", residuals, residuals)
-            ranks = rank_normalise(residuals, covariance, rows, n_cells=n_cells)
-            robust[part] = robust_scores(ranks, covariance, rows)
-            scores[part] = covariance.to_donors(scores[part])
+        def complete_chunk(chunk: slice) -> None:
+            rows: Rows = 0 if is_shared else row[chunk]
+            residuals = covariance.whiten(scores[chunk], rows)
+            norm[chunk] = np.einsum("gd,gd->g", residuals, residuals)
+            normalised = rank_normalise(residuals, covariance, rows, n_cells=n_cells)
+            robust_score[chunk] = robust_scores(normalised, covariance, rows)
+            scores[chunk] = covariance.to_donors(scores[chunk])
 
-        workers.run(complete, gene_parts(n_genes, n_donors))
-        return cls(scores, norm, robust, covariance, row, floor, n_cells)
+        workers.run(complete_chunk, gene_chunks(n_genes, n_donors))
+        return cls(scores, norm, robust_score, covariance, row, floor, n_cells)
 
     @property
     def df(self) -> int:
+        """The degrees of freedom of a variant's test."""
         return self.covariance.rank - 1
 
     def residuals(self, genes: Indices, *, robust: bool = False) -> Floats:
         """Return white residuals (genes, donors) of length 1 or, from ranks, of at most that."""
-        scores = (
-            self.robust_score[genes]
-            if robust
-            else self.score[genes] / np.sqrt(self.norm[genes, None])
-        )
+        if robust:
+            scores = self.robust_score[genes]
+        else:
+            scores = self.score[genes] / np.sqrt(self.norm[genes, None])
         rows: Rows = 0 if self.covariance.is_shared else self.row[genes]
         return self.covariance.whiten(self.covariance.from_donors(scores), rows)
 
 
 class GeneScores:
-    """One gene, for the steps that take many of its variants at once."""
+    """One gene as a least-squares problem, for the steps that take many of its variants at once.
+
+    Attributes
+    ----------
+    residuals
+        (donors,): the white residuals, scaled to length 1.
+    norm
+        uᵀM⁺u, their sum of squares before that scaling.
+    rank
+        The rank of M.
+    whiten
+        A function that takes dosages (n, donors), which it may overwrite, to the residuals' basis.
+    typical_weight
+        Roughly xᵀMx / xᵀx, for a variant that the covariates do not explain.
+    """
 
     def __init__(self, scores: DonorScores, gene: int) -> None:
-        self._scores, self._row, covariance = scores, int(scores.row[gene]), scores.covariance
+        self._scores = scores
+        self._row = int(scores.row[gene])
         self.residuals = scores.residuals(np.array([gene]))[0]
-        self.norm, self.rank = float(scores.norm[gene]), covariance.rank
-        self.whiten = covariance.whitener(self._row)
-        self.typical_weight = covariance.typical_weight(self._row)
+        self.norm = float(scores.norm[gene])
+        self.rank = scores.covariance.rank
+        self.whiten = scores.covariance.whitener(self._row)
+        self.typical_weight = scores.covariance.typical_weight(self._row)
 
     @property
     def sd(self) -> float:
-        """The spread of donors' expression, given the covariates."""
+        """The standard deviation of donors' expression, given the covariates."""
         return (self.norm / self.rank / self.typical_weight) ** 0.5
 
     def robust(self, residuals: Floats) -> Floats:
-        """Rank-normalise white residuals as the scan does. The result's length is at most 1."""
-        covariance, row = self._scores.covariance, self._row
-        ranks = rank_normalise(residuals[None], covariance, row, n_cells=self._scores.n_cells)
-        return covariance.whiten(
-            covariance.from_donors(robust_scores(ranks, covariance, row)), row
-        )[0]
+        """Rank-normalise white residuals (donors,) as the scan does, to a length of at most 1."""
+        covariance = self._scores.covariance
+        n_cells = self._scores.n_cells
+        normalised = rank_normalise(residuals[None], covariance, self._row, n_cells=n_cells)
+        scores = robust_scores(normalised, covariance, self._row)
+        return covariance.whiten(covariance.from_donors(scores), self._row)[0]
 
 
 @dataclass(frozen=True)
 class ScoreSet:
-    """The scores of those of a fit's ``genes`` that have the same ``donors`` and rotation."""
+    """The scores of those of a fit's genes that have the same donors and the same rotation."""
 
-    genes: Indices
-    donors: Indices
+    genes: Indices  # indices into the fit's genes
+    donors: Indices  # indices into the group's donors
     scores: DonorScores
 
 
-def gene_parts(n_genes: int, n_donors: int) -> list[slice]:
-    """Cut genes into parts whose genes × donors arrays stay in cache."""
-    return chunk_slices(n_genes, max(64, 100_000 // n_donors))
+def gene_chunks(n_genes: int, n_donors: int) -> list[slice]:
+    """Cut the genes into chunks that are small enough to stay in cache."""
+    return chunk_slices(n_genes, max(_MIN_GENES_PER_CHUNK, _VALUES_PER_CHUNK // n_donors))
