@@ -6,6 +6,7 @@ There are four methods:
 - `find_direct_effects`: two-stage least squares with an L0 penalty (``--method 2spls``).
 - `airqtl` and `signet`: published procedures, which control no error rate.
 
-The first two share `instruments`, `significance` and `attribution`. Every method returns `edges`,
-and `graph` describes the network that these make.
+The first two share `instrument_choice`, `instruments`, `significance` and `attribution`. Every
+method returns `edges`. `graph` describes the network that these make, and `differences` compares
+two networks.
 """

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Indices
+from eqtlnet.arrays import Array, Indices
+from eqtlnet.networks.genes import centre_dosages
 from eqtlnet.stats.fdr import benjamini_hochberg
 
 # airqtl's thresholds. The first is both the q-value that an instrument needs for its own gene, and
@@ -23,6 +24,14 @@ def exclusive_instruments(cis: pd.DataFrame, n_tests: int) -> pd.DataFrame:
     is_significant = benjamini_hochberg(cis["pvalue"].to_numpy(), n_tests) <= CIS_THRESHOLD
     is_shared = cis["variant"].duplicated(keep=False)
     return cis[is_significant & ~is_shared]
+
+
+def label_identical_variants(dosages: Array) -> Indices:
+    """Give the same label to variants whose dosages are equal, or equal with alleles swapped."""
+    x = centre_dosages(dosages).round(6)
+    first_nonzero = x[np.arange(len(x)), (x != 0).argmax(axis=1)]
+    x = x * np.sign(first_nonzero)[:, None] + 0.0  # adding 0.0 turns -0.0 into 0.0
+    return np.unique(x, axis=0, return_inverse=True)[1].ravel()
 
 
 def median_ratios(

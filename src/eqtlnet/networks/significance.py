@@ -12,7 +12,7 @@ from scipy import special
 from eqtlnet.arrays import Floats, Indices, Mask
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.stats.contingency import abs_z_scores
-from eqtlnet.stats.fdr import benjamini_hochberg
+from eqtlnet.stats.fdr import benjamini_hochberg, bh_threshold
 
 # The fraction of the error budget that all pairs share alike, and so the least weight of any pair.
 # The remainder goes to likelier pairs. A smaller value gains power for hubs and co-expressed pairs,
@@ -42,7 +42,7 @@ def pairs_for_fdr(test: Callable[[float], Associations], n_tests: int, fdr: floa
 def discovery_threshold(pvalues: Floats, n_tests: int, fdr: float) -> float:
     """Return the Benjamini-Hochberg threshold for p-values, or with no discovery Bonferroni's."""
     n_discoveries = int((benjamini_hochberg(pvalues, n_tests) <= fdr).sum())
-    return fdr * max(n_discoveries, 1) / max(n_tests, 1)
+    return bh_threshold(fdr, n_discoveries, n_tests)
 
 
 def selective_log_pvalues(

@@ -7,6 +7,8 @@ from eqtlnet.input_types import GenotypesLike, PathLike, TableLike, TablesLike
 from eqtlnet.options import refuse_unused, require_range
 from eqtlnet.settings import Scheduler, Settings
 
+# Bases from a TSS to a binding site. A longer reach finds more enhancers, and more sites that are
+# near by chance. It was chosen by judgement.
 _BINDING_DISTANCE = 10_000
 
 
@@ -45,6 +47,16 @@ def network(
     -------
     Results
         With the tables ``edges`` and ``hotspots`` added.
+
+    Examples
+    --------
+    Find direct effects, and count in how many of five resamples each is found again.
+
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> edges = eqtlnet.network(results, method="2spls", bootstrap=5, quiet=True).edges
+    >>> steady = edges.query("frequency >= 0.8")[["regulator", "target", "effect", "qvalue"]]
+    >>> len(steady) > 0
+    True
     """
     options = NetworkOptions.checked(method, fdr, bootstrap, seed)
     settings = Settings(seed=seed, threads=threads, memory=memory, scheduler=scheduler, quiet=quiet)
@@ -83,6 +95,16 @@ def modules(
     -------
     Results
         With the table ``nodes`` added.
+
+    Examples
+    --------
+    The master regulator, which has the most targets, has rank 1.
+
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> nodes = eqtlnet.modules(results, quiet=True).nodes
+    >>> master = nodes.query("rank == 1").iloc[0]
+    >>> bool(master["n_targets"] == nodes["n_targets"].max())
+    True
     """
     require_range("min_frequency", min_frequency, 0, 1)
     settings = Settings(seed=seed, quiet=quiet)
@@ -124,11 +146,21 @@ def validate(
     -------
     Results
         With the tables ``support`` and ``validation`` added.
+
+    Examples
+    --------
+    The demo's true edges stand in for the genes that responded to knock-downs.
+
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> knockdowns = results.path / "demo_inputs" / "true_edges.tsv"
+    >>> tests = eqtlnet.validate(results, knockdowns=knockdowns, quiet=True).validation
+    >>> set(tests.query("qvalue <= 0.05")["evidence"])
+    {'knockdown'}
     """
     require_range("distance", distance, 0, 10**9)
     if string is None and knockdowns is None and binding is None:
         raise InputError("validate needs --string, --knockdowns or --binding")
-    refuse_unused("needs --string", string_names=string_names and string is None)
+    refuse_unused("needs --string", string_names=bool(string_names) and string is None)
     refuse_unused("needs --binding", distance=distance != _BINDING_DISTANCE and binding is None)
 
     from eqtlnet.commands.networks.validate import validate_network

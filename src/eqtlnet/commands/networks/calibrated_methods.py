@@ -1,5 +1,6 @@
-"""The two methods that control their error rate."""
+"""Runs the two methods that control their error rate, ``iv`` and ``2spls``, on a stored group."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,59 +8,65 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Indices
-from eqtlnet.commands.networks.instruments import instruments_of
+from eqtlnet.commands.networks.instruments import find_instruments
 from eqtlnet.networks.direct_effects.network import find_direct_effects
 from eqtlnet.networks.edges import Edges
 from eqtlnet.networks.instruments import Instruments
 from eqtlnet.networks.total_effects.colocalisation import Colocaliser
-from eqtlnet.networks.total_effects.hotspots import unexplained_hotspots
+from eqtlnet.networks.total_effects.hotspots import significant_trans_pairs, unexplained_hotspots
 from eqtlnet.networks.total_effects.network import find_total_effects
 from eqtlnet.networks.total_effects.trans_scan import TransScanner
-from eqtlnet.results.tables import (
-    Tables,
-)
+from eqtlnet.results.tables import Tables
 from eqtlnet.scan.backends.choice import choose_backend
-from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.workflow.reopening.stored_study import StoredGroup
 
-_HOTSPOT_VARIANTS = 4000
+# Hotspots are sought among at most this many evenly spread variants, and as many of the scan's best
+# trans variants. It trades coverage of the genome against time, and was chosen by judgement.
+_MAX_HOTSPOT_CANDIDATES = 4000
 
 
 def iv_network(group: StoredGroup, fdr: float) -> tuple[Edges, list[dict[str, Any]]]:
-    """Return the edges, and the rows of hotspots."""
-    instruments, job = instruments_of(group), group.study.job
+    """Find total effects by Mendelian randomisation. Return them, and the rows of ``hotspots``."""
     study = group.study
+    job = study.job
+    instruments = find_instruments(group)
     colocaliser = Colocaliser(
-        instruments,
-        study.variant_index,
-        study.genotypes.dosages,
-        group.donor_columns,
-        study.variant_filter,
-        job.workers,
+        instruments=instruments,
+        variant_index=study.variant_index,
+        read_dosages=study.genotypes.dosages,
+        donors=group.donor_columns,
+        variant_filter=study.variant_filter,
+        workers=job.workers,
     )
     with job.progress.step("Testing regulators"):
-        tests = TransScanner(
-            instruments.genes, choose_backend("cpu", len(group.donor_columns)), job.workers
-        )
-        edges, better = find_total_effects(instruments, tests, colocaliser, fdr)
+        backend = choose_backend("cpu", len(group.donor_columns))
+        scanner = TransScanner(instruments.genes, backend, job.workers)
+        edges, better_variants = find_total_effects(instruments, scanner, colocaliser, fdr)
     with job.progress.step("Finding hotspots"):
-        hotspots = _hotspots(group, tests, (edges, instruments), better, fdr)
-    return _with_instruments(edges, instruments, group), hotspots
+        candidates = _hotspot_candidates(group, better_variants, fdr)
+        hotspots = _hotspot_rows(group, candidates, scanner, edges, instruments, fdr)
+    return _with_instrument_columns(edges, instruments, group), hotspots
 
 
 def two_stage_network(group: StoredGroup, fdr: float, resamples: list[Indices]) -> Edges:
-    instruments, job = instruments_of(group), group.study.job
+    """Find direct effects by two-stage least squares, and their frequencies in any resamples."""
+    job = group.study.job
+    instruments = find_instruments(group)
     with job.progress.step("Fitting targets", max(len(resamples), 1)) as advance:
         edges = find_direct_effects(instruments, fdr, resamples, job.workers, advance)
-    return _with_instruments(edges, instruments, group)
+    return _with_instrument_columns(edges, instruments, group)
 
 
-def _with_instruments(edges: Edges, instruments: Instruments, group: StoredGroup) -> Edges:
-    row = pd.Index(instruments.regulator).get_indexer(edges.regulator)
+def _with_instrument_columns(edges: Edges, instruments: Instruments, group: StoredGroup) -> Edges:
+    """Add the columns that describe each edge's instrument, and the counts of instruments."""
+    n_signals = np.ones(len(instruments.regulator), int)
+    for index, dosages in instruments.signal_dosages.items():
+        n_signals[index] = len(dosages)
+    edge_instrument = instruments.index_of_gene[edges.regulator]
     columns = {
         "variant_id": group.fitted_genes["variant_id"].to_numpy(object)[edges.regulator],
-        "instrument_f": (instruments.beta / instruments.se)[row] ** 2,
-        "n_instruments": np.array([len(instruments.signal_dosages.get(k, [0])) for k in row], int),
+        "instrument_f": (instruments.beta / instruments.se)[edge_instrument] ** 2,
+        "n_instruments": n_signals[edge_instrument],
     }
     record = {
         "n_instruments": len(instruments.regulator),
@@ -68,39 +75,46 @@ def _with_instruments(edges: Edges, instruments: Instruments, group: StoredGroup
     return replace(edges, columns=edges.columns | columns, record=edges.record | record)
 
 
-def _hotspots(
+def _hotspot_candidates(group: StoredGroup, better_variants: Indices, fdr: float) -> Indices:
+    """Return the variants among which hotspots are sought, in genomic order.
+
+    They are an even spread over the genome, those with most trans targets in the scan, and the
+    ``better_variants`` that fit some target better than any gene's eQTL does.
+    """
+    study = group.study
+    is_significant = [("group", "=", group.name), ("qvalue", "<=", fdr)]
+    trans_pairs = study.results.read(Tables.trans, columns=["variant_id"], filters=is_significant)
+    n_targets = trans_pairs["variant_id"].value_counts().sort_index()  # so that ids break ties
+    best_ids = n_targets.nlargest(_MAX_HOTSPOT_CANDIDATES).index.to_numpy(object)
+    best_in_scan, _ = study.genotypes.find_by_id(best_ids)
+
+    genomic_order = study.variant_index.order
+    stride = math.ceil(len(genomic_order) / _MAX_HOTSPOT_CANDIDATES)
+    variants = np.unique(np.concatenate([genomic_order[::stride], better_variants, best_in_scan]))
+    return variants[np.argsort(study.variant_index.loci[variants], kind="stable")]
+
+
+def _hotspot_rows(
     group: StoredGroup,
-    tests: TransScanner,
-    network: tuple[Edges, Instruments],
-    better: Indices,
+    candidates: Indices,
+    scanner: TransScanner,
+    edges: Edges,
+    instruments: Instruments,
     fdr: float,
 ) -> list[dict[str, Any]]:
-    """Test an even spread of variants, and the scan's best, as if all had been tested."""
-    study, order = group.study, group.study.variant_index.order
-    rows = [("group", "=", group.name), ("qvalue", "<=", fdr)]
-    known = study.results.read(Tables.trans, columns=["variant_id"], filters=rows)
-    ids = (
-        known["variant_id"]
-        .value_counts()
-        .sort_index()
-        .nlargest(_HOTSPOT_VARIANTS)
-        .index.to_numpy(object)
+    """Test the candidate variants, and return a row for each target of each hotspot."""
+    study = group.study
+    ascending, original_order = np.unique(candidates, return_inverse=True)
+    dosages = study.genotypes.dosages(ascending)[original_order].take(group.donor_columns, axis=1)
+    loci = study.variant_index.loci[candidates]
+    n_tests = len(study.variant_index.order) * len(group.fitted_genes)
+    pairs = significant_trans_pairs(
+        scanner, dosages, loci, variant_filter=study.variant_filter, n_tests=n_tests, fdr=fdr
     )
-    spread = order[:: -(-len(order) // _HOTSPOT_VARIANTS)]
-    variants = np.unique(np.concatenate([spread, better, study.genotypes.find_by_id(ids)[0]]))
-    variants = variants[np.argsort(study.variant_index.loci[variants], kind="stable")]
-    dosages = study.genotypes.dosages(np.sort(variants))[np.argsort(np.argsort(variants))].take(
-        group.donor_columns, axis=1
-    )
-    loci, n_tests = study.variant_index.loci[variants], len(order) * len(group.fitted_genes)
-    pairs = tests.pairs_below(min(fdr, 1e-4), dosages, loci, study.variant_filter)
-    pairs.columns["qvalue"] = benjamini_hochberg(pairs.columns["pvalue"], n_tests)
-    pairs = unexplained_hotspots(
-        pairs.take(pairs.columns["qvalue"] <= fdr), (dosages, loci), *network
-    )
+    pairs = unexplained_hotspots(pairs, dosages, loci, edges, instruments)
     columns = pairs.columns | {
         "group": group.name,
-        "variant": variants[pairs.variant],
+        "variant": candidates[pairs.variant],
         "target": group.fitted_genes["gene_id"].to_numpy(object)[pairs.gene],
         "n_targets": np.bincount(pairs.variant)[pairs.variant],
     }

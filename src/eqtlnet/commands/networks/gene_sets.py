@@ -1,4 +1,4 @@
-"""Gene sets among a regulator's targets, a module's genes, or a pattern's."""
+"""``eqtlnet enrich --gene-sets``: gene sets among a regulator's targets, a module or a pattern."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,22 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
-from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
 from eqtlnet.io.annotations.gene_lists import GeneSets, read_gmt, read_ontology
 from eqtlnet.results.results import Results
-from eqtlnet.results.tables import (
-    Tables,
-)
+from eqtlnet.results.step_records import GeneSetsRecord
+from eqtlnet.results.tables import Tables
 from eqtlnet.settings import REPORTED_FDR
-from eqtlnet.stats.fdr import benjamini_hochberg
+from eqtlnet.stats.gene_sets import GeneSetMembership
 from eqtlnet.study.matching.gene_names import GeneNames
 from eqtlnet.workflow.reopening.steps import later_step
 
-_FEWEST_GENES, _REPORTED_P = 5, 0.05
-Rows = list[dict[str, Any]]
+_MAX_REPORTED_P = 0.05  # the conventional level; it keeps the table short, and changes no q-value
 
 
 def enrich_gene_sets(
@@ -30,101 +26,126 @@ def enrich_gene_sets(
     obo: str | Path | None,
     gaf: str | Path | None,
 ) -> Results:
+    """Test the lists of genes that earlier steps made, and write ``gene_sets.parquet``.
+
+    The sets come from GMT files, from the Gene Ontology's ``obo`` and ``gaf`` files, or from both.
+    """
     if (obo is None) != (gaf is None):
         raise InputError("--obo and --gaf go together")
-    files = [] if gmt is None else gmt if isinstance(gmt, list | tuple) else [gmt]
-    sets = read_ontology(obo, gaf) if obo and gaf else {}
-    for file in files:
-        sets |= read_gmt(file)
+    gmt_files = _as_list(gmt)
+    gene_sets = read_ontology(obo, gaf) if obo and gaf else {}
+    for file in gmt_files:
+        gene_sets.update(read_gmt(file))
     with later_step(results) as step:
-        stored = step.scan
-        if not {"network", "patterns"} & stored.record.keys():
+        scan = step.scan
+        if "network" not in scan.record and "patterns" not in scan.record:
             raise InputError(
-                f"{stored.path}: gene sets are tested on the results of network or patterns"
+                f"{scan.path}: gene sets are tested on the results of network or patterns"
             )
-        tests = GeneSetTests(sets, GeneNames(stored.genes), str(gaf or files[0]))
-        rows: Rows = [
-            row | {"group": g}
-            for g in stored.analysed_groups.values()
-            for row in _of_group(stored, g, tests)
+        tests = GeneSetTests(gene_sets, GeneNames(scan.genes), str(gaf or gmt_files[0]))
+        rows: list[dict[str, Any]] = [
+            row | {"group": group}
+            for group in scan.analysed_groups.values()
+            for row in _test_group(scan, group, tests)
         ]
         step.save_rows(Tables.gene_sets, rows)
-        enriched = {
+        enriched_lists = {
             (row["group"], row["kind"], row["list"])
             for row in rows
             if row["qvalue"] <= REPORTED_FDR
         }
-        return step.finish("gene_sets", {"n_sets": len(sets), "n_lists": len(enriched)})
+        record: GeneSetsRecord = {"n_sets": len(gene_sets), "n_lists": len(enriched_lists)}
+        return step.finish("gene_sets", record)
 
 
 class GeneSetTests:
-    def __init__(self, sets: GeneSets, names: GeneNames, source: str) -> None:
-        members, self._labels = [gene for own in sets.values() for gene in own], list(sets)
+    """Gene sets whose members are matched to a study's genes, ready to test lists of those genes.
+
+    ``source`` is the file that is blamed if no member is one of the study's genes.
+    """
+
+    def __init__(self, gene_sets: GeneSets, names: GeneNames, source: str) -> None:
+        self._set_labels = list(gene_sets)
+        members = [gene for genes in gene_sets.values() for gene in genes]
         names.require_any(members, source)
-        of_set = np.repeat(np.arange(len(sets)), [len(own) for own in sets.values()])
-        self._pairs = (
-            pd.DataFrame({"set": of_set, "gene": names.ids(members)}).dropna().drop_duplicates()
-        )
+        set_sizes = [len(genes) for genes in gene_sets.values()]
+        set_index = np.repeat(np.arange(len(gene_sets)), set_sizes)
+        memberships = pd.DataFrame({"set": set_index, "gene": names.ids(members)})
+        self._memberships = memberships.dropna().drop_duplicates()
 
     def of(
         self,
         kind: str,
         table: pd.DataFrame,
-        by: str,
-        column: str,
+        list_column: str,
+        gene_column: str,
         background: pd.Series | None = None,
-    ) -> Rows:
-        """Test each list of a table, by default against all of its genes.
+    ) -> list[dict[str, Any]]:
+        """Test each list of genes in a table, and return rows of ``gene_sets`` for small p-values.
 
-        Tests with p up to 0.05 are returned. Bonferroni's p and q-values count all of a list's.
+        A list is the rows that share a value of ``list_column``. It is compared with the genes of
+        ``background``, which by default are all of the table's.
         """
-        from scipy.stats import hypergeom
-
-        genes = pd.Index((table[column] if background is None else background).unique(), object)
+        if background is None:
+            background = table[gene_column]
+        background_ids = pd.Index(background.unique(), object)
+        membership = self._membership_in(background_ids)
         rows = []
-        place: Indices = genes.get_indexer(self._pairs["gene"])
-        entries = (
-            np.ones((place >= 0).sum(), int),
-            (place[place >= 0], self._pairs["set"][place >= 0]),
-        )
-        member = sparse.csr_array(entries, (len(genes), len(self._labels)))
-        sizes = member.sum(axis=0)
-        n_tests = int((sizes >= 2).sum())
-        for name, own in table.groupby(by)[column]:
-            shared = member[genes.get_indexer(own)].sum(axis=0)
-            tested = np.flatnonzero((shared >= 2) & (_FEWEST_GENES <= len(own) < len(genes)))
-            pvalues = hypergeom.sf(shared[tested] - 1, len(genes), sizes[tested], len(own))
-            rows += [
-                {
-                    "kind": kind,
-                    "list": str(name),
-                    "gene_set": self._labels[k][0],
-                    "description": self._labels[k][1],
-                }
-                | {
-                    "n": len(own),
-                    "n_with": shared[k],
-                    "n_others": len(genes) - len(own),
-                    "n_others_with": sizes[k] - shared[k],
-                }
-                | {"pvalue": p, "qvalue": q, "bonferroni": min(1, p * n_tests)}
-                for k, p, q in zip(
-                    tested, pvalues, benjamini_hochberg(pvalues, n_tests), strict=True
+        for list_name, gene_ids in table.groupby(list_column)[gene_column]:
+            overlaps = membership.test_list(background_ids.get_indexer(gene_ids))
+            for k in np.flatnonzero(overlaps.pvalues <= _MAX_REPORTED_P):
+                set_name, description = self._set_labels[overlaps.gene_set[k]]
+                rows.append(
+                    {
+                        "kind": kind,
+                        "list": str(list_name),
+                        "gene_set": set_name,
+                        "description": description,
+                        "n": len(gene_ids),
+                        "n_with": overlaps.n_listed[k],
+                        "n_others": len(background_ids) - len(gene_ids),
+                        "n_others_with": overlaps.n_unlisted[k],
+                        "pvalue": overlaps.pvalues[k],
+                        "qvalue": overlaps.qvalues[k],
+                        "bonferroni": overlaps.bonferroni[k],
+                    }
                 )
-                if p <= _REPORTED_P
-            ]
         return rows
 
+    def _membership_in(self, background_ids: pd.Index) -> GeneSetMembership:
+        """Restrict the sets to a background, whose genes are numbered in their order."""
+        gene_index = background_ids.get_indexer(self._memberships["gene"])
+        is_in_background = gene_index >= 0
+        return GeneSetMembership(
+            gene_index[is_in_background],
+            self._memberships["set"].to_numpy()[is_in_background],
+            n_genes=len(background_ids),
+            n_sets=len(self._set_labels),
+        )
 
-def _of_group(results: Results, group: str, tests: GeneSetTests) -> Iterator[dict[str, Any]]:
+
+def _as_list(files: str | Path | list[str | Path] | None) -> list[str | Path]:
+    """Return no file, one or several as a list."""
+    if files is None:
+        return []
+    return list(files) if isinstance(files, list | tuple) else [files]
+
+
+def _test_group(results: Results, group: str, tests: GeneSetTests) -> Iterator[dict[str, Any]]:
+    """Yield the rows for a group's regulators, modules and patterns, if those steps have run."""
+
+    def group_rows(table: pd.DataFrame) -> pd.DataFrame:
+        return table[table["group"] == group]
+
     if "network" in results.record:
-        edges = results.edges.query("group == @group")
-        for kind, sign in (("activated", 1), ("repressed", -1)):
-            yield from tests.of(
-                kind, edges[sign * edges["effect"] > 0], "regulator", "target", edges["target"]
-            )
-    for step, kind, table in (("modules", "module", "nodes"), ("patterns", "pattern", "patterns")):
-        if step in results.record:
-            yield from tests.of(
-                kind, getattr(results, table).query("group == @group"), kind, "gene_id"
-            )
+        edges = group_rows(results.edges)
+        edges_by_kind = {
+            "activated": edges[edges["effect"] > 0],
+            "repressed": edges[edges["effect"] < 0],
+        }
+        for kind, signed_edges in edges_by_kind.items():
+            yield from tests.of(kind, signed_edges, "regulator", "target", edges["target"])
+    if "modules" in results.record:
+        yield from tests.of("module", group_rows(results.nodes), "module", "gene_id")
+    if "patterns" in results.record:
+        yield from tests.of("pattern", group_rows(results.patterns), "pattern", "gene_id")

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +16,21 @@ from eqtlnet.input_types import GenotypesLike
 from eqtlnet.networks.edges import Edges
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
-from eqtlnet.results.tables import (
-    Tables,
-)
+from eqtlnet.results.step_records import NetworkCounts, NetworkRecord
+from eqtlnet.results.tables import Tables
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.reopening.steps import later_step
 from eqtlnet.workflow.reopening.stored_study import StoredGroup
+
+_BYTES_PER_GENE_AND_DONOR = 80  # an allowance for ten matrices of float64
+_N_TOP_REGULATORS = 5
+# Strongest first, by whichever statistic the method gives.
+_EDGE_ORDER = [
+    ("mlog10p", "descending"),
+    ("frequency", "descending"),
+    ("regulator", "ascending"),
+    ("target", "ascending"),
+]
 
 
 def build_network(
@@ -31,69 +40,85 @@ def build_network(
     settings: Settings,
     cluster: RemoteWorkers | None = None,
 ) -> Results:
-    """Write ``edges.parquet`` and ``hotspots.parquet``."""
-    method, fdr, bootstrap, seed = options.method, options.fdr or 0, options.bootstrap, options.seed
+    """Find each group's network, and write ``edges.parquet`` and ``hotspots.parquet``."""
     Results.coerce(results).require(FolderKind.MAP, "a network")
     with (
         later_step(results) as step,
         step.resumable(settings, "network", asdict(options), genotypes, cluster) as job,
         step.reopen_study(genotypes, job) as study,
     ):
-        tables, hotspots, counts = [], list[dict[str, Any]](), {}
+        edge_tables = []
+        hotspot_rows = []
+        counts: dict[str, NetworkCounts] = {}
         for group in study.groups():
-            rng, n_donors = np.random.default_rng([seed, group.number]), len(group.donor_columns)
-            job.memory.require(80 * n_donors * len(group.fitted_genes), "one group's network")
-            resamples = list(rng.integers(n_donors, size=(bootstrap, n_donors)))
-            own = list[dict[str, Any]]()
-            if method == "iv":
-                edges, own = iv_network(group, fdr)
-            elif method == "2spls":
-                edges = two_stage_network(group, fdr, resamples)
-            elif method == "signet":
-                edges = signet_network(group, resamples, np.random.default_rng(seed))
-            else:
-                edges = airqtl_network(group)
-            tables.append(_table(group, edges))
-            hotspots += own
-            counts[group.name] = _counts(group, edges) | {
-                "n_hotspots": len({row["variant"] for row in own})
-            }
-        step.save_rows(Tables.hotspots, hotspots)
-        step.save(Tables.edges, tables)
-        return step.finish(
-            "network", asdict(options) | {"groups": counts, "seconds": job.progress.seconds}
-        )
+            edges, hotspots = _group_network(group, options)
+            edge_tables.append(_edge_table(group, edges))
+            hotspot_rows += hotspots
+            counts[group.name] = _network_counts(group, edges, hotspots)
+        step.save_rows(Tables.hotspots, hotspot_rows)
+        step.save(Tables.edges, edge_tables)
+        record: NetworkRecord = {
+            "method": options.method,
+            "fdr": options.fdr,
+            "bootstrap": options.bootstrap,
+            "seed": options.seed,
+            "groups": counts,
+            "seconds": job.progress.seconds,
+        }
+        return step.finish("network", record)
 
 
-def _table(group: StoredGroup, edges: Edges) -> "pa.Table":
-    ids, count = group.fitted_genes["gene_id"].to_numpy(object), len(edges.target)
+def _group_network(
+    group: StoredGroup, options: NetworkOptions
+) -> tuple[Edges, list[dict[str, Any]]]:
+    """Return one group's edges, and its rows of ``hotspots``, which only ``iv`` looks for."""
+    n_donors = len(group.donor_columns)
+    n_bytes = _BYTES_PER_GENE_AND_DONOR * n_donors * len(group.fitted_genes)
+    group.study.job.memory.require(n_bytes, "one group's network")
+    rng = np.random.default_rng([options.seed, group.number])
+    resamples = list(rng.integers(n_donors, size=(options.bootstrap, n_donors)))
+    if options.method == "airqtl":
+        return airqtl_network(group), []
+    if options.method == "signet":
+        return signet_network(group, resamples, np.random.default_rng(options.seed)), []
+    fdr = cast(float, options.fdr)  # only the published methods have none
+    if options.method == "2spls":
+        return two_stage_network(group, fdr, resamples), []
+    return iv_network(group, fdr)
+
+
+def _edge_table(group: StoredGroup, edges: Edges) -> "pa.Table":
+    """Return a group's part of ``edges``. A column that the method does not give is null."""
+    gene_ids = group.fitted_genes["gene_id"].to_numpy(object)
+    n_edges = len(edges.target)
+    alternatives = edges.alternatives or [(np.empty(0, int), np.empty(0))] * n_edges
     columns: dict[str, Any] = {
-        "group": [group.name] * count,
-        "regulator": ids[edges.regulator],
-        "target": ids[edges.target],
+        "group": [group.name] * n_edges,
+        "regulator": gene_ids[edges.regulator],
+        "target": gene_ids[edges.target],
+        "alternatives": [",".join(gene_ids[genes]) for genes, _ in alternatives],
+        "alternative_probabilities": [probabilities for _, probabilities in alternatives],
+        **edges.columns,
     }
-    others = edges.alternatives or [(edges.target[:0], np.empty(0))] * count
-    columns["alternatives"] = [",".join(ids[genes]) for genes, _ in others]
-    columns["alternative_probabilities"] = [chances for _, chances in others]
-    columns |= edges.columns
+    schema = Tables.edges.schema()
+    nulls = [None] * n_edges
     arrays = [
-        pa.array(columns.get(f.name, [None] * count), f.type, from_pandas=True)
-        for f in Tables.edges.schema()
+        pa.array(columns.get(field.name, nulls), field.type, from_pandas=True) for field in schema
     ]
-    order = [
-        ("mlog10p", "descending"),
-        ("frequency", "descending"),
-        ("regulator", "ascending"),
-        ("target", "ascending"),
-    ]
-    return pa.table(arrays, schema=Tables.edges.schema()).sort_by(order)
+    return pa.table(arrays, schema=schema).sort_by(_EDGE_ORDER)
 
 
-def _counts(group: StoredGroup, edges: Edges) -> dict[str, Any]:
-    names = group.fitted_genes["gene_name"].to_numpy(object)
-    return edges.record | {
+def _network_counts(
+    group: StoredGroup, edges: Edges, hotspots: list[dict[str, Any]]
+) -> NetworkCounts:
+    """Return a group's entry in ``run.json``: the method's own counts, then those of any method."""
+    gene_names = group.fitted_genes["gene_name"].to_numpy(object)
+    counts = {
+        **edges.record,
         "n_edges": len(edges.target),
         "n_regulators": len(np.unique(edges.regulator)),
-        "top_regulators": Counter(names[edges.regulator]).most_common(5),
+        "top_regulators": Counter(gene_names[edges.regulator]).most_common(_N_TOP_REGULATORS),
         "n_targets": len(np.unique(edges.target)),
+        "n_hotspots": len({row["variant"] for row in hotspots}),
     }
+    return cast(NetworkCounts, counts)

@@ -9,7 +9,7 @@ from eqtlnet.settings import REPORTED_FDR
 
 NetworkMethod = Literal["iv", "2spls", "airqtl", "signet"]
 
-_MOST_RESAMPLES = 10_000
+_MAX_RESAMPLES = 10_000
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class NetworkOptions:
             fdr = REPORTED_FDR
         else:
             require_range("fdr", fdr, 1e-300, 1)
-        require_range("bootstrap", bootstrap, 0, _MOST_RESAMPLES)
+        require_range("bootstrap", bootstrap, 0, _MAX_RESAMPLES)
         if bootstrap and method not in ("2spls", "signet"):
             raise InputError("--bootstrap is for --method 2spls or signet")
         return cls(method, fdr, bootstrap, seed)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from eqtlnet.arrays import Floats, Indices, chunk_slices
+from eqtlnet.arrays import Array, Floats, Indices, chunk_slices
 from eqtlnet.networks.genes import unit_rows
 from eqtlnet.stats.tail import critical_r2
 
@@ -22,8 +22,8 @@ class _BurdenClass(NamedTuple):
 
 # All of these are the settings of SIGNET's program.
 GENE_FLANK = 1000  # bases on either side of the gene's body
-MIN_MINOR_ALLELE_COUNT = 5
-N_PERMUTATIONS = 100
+_MIN_MINOR_ALLELE_COUNT = 5
+_N_PERMUTATIONS = 100
 _ALPHA = 0.05  # per test, with no correction for multiplicity
 _SIGN_FLIP_P = 0.1
 _COMMON_MAF = 0.05
@@ -48,6 +48,30 @@ class CandidateInstrument:
     is_common: bool
     pvalue: float
     values: Floats
+
+
+def draw_permutations(n_donors: int, rng: np.random.Generator) -> Indices:
+    """Draw the orders of the donors (permutations, donors) that all burden tests share."""
+    return rng.permuted(np.tile(np.arange(n_donors), (_N_PERMUTATIONS, 1)), axis=1)
+
+
+def minor_allele_counts(dosages: Array, loci: Indices) -> tuple[Floats, Indices]:
+    """Recode dosages (variants, donors) as minor allele counts, with 0 for a missing call.
+
+    Returns
+    -------
+    counts
+        Those of the variants that have enough minor alleles, in map order.
+    rows
+        These variants' rows in ``dosages``.
+    """
+    x = dosages.astype(float)
+    is_called = x >= 0
+    alt_is_major = (x * is_called).sum(axis=1) > is_called.sum(axis=1)
+    x = np.where(alt_is_major[:, None], 2 - x, x) * is_called
+    map_order = np.argsort(loci, kind="stable")
+    rows = map_order[x.sum(axis=1)[map_order] >= _MIN_MINOR_ALLELE_COUNT]
+    return x[rows], rows
 
 
 def find_candidates(

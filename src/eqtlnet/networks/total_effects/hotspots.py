@@ -6,26 +6,49 @@ from eqtlnet.arrays import Array, Indices, indices_by_label
 from eqtlnet.networks.edges import Edges
 from eqtlnet.networks.genes import LINKAGE_CHI2, centre_dosages, unit_rows
 from eqtlnet.networks.instruments import Instruments
+from eqtlnet.networks.total_effects.trans_scan import TransScanner
 from eqtlnet.scan.pairs import Associations
+from eqtlnet.scan.variants import VariantFilter
 from eqtlnet.scan.windows import chromosome_of
+from eqtlnet.stats.fdr import benjamini_hochberg
 
 # These define what is reported as a hotspot. They were chosen by judgement.
 _MIN_TARGETS = 5
 _MAX_EXPLAINED_FRACTION = 0.5
 _SAME_LOCUS_R2 = 0.2
+# Weaker pairs are not stored, since they seldom pass a genome-wide FDR. Chosen by judgement.
+_MAX_PVALUE = 1e-4
+
+
+def significant_trans_pairs(
+    scanner: TransScanner,
+    dosages: Array,
+    loci: Indices,
+    *,
+    variant_filter: VariantFilter,
+    n_tests: int,
+    fdr: float,
+) -> Associations:
+    """Test some variants on all distant genes, and return the pairs whose ``qvalue`` passes.
+
+    ``n_tests`` should count every variant of the study, since those tested may have been picked
+    for their associations.
+    """
+    pairs = scanner.pairs_below(min(fdr, _MAX_PVALUE), dosages, loci, variant_filter)
+    pairs.columns["qvalue"] = benjamini_hochberg(pairs.columns["pvalue"], n_tests)
+    return pairs.take(pairs.columns["qvalue"] <= fdr)
 
 
 def unexplained_hotspots(
-    pairs: Associations, variants: tuple[Array, Indices], edges: Edges, instruments: Instruments
+    pairs: Associations, dosages: Array, loci: Indices, edges: Edges, instruments: Instruments
 ) -> Associations:
     """Return those significant trans ``pairs`` that join a hotspot's lead to an unexplained target.
 
-    ``variants`` are the dosages and loci that ``pairs`` index. They are clumped greedily: of the
+    ``pairs`` index the variants of ``dosages`` and ``loci``, which are clumped greedily: of the
     variants with enough targets, the one with the largest sum of -log10 p leads its locus. A target
     is explained if it has an edge from a gene whose instrument is in LD with that lead, and the
     locus is a hotspot if most of its targets are not.
     """
-    dosages, loci = variants
     unit_dosages = unit_rows(centre_dosages(dosages))
     n_donors = unit_dosages.shape[1]
     edge_instrument = instruments.index_of_gene[edges.regulator]

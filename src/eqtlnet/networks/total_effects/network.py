@@ -26,7 +26,7 @@ from eqtlnet.networks.total_effects.wald_ratio import sargan_pvalues, wald_ratio
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.scan.variants import PERMISSIVE_FILTER
 from eqtlnet.scan.windows import chromosome_of
-from eqtlnet.stats.fdr import benjamini_hochberg
+from eqtlnet.stats.fdr import benjamini_hochberg, bh_threshold
 from eqtlnet.stats.tail import critical_r2
 
 
@@ -122,7 +122,7 @@ def _candidates(
     pairs = pairs.take(could_be_rival)
     is_discovery = is_discovery[could_be_rival]
 
-    threshold = fdr * max(is_discovery.sum(), 1) / max(n_tests, 1)
+    threshold = bh_threshold(fdr, int(is_discovery.sum()), n_tests)
     independent_r2 = critical_r2(threshold, int(instruments.genes.df.max()))
     signal = cluster_into_signals(pairs, instruments, independent_r2)
     is_candidate = np.isin(signal, signal[is_discovery])
