@@ -19,6 +19,16 @@ from eqtlnet.simulation.template import CohortTemplate
 
 
 @dataclass(frozen=True)
+class CohortSize:
+    """How large a simulated cohort is to be. None keeps the real cohort's number."""
+
+    n_donors: int | None
+    n_cells: int | None
+    n_genes: int | None
+    n_variants: int | None
+
+
+@dataclass(frozen=True)
 class TemplateSample:
     """Which of the template's genes and cells a simulation copies."""
 
@@ -28,24 +38,24 @@ class TemplateSample:
 
     @classmethod
     def draw(
-        cls, template: CohortTemplate, sizes: dict[str, int | None], rng: np.random.Generator
+        cls, template: CohortTemplate, size: CohortSize, rng: np.random.Generator
     ) -> "TemplateSample":
-        """Draw the "donors", "cells" and "genes" of ``sizes``, where None keeps the template's.
+        """Draw the donors, cells and genes of a cohort of this size.
 
         Each new donor takes its cells, with replacement, from one real donor.
         """
         cells_of_donor = indices_by_label(template.donor_of_cell)
-        real_donors = resample_indices(len(cells_of_donor), sizes["donors"], rng)
+        real_donors = resample_indices(len(cells_of_donor), size.n_donors, rng)
         n_donors = len(real_donors)
         cells_per_donor = np.array([len(cells_of_donor[donor]) for donor in real_donors])
-        if sizes["cells"] is not None:
+        if size.n_cells is not None:
             proportions = cells_per_donor / cells_per_donor.sum()
-            cells_per_donor = 1 + rng.multinomial(sizes["cells"] - n_donors, proportions)
+            cells_per_donor = 1 + rng.multinomial(size.n_cells - n_donors, proportions)
         cells = [
             rng.choice(cells_of_donor[donor], n_cells)
             for donor, n_cells in zip(real_donors, cells_per_donor, strict=True)
         ]
-        genes = resample_indices(len(template.mean), sizes["genes"], rng)
+        genes = resample_indices(len(template.mean), size.n_genes, rng)
         return cls(genes, np.concatenate(cells), np.arange(n_donors).repeat(cells_per_donor))
 
 

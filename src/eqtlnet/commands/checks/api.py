@@ -21,15 +21,17 @@ else:
 
 SimulationRecipe = Literal["sparse", "airqtl"]
 
-_EGENE_SHARE = 0.3
-_EFFECT_SD = 0.3
+# The defaults of the sparse recipe: plausible values, as in the demo, not fitted to data.
+_DEFAULT_EGENE_SHARE = 0.3
+_DEFAULT_EFFECT_SD = 0.3
 
 
-def _verdict(results: Results, arguments: Arguments) -> str:
+def _verdict_text(results: Results, arguments: Arguments) -> str:
+    """Return what the shell prints: the verdict of the check that was asked for."""
     return results.verdict(arguments["check"])
 
 
-@command(Topic.CHECKS, _verdict)
+@command(Topic.CHECKS, _verdict_text)
 def calibrate(
     results: ResultsLike,
     *,
@@ -82,6 +84,14 @@ def calibrate(
     -------
     Results
         With the check's row in ``calibration``, its ``verdict()``, and a QQ plot in the folder.
+
+    Examples
+    --------
+    >>> results = eqtlnet.calibrate(eqtlnet.demo(quiet=True), quiet=True)
+    >>> results.record["calibration"]["genotypes"]["verdict"]
+    'calibrated'
+    >>> (results.path / "calibration" / "genotypes.png").exists()
+    True
     """
     settings = Settings(seed=seed, threads=threads, memory=memory, scheduler=scheduler, quiet=quiet)
     moved_inputs = {
@@ -113,8 +123,8 @@ def simulate(
     n_cells: int | None = None,
     n_genes: int | None = None,
     n_variants: int | None = None,
-    egene_share: float = _EGENE_SHARE,
-    effect_sd: float = _EFFECT_SD,
+    egene_share: float = _DEFAULT_EGENE_SHARE,
+    effect_sd: float = _DEFAULT_EFFECT_SD,
     keep_ld: bool = False,
     layer: str | None = None,
     donor: str = Settings.donor,
@@ -177,6 +187,17 @@ def simulate(
     Simulation
         Its ``inputs`` are arguments of `map`; ``true_eqtls`` and ``true_interactions`` are the
         truth.
+
+    Examples
+    --------
+    >>> inputs = eqtlnet.demo(quiet=True).path / "demo_inputs"
+    >>> simulation = eqtlnet.simulate(
+    ...     inputs / "cells.h5ad", out="simulated", n_donors=500, n_genes=50, quiet=True
+    ... )
+    >>> list(simulation.inputs)
+    ['expression', 'genotypes', 'genes']
+    >>> simulation.true_eqtls.columns.tolist()
+    ['gene_id', 'variant_id', 'beta']
     """
     # The template is measured on all cells together, with each cell's total as its depth.
     arguments = {**locals(), "model": "count", "depth": "total"}
@@ -187,11 +208,12 @@ def simulate(
     if recipe != "sparse":
         refuse_unused(
             "is for --recipe sparse",
-            egene_share=egene_share != _EGENE_SHARE,
-            effect_sd=effect_sd != _EFFECT_SD,
+            egene_share=egene_share != _DEFAULT_EGENE_SHARE,
+            effect_sd=effect_sd != _DEFAULT_EFFECT_SD,
         )
 
     from eqtlnet.commands.checks.simulate import mimic_cohort
+    from eqtlnet.simulation.mimic import CohortSize
     from eqtlnet.simulation.recipes import AirqtlRecipe, SparseRecipe
 
     return mimic_cohort(
@@ -200,7 +222,7 @@ def simulate(
         genes,
         out=out,
         recipe=SparseRecipe(egene_share, effect_sd) if recipe == "sparse" else AirqtlRecipe(),
-        sizes={"donors": n_donors, "cells": n_cells, "genes": n_genes, "variants": n_variants},
+        size=CohortSize(n_donors, n_cells, n_genes, n_variants),
         keep_ld=keep_ld,
         settings=settings,
     )

@@ -1,7 +1,7 @@
 """``eqtlnet calibrate``: the same analysis again, on data in which there is nothing to find."""
 
-from dataclasses import asdict, fields
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow.compute as pc
@@ -18,100 +18,145 @@ from eqtlnet.plot.overview_panels import Quantiles, draw_qq
 from eqtlnet.plot.style import saved
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
+from eqtlnet.results.step_records import CheckRecord
 from eqtlnet.results.storage import layout
 from eqtlnet.results.summary import CHECK_DESCRIPTIONS
-from eqtlnet.results.tables import (
-    Tables,
-)
+from eqtlnet.results.tables import Tables
 from eqtlnet.settings import Check, InteractionSettings, Settings
 from eqtlnet.stats.uniformity import Uniformity
 from eqtlnet.workflow.reopening.recorded_inputs import recorded_sources, require_same_files
 from eqtlnet.workflow.reopening.steps import later_step
-from eqtlnet.workflow.scanning.inputs import Perturbation, open_inputs
+from eqtlnet.workflow.scanning.inputs import InputSources, Perturbation, open_inputs
 
-_TRANS_TESTS = 3_000_000
+# As in the airqtl paper, a variant with no cis effect is taken to have no trans effect either.
+_MIN_NULL_CIS_PVALUE = 0.5
+# The size of the trans check, which trades its precision for time. Chosen by judgement, not tuned.
+_N_TRANS_TESTS = 3_000_000
+_MIN_TRANS_VARIANTS = 50
+
+_SMALLEST_PLOTTED_PVALUE = 1e-300  # keeps the logarithm finite
+_QQ_PLOT_INCHES = (4.5, 4.5)
+
+
+class _NullPvalues(NamedTuple):
+    """The p-values of a null analysis, each with the index of a cluster of correlated tests."""
+
+    pvalues: Floats
+    cluster: Indices
 
 
 def check_calibration(
-    results: ResultsLike, check: Check, inputs: dict[str, Any], resources: Settings
+    results: ResultsLike, check: Check, moved_inputs: dict[str, Any], options: Settings
 ) -> Results:
-    """Rerun an analysis under a null, and record a verdict and a QQ plot."""
-    seed = resources.seed
+    """Rerun an analysis under a null, and record a verdict and a QQ plot.
+
+    ``moved_inputs`` has None for each input that is still where the scan read it. ``options`` holds
+    the check's seed and resources; all other settings are the scan's.
+    """
     results = Results.coerce(results)
     if check != "genotypes":
-        results.require(
-            FolderKind.MAP if check == "trans" else FolderKind.INTERACT, f"--check {check}"
-        )
+        required_kind = FolderKind.MAP if check == "trans" else FolderKind.INTERACT
+        results.require(required_kind, f"--check {check}")
+
     with later_step(results) as step:
-        stored = step.scan
-        sources = recorded_sources(results, inputs)
-        settings = _settings(
-            stored,
-            check,
-            {
-                name: getattr(resources, name)
-                for name in ("threads", "memory", "scheduler", "quiet")
-            },
-        )
-        if any(source is not None for source in inputs.values()):
-            require_same_files(stored, open_inputs(sources, settings).fingerprints)
-        plot = step.draft(f"{layout.CALIBRATION}/{check}.png")
-        variant_ids = _without_cis_effects(stored, seed) if check == "trans" else []
-        with workspace(step.private / WORK_FOLDER) as scratch:
-            perturbation = Perturbation(check, seed, variant_ids)
-            if isinstance(settings, InteractionSettings):
-                null = map_interactions(sources, settings, scratch, perturbation=perturbation)
-            else:
-                null = map_eqtls(sources, settings, scratch, perturbation=perturbation)
-            pvalues, cluster = _null_pvalues(null, check)
+        scan = step.scan
+        sources = recorded_sources(results, moved_inputs)
+        settings = _null_settings(scan, check, options)
+        if any(source is not None for source in moved_inputs.values()):
+            require_same_files(scan, open_inputs(sources, settings).fingerprints)
+
+        plot_path = step.draft(f"{layout.CALIBRATION}/{check}.png")
+        variant_ids = _variants_without_cis_effects(scan, options.seed) if check == "trans" else []
+        perturbation = Perturbation(check, options.seed, variant_ids)
+        with workspace(step.private / WORK_FOLDER) as work_folder:
+            null_results = _rerun(sources, settings, perturbation, work_folder)
+            pvalues, cluster = _read_null_pvalues(null_results, check)
+
         uniformity = Uniformity.from_pvalues(pvalues, cluster)
         title = f"{CHECK_DESCRIPTIONS[check].capitalize()}: {uniformity.verdict}"
-        with saved(plot, (4.5, 4.5)) as ax:
-            draw_qq(ax, Quantiles.from_mlog10p(-np.log10(pvalues.clip(1e-300))), title)
-        entry: dict[str, Any] = {
-            check: asdict(uniformity) | {"verdict": uniformity.verdict, "seed": seed}
+        _save_qq_plot(pvalues, title, plot_path)
+        record: CheckRecord = {
+            "n_tests": uniformity.n_tests,
+            "shares": uniformity.shares,
+            "errors": uniformity.errors,
+            "verdict": uniformity.verdict,
+            "seed": options.seed,
         }
-        return step.finish("calibration", {**stored.scan_record.get("calibration", {}), **entry})
+        earlier_checks = scan.scan_record.get("calibration", {})
+        return step.finish("calibration", {**earlier_checks, check: record})
 
 
-def _settings(results: Results, check: str, resources: dict[str, Any]) -> Settings:
-    kind = InteractionSettings if results.kind is FolderKind.INTERACT else Settings
-    changes: dict[str, Any] = {
+def _null_settings(scan: Results, check: Check, options: Settings) -> Settings:
+    """Return the scan's settings, changed to make only the tests that the check judges."""
+    is_trans_check = check == "trans"
+    # Each type of settings takes those of the arguments that it has.
+    arguments = {
+        **scan.record["parameters"],
         "trans": False,
         "all_tests": False,
         "permutations": 0,
         "dominance": False,
+        "cis_only": not is_trans_check,
+        "trans_p": 1 if is_trans_check else Settings.trans_p,
+        "threads": options.threads,
+        "memory": options.memory,
+        "scheduler": options.scheduler,
+        "quiet": options.quiet,
     }
-    changes |= {
-        "cis_only": check != "trans",
-        "trans_p": 1 if check == "trans" else Settings.trans_p,
-    }
-    given = results.record["parameters"] | changes | resources
-    return kind(**{f.name: given[f.name] for f in fields(kind) if f.init and f.name in given})
+    settings_type = InteractionSettings if scan.kind is FolderKind.INTERACT else Settings
+    return settings_type.from_arguments(arguments)
 
 
-def _without_cis_effects(results: Results, seed: int) -> list[str]:
-    """Sample the variants whose cis p-values are all over 0.5."""
-    cis = results.dataset(Tables.cis).to_table(["variant_id", "pvalue"])
-    least = cis.group_by("variant_id").aggregate([("pvalue", "min")])
-    ids = least.filter(pc.field("pvalue_min") > 0.5).sort_by("variant_id")["variant_id"]
-    if len(ids) == 0:
-        raise InputError(f"{results.path}: no variant has only cis p-values over 0.5")
-    n_genes = sum(group.get("n_genes", 0) for group in results.scan_record["groups"])
-    chosen = np.random.default_rng(seed).permutation(len(ids))[: max(50, _TRANS_TESTS // n_genes)]
-    return ids.take(chosen).to_pylist()
+def _variants_without_cis_effects(scan: Results, seed: int) -> list[str]:
+    """Return the ids of a random sample of the variants whose cis p-values are all large."""
+    cis = scan.dataset(Tables.cis).to_table(["variant_id", "pvalue"])
+    smallest = cis.group_by("variant_id").aggregate([("pvalue", "min")])
+    null_variants = smallest.filter(pc.field("pvalue_min") > _MIN_NULL_CIS_PVALUE)
+    variant_ids = null_variants.sort_by("variant_id")["variant_id"]
+    if len(variant_ids) == 0:
+        raise InputError(
+            f"{scan.path}: no variant has only cis p-values over {_MIN_NULL_CIS_PVALUE}"
+        )
+    n_genes = sum(group.get("n_genes", 0) for group in scan.scan_record["groups"])
+    sample_size = max(_MIN_TRANS_VARIANTS, _N_TRANS_TESTS // n_genes)
+    sample = np.random.default_rng(seed).permutation(len(variant_ids))[:sample_size]
+    return variant_ids.take(sample).to_pylist()
 
 
-def _null_pvalues(null: Results, check: str) -> tuple[Floats, Indices]:
-    """Return p-values, and numbers for the genes or variants that make them correlated."""
-    name, cluster = (Tables.trans, "variant_id") if check == "trans" else (Tables.cis, "gene_id")
-    rows = None
-    if null.kind is FolderKind.INTERACT:
-        name = Tables.interactions
-        rows = (pc.field("state") == JOINT_TEST) & (pc.field("status") == "ok")
-    table = pq.read_table(
-        null.path / name.file, columns=[cluster, "pvalue"], filters=rows, read_dictionary=[cluster]
+def _rerun(
+    sources: InputSources, settings: Settings, perturbation: Perturbation, out: Path
+) -> Results:
+    """Run `interact` or `map`, whichever the settings are for, on perturbed data."""
+    if isinstance(settings, InteractionSettings):
+        return map_interactions(sources, settings, out, perturbation=perturbation)
+    return map_eqtls(sources, settings, out, perturbation=perturbation)
+
+
+def _read_null_pvalues(null_results: Results, check: Check) -> _NullPvalues:
+    """Read the p-values to judge. Cis tests are clustered by gene, and trans tests by variant."""
+    row_filter = None
+    if null_results.kind is FolderKind.INTERACT:
+        table = Tables.interactions
+        row_filter = (pc.field("state") == JOINT_TEST) & (pc.field("status") == "ok")
+    elif check == "trans":
+        table = Tables.trans
+    else:
+        table = Tables.cis
+    cluster_column = "variant_id" if check == "trans" else "gene_id"
+
+    tests = pq.read_table(
+        null_results.path / table.file,
+        columns=[cluster_column, "pvalue"],
+        filters=row_filter,
+        read_dictionary=[cluster_column],
     )
-    if len(table) == 0:
+    if len(tests) == 0:
         raise InputError(f"--check {check} leaves no pair to test")
-    return table["pvalue"].to_numpy(), table[cluster].combine_chunks().indices.to_numpy()
+    cluster = tests[cluster_column].combine_chunks().indices.to_numpy()
+    return _NullPvalues(tests["pvalue"].to_numpy(), cluster)
+
+
+def _save_qq_plot(pvalues: Floats, title: str, path: Path) -> None:
+    with saved(path, _QQ_PLOT_INCHES) as ax:
+        mlog10p = -np.log10(pvalues.clip(_SMALLEST_PLOTTED_PVALUE))
+        draw_qq(ax, Quantiles.from_mlog10p(mlog10p), title)

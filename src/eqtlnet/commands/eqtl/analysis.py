@@ -1,9 +1,13 @@
-"""The steps of a scan in order, from opened inputs to tables in a folder."""
+"""The steps of ``eqtlnet map`` in order, from opened inputs to tables in a folder.
+
+Each group's null models are fitted and stored first, and the cells are then released. The scan
+needs only the donors' scores, so one pass over the genotypes can serve several groups.
+"""
 
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,20 +15,17 @@ import pyarrow.parquet as pq
 
 from eqtlnet.arrays import offsets_from_sizes, weighted_chunk_slices
 from eqtlnet.commands.eqtl.fitting import fit_group
+from eqtlnet.commands.eqtl.gene_batches import gene_batches
 from eqtlnet.commands.eqtl.gene_summary import summarise_genes
-from eqtlnet.commands.eqtl.genome_pass import GeneBatch, GenomePass, trans_nbytes
+from eqtlnet.commands.eqtl.genome_pass import GenomePass, trans_nbytes
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import keep_only_parts
 from eqtlnet.results.results import Results
-from eqtlnet.results.tables import (
-    Tables,
-    conditions_of,
-)
+from eqtlnet.results.tables import Tables, conditions_of
 from eqtlnet.scan.backends.choice import choose_backend
 from eqtlnet.scan.backends.interface import ProductBackend
-from eqtlnet.scan.scanner import Scanner
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.new_folder import LaterSteps, Writer
@@ -48,6 +49,12 @@ from eqtlnet.workflow.scanning.loading import (
 from eqtlnet.workflow.scanning.perturbation import perturbed_genotypes
 from eqtlnet.workflow.scanning.runner import run_scan
 
+_PAIR_TABLES = (Tables.cis, Tables.trans)  # each is a folder of parts
+
+# Each permutation keeps every gene's maximum, and the donors' shuffled scores in three forms.
+_PERMUTATION_BYTES_PER_GENE = 8
+_PERMUTATION_BYTES_PER_DONOR = 20
+
 
 def map_eqtls(
     sources: InputSources,
@@ -57,11 +64,14 @@ def map_eqtls(
     perturbation: Perturbation | None = None,
     later_steps: LaterSteps | None = None,
 ) -> Results:
-    """Test every variant against every gene, and write a results folder."""
+    """Test every variant against every gene, and write a results folder.
+
+    `calibrate` passes a ``perturbation`` of the data, and `run` passes its ``later_steps``.
+    """
 
     def writer_for(inputs: OpenedInputs) -> Writer:
-        tile = choose_backend(settings.device, len(inputs.metadata.donor_ids))
-        return lambda folder, job: EqtlAnalysis(inputs, tile, folder, job).run()
+        backend = choose_backend(settings.device, len(inputs.metadata.donor_ids))
+        return lambda folder, job: EqtlAnalysis(inputs, backend, folder, job).run()
 
     return run_scan(
         "map",
@@ -74,111 +84,130 @@ def map_eqtls(
     )
 
 
+class _FittedStudy(NamedTuple):
+    """What stays in memory once the null models are stored."""
+
+    genome: GenotypePanel
+    groups: list[GroupOutcome]
+    record: dict[str, Any]  # a `StudyRecord` that still lacks "n_analysed_donors"
+
+
 @dataclass(frozen=True)
 class EqtlAnalysis:
+    """One run of `map`, which writes into the folder ``out``."""
+
     inputs: OpenedInputs
-    tile: ProductBackend
+    backend: ProductBackend
     out: Path
     job: Job
 
     def run(self) -> dict[str, Any]:
         """Write every table, and return what ``run.json`` says of the study and its groups."""
-        settings = self.job.settings
-        for table in (Tables.cis, Tables.trans):
+        for table in _PAIR_TABLES:
             (self.out / table.file).mkdir(exist_ok=True)
-        with self.job.scratch(self.job.memory.genotypes, self.out) as scratch:
-            genome, groups, study = self._fit(scratch)
-            fitted = [group for group in groups if not group.record["skipped"]]
-            files = {n for wave in self._waves(fitted, genome) for n in self._scan(wave, genome)}
-        study["n_analysed_donors"] = count_analysed_donors(fitted)
-        require_variants(fitted, self.inputs, settings)
-        tables = [
-            gene_table(self.inputs.genes, group, Tables.genes.schema(*conditions_of(settings)))
-            for group in groups
-        ]
-        pq.write_table(pa.concat_tables(tables), self.out / Tables.genes.file)
-        for table in (Tables.cis, Tables.trans):
-            keep_only_parts(self.out / table.file, table.schema(*conditions_of(settings)), files)
+
+        part_files: set[str] = set()
+        with self.job.scratch(self.job.memory.genotypes, self.out) as genotype_scratch:
+            genome, groups, study = self._fit_null_models(genotype_scratch)
+            fitted_groups = [group for group in groups if not group.record["skipped"]]
+            for pass_groups in self._waves(fitted_groups, genome):
+                part_files.update(self._scan(pass_groups, genome))
+
+        study["n_analysed_donors"] = count_analysed_donors(fitted_groups)
+        require_variants(fitted_groups, self.inputs, self.job.settings)
+        self._finish_tables(groups, part_files)
         return {
             "study": study,
             "groups": [group.record for group in groups],
-            "resources": {"tile": self.tile.name},
+            "resources": {"tile": self.backend.name},
         }
 
-    def _fit(
-        self, for_genotypes: Scratch
-    ) -> tuple[GenotypePanel, list[GroupOutcome], dict[str, Any]]:
-        """Do all that needs cells, so that their memory is free before the scan."""
-        inputs, job, genomes = self.inputs, self.job, []
+    def _fit_null_models(self, genotype_scratch: Scratch) -> _FittedStudy:
+        """Do all the work that needs cells, so that their memory is free before the scan."""
+        inputs = self.inputs
+        job = self.job
+        genome: GenotypePanel | None = None
 
         def fit_groups() -> tuple[list[GroupOutcome], dict[str, Any]]:
-            with loaded_study(inputs, job, self.out, for_genotypes) as (study, genome):
-                genomes.append(genome)
+            """Read the inputs and fit the groups. A checkpoint saves all but the genotypes."""
+            nonlocal genome
+            with loaded_study(inputs, job, self.out, genotype_scratch) as (study, genome):
                 record = study_record(inputs, study, genome)
                 record["expected"] = require_disk_space(inputs, study, genome, self.out, job)
                 keep_genotype_object(inputs, genome, self.out)
-                groups = GroupRunner(
+                runner = GroupRunner(
                     inputs, study, genome, is_batch_random=study.model.takes_counts, job=job
                 )
                 fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
-                return groups.run("Fitting genes", fit), record
+                return runner.run("Fitting genes", fit), record
 
         groups, record = job.workers.once("fits", fit_groups)
-        if not genomes:  # an earlier attempt needed the cells for the last time
+        if genome is None:  # the fits came from a checkpoint, so nothing has been read
             with job.progress.step("Reading") as advance:
-                genomes.append(load_genotypes(inputs, for_genotypes, advance, job.settings))
-        return perturbed_genotypes(genomes[0], inputs.perturbation), groups, record
+                genome = load_genotypes(inputs, genotype_scratch, advance, job.settings)
+        return _FittedStudy(perturbed_genotypes(genome, inputs.perturbation), groups, record)
 
     def _waves(self, groups: list[GroupOutcome], genome: GenotypePanel) -> list[list[GroupOutcome]]:
         """Put as many groups into each pass over the genotypes as memory allows."""
-        settings, memory = self.job.settings, self.job.memory
+        settings = self.job.settings
+        memory = self.job.memory
         n_genes = np.array([(group.status == "ok").sum() for group in groups])
-        # Permutations keep each gene's maxima, and the shuffled scores in three forms.
-        per_permutation = 8 * n_genes + [20 * len(group.donors) for group in groups]
-        sizes = per_permutation * settings.permutations + [group.scores_nbytes for group in groups]
-        memory.require(int(sizes.max()), "one group's donor scores")
+        n_donors = np.array([len(group.donors) for group in groups])
+        score_bytes = np.array([group.scores_nbytes for group in groups])
+        bytes_per_permutation = (
+            _PERMUTATION_BYTES_PER_GENE * n_genes + _PERMUTATION_BYTES_PER_DONOR * n_donors
+        )
+        group_bytes = bytes_per_permutation * settings.permutations + score_bytes
+        max_group_bytes = int(group_bytes.max())
+        memory.require(max_group_bytes, "one group's donor scores")
+
+        # Trans q-values are computed for one group at a time.
         trans_p = 0 if settings.cis_only else settings.trans_p
-        trans = trans_nbytes(int(n_genes.max()), genome.genotypes.n_variants, trans_p)
-        memory.require(int(sizes.max()) + trans, f"the pairs under --trans-p {trans_p:g}")
-        return [
-            groups[wave]
-            for wave in weighted_chunk_slices(offsets_from_sizes(sizes), memory.working - trans)
-        ]
+        trans_bytes = trans_nbytes(int(n_genes.max()), genome.genotypes.n_variants, trans_p)
+        memory.require(max_group_bytes + trans_bytes, f"the pairs under --trans-p {trans_p:g}")
+        passes = weighted_chunk_slices(
+            offsets_from_sizes(group_bytes), memory.working - trans_bytes
+        )
+        return [groups[pass_slice] for pass_slice in passes]
 
     def _scan(self, groups: list[GroupOutcome], genome: GenotypePanel) -> list[str]:
-        """Return the names of the files that may have been written."""
-        job, genes = self.job, self.inputs.genes
-        name = f"{groups[0].number:03}-{groups[-1].number:03}"
+        """Scan some groups in one pass, and fill in their genes' columns and their records.
+
+        Returns the names of the parts of the cis and trans tables that may have been written.
+        """
+        job = self.job
+        genes = self.inputs.genes
+        store = IndividualData(self.out)
         with job.progress.step("Scoring donors"):
-            targets = {group.name: self._targets(group, genome) for group in groups}
-        everything = [target for own in targets.values() for target in own]
-        gene_ids = pa.array(genes["gene_id"].tolist(), pa.string())
-        scan = GenomePass(everything, genome, gene_ids, out=self.out, name=name, job=job)
-        trans = scan.run()
+            batches_by_group = {
+                group.name: gene_batches(group, genome, store=store, backend=self.backend, job=job)
+                for group in groups
+            }
+
+        genome_pass = GenomePass(
+            [batch for batches in batches_by_group.values() for batch in batches],
+            genome,
+            pa.array(genes["gene_id"].tolist(), pa.string()),
+            out=self.out,
+            name=f"{groups[0].number:03}-{groups[-1].number:03}",
+            job=job,
+        )
+        trans_counts = genome_pass.run()
+
         with job.progress.step("Summarising genes"):
             for group in groups:
-                leads = summarise_genes(group, targets[group.name], genome, job.workers)
-                IndividualData(self.out).save_lead_dosages(group.number, leads)
-                group.record |= trans[group.name]
+                batches = batches_by_group[group.name]
+                lead_dosages = summarise_genes(group, batches, genome, job.workers)
+                store.save_lead_dosages(group.number, lead_dosages)
+                group.record |= trans_counts[group.name]
                 group.record["top_egenes"] = strongest_egenes(genes, group)
-        return scan.files
+        return genome_pass.file_names
 
-    def _targets(self, group: GroupOutcome, genome: GenotypePanel) -> list[GeneBatch]:
-        fit, targets = IndividualData(self.out).fit(group.number), []
-        sets = fit.model.score_sets(self.job.workers)
-        windows = genome.windows(self.job.settings.window)
-        largest = max(sets, key=lambda score_set: len(score_set.genes))
-        for score_set in sets:
-            columns = genome.donor_columns[group.donors[score_set.donors]]
-            genes = fit.genes[score_set.genes].astype(np.int32)
-            scanner = Scanner(
-                score_set.scores,
-                columns,
-                windows.take(genes),
-                settings=self.job.settings,
-                backend=self.tile,
-            )
-            targets.append(
-                GeneBatch(group.name, genes, scanner, scanner.new_totals(), score_set is largest)
-            )
-        return targets
+    def _finish_tables(self, groups: list[GroupOutcome], part_files: set[str]) -> None:
+        """Write the table of genes, and delete parts of pairs that an earlier attempt left."""
+        conditions = conditions_of(self.job.settings)
+        schema = Tables.genes.schema(*conditions)
+        gene_tables = [gene_table(self.inputs.genes, group, schema) for group in groups]
+        pq.write_table(pa.concat_tables(gene_tables), self.out / Tables.genes.file)
+        for table in _PAIR_TABLES:
+            keep_only_parts(self.out / table.file, table.schema(*conditions), part_files)

@@ -32,6 +32,14 @@ def demo(
     -------
     Results
         Those of `run`. Their ``summary()`` compares the eGenes and edges with the truth.
+
+    Examples
+    --------
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> "true genes with a cis-eQTL" in results.summary()
+    True
+    >>> (results.path / "demo_inputs" / "true_eqtls.tsv").exists()
+    True
     """
     settings = Settings(seed=seed, threads=threads, quiet=quiet)
 
@@ -101,6 +109,21 @@ def map(
     -------
     Results
         With the tables ``genes``, ``cis`` and ``trans``.
+
+    Examples
+    --------
+    >>> inputs = eqtlnet.demo(quiet=True).path / "demo_inputs"
+    >>> results = eqtlnet.map(
+    ...     inputs / "cells.h5ad",
+    ...     inputs / "genotypes.bed",
+    ...     inputs / "genes.tsv",
+    ...     window=100_000,
+    ...     cis_only=True,
+    ...     quiet=True,
+    ... )
+    >>> egenes = results.genes.query("qvalue <= 0.05")
+    >>> len(egenes) > 100
+    True
     """
     settings = Settings.from_arguments(locals())
 
@@ -173,6 +196,27 @@ def run(
     -------
     Results
         With the tables of all four steps, and ``report.html`` in their folder.
+
+    Examples
+    --------
+    Analyse the first 30 genes of the demo's cohort:
+
+    >>> import anndata
+    >>> inputs = eqtlnet.demo(quiet=True).path / "demo_inputs"
+    >>> cells = anndata.read_h5ad(inputs / "cells.h5ad")[:, :30].copy()
+    >>> results = eqtlnet.run(
+    ...     cells,
+    ...     inputs / "genotypes.bed",
+    ...     inputs / "genes.tsv",
+    ...     out="study",
+    ...     window=100_000,
+    ...     no_qc=True,
+    ...     quiet=True,
+    ... )
+    >>> len(results.credible_sets) > 0
+    True
+    >>> (results.path / "report.html").exists()
+    True
     """
     settings = Settings.from_arguments(locals())
     is_airqtl = method == "airqtl"

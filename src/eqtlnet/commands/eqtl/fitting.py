@@ -1,29 +1,45 @@
-"""From a group's cells to its stored null model."""
+"""Fits a group's null model, which has no genotype term, and stores it for the scan."""
 
 import numpy as np
 
 from eqtlnet.execute.progress import Advance
 from eqtlnet.results.individual import GroupFit, IndividualData
-from eqtlnet.workflow.scanning.groups import PreparedGroup
+from eqtlnet.workflow.scanning.groups import GroupOutcome, PreparedGroup
 from eqtlnet.workflow.scanning.inputs import GenotypePanel
 
-# Donor variance over cell variance, and in natural logs, past which a batch effect is likely.
-_BATCH_LIMITS = {"variance_ratio": 3, "donor_variance": 2}
+# Variance between donors past these limits is more often a batch effect than biology.
+_BATCH_SUSPECT_LIMITS = {
+    # Donor variance over cell variance. The airqtl paper drops the genes that exceed this.
+    "variance_ratio": 3,
+    # In natural logs, for count models. Chosen by judgement, not tuned.
+    "donor_variance": 2,
+}
 
 
 def fit_group(
-    ready: PreparedGroup, advance: Advance, *, genome: GenotypePanel, store: IndividualData
+    group: PreparedGroup, advance: Advance, *, genome: GenotypePanel, store: IndividualData
 ) -> None:
-    fitted, genes = ready.outcome, ready.measured_genes[ready.genes_to_fit]
-    model, fitted.status[genes] = ready.study.model.fit_type.estimate(ready, advance)
-    genes = np.flatnonzero(fitted.status == "ok")
-    if len(genes) == 0:
-        fitted.skip_for_lack_of_genes()
+    """Fit every gene, save the model in ``store``, and note the estimates in the outcome."""
+    outcome = group.outcome
+    attempted_genes = group.measured_genes[group.genes_to_fit]
+    model, statuses = group.study.model.fit_type.estimate(group, advance)
+    outcome.status[attempted_genes] = statuses
+    fitted_genes = np.flatnonzero(outcome.status == "ok")
+    if len(fitted_genes) == 0:
+        outcome.skip_for_lack_of_genes()
         return
-    donor_ids = ready.study.metadata.donor_ids[fitted.donors].to_numpy()
-    store.save_fit(fitted.number, GroupFit(donor_ids, genes, genome.tss[genes], model))
-    fitted.scores_nbytes = model.scores_nbytes
-    fitted.set_columns(genes, model.gene_columns)
-    for name, limit in _BATCH_LIMITS.items():
-        if ready.study.filter_rules.is_single_cell and name in fitted.columns:
-            fitted.columns["batch_suspect"] = fitted.columns[name] > limit
+
+    donor_ids = group.study.metadata.donor_ids[outcome.donors].to_numpy()
+    fit = GroupFit(donor_ids, fitted_genes, genome.tss[fitted_genes], model)
+    store.save_fit(outcome.number, fit)
+    outcome.scores_nbytes = model.scores_nbytes
+    outcome.set_columns(fitted_genes, model.gene_columns)
+    if group.study.filter_rules.is_single_cell:
+        _flag_batch_suspects(outcome)
+
+
+def _flag_batch_suspects(outcome: GroupOutcome) -> None:
+    """Mark the genes that vary too much between donors, by the measure that the model reports."""
+    for column, limit in _BATCH_SUSPECT_LIMITS.items():
+        if column in outcome.columns:
+            outcome.columns["batch_suspect"] = outcome.columns[column] > limit

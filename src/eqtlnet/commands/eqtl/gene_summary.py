@@ -1,11 +1,11 @@
-"""Each gene's lead and gene-level test, from the totals of its scan."""
+"""Finds each gene's lead variant and gene-level test, from the totals of its scan."""
 
 from collections import Counter, defaultdict
 
 import numpy as np
 
-from eqtlnet.arrays import Array, chunk_slices
-from eqtlnet.commands.eqtl.genome_pass import GeneBatch
+from eqtlnet.arrays import Array, Floats, Indices, chunk_slices
+from eqtlnet.commands.eqtl.gene_batches import GeneBatch
 from eqtlnet.execute.workers import Workers
 from eqtlnet.io.genotypes.base import MISSING_CALL
 from eqtlnet.scan.gene_level import gene_pvalues
@@ -17,62 +17,94 @@ from eqtlnet.workflow.scanning.gene_table import lead_labels, qvalue_columns
 from eqtlnet.workflow.scanning.groups import GroupOutcome
 from eqtlnet.workflow.scanning.inputs import GenotypePanel
 
+# The columns of a lead's pair, and their names in the table of genes.
 _LEAD_COLUMNS = {"af": "af", "beta": "beta", "se": "se", "pvalue": "pvalue_nominal"}
+_GENES_AT_ONCE = 2048  # bounds the memory of the leads' centred dosages
 
 
 def summarise_genes(
-    group: GroupOutcome, targets: list[GeneBatch], genome: GenotypePanel, workers: Workers
+    group: GroupOutcome, batches: list[GeneBatch], genome: GenotypePanel, workers: Workers
 ) -> Array:
-    """Add to the group's columns and record, and return its fitted genes' lead dosages."""
-    n_genes, fitted = len(group.status), np.flatnonzero(group.status == "ok")
-    lead, n_variants = np.full(n_genes, -1), np.zeros(n_genes, int)
-    for target in targets:
-        lead[target.genes] = target.tally.genes.lead
-        n_variants[target.genes] = target.tally.genes.n_variants
+    """Add the scan's results to the group's columns and to its record.
+
+    Returns
+    -------
+    Array
+        (fitted genes, the group's donors): the dosages of each gene's lead variant, or
+        `MISSING_CALL` for a gene that has none.
+    """
+    n_genes = len(group.status)
+    lead = np.full(n_genes, -1)
+    n_variants = np.zeros(n_genes, int)
+    for batch in batches:
+        lead[batch.genes] = batch.totals.genes.lead
+        n_variants[batch.genes] = batch.totals.genes.n_variants
+
+    # Genes can share a lead, which is read once.
     has_lead = lead >= 0
-    variants = np.unique(lead[has_lead])
-    place = np.searchsorted(variants, lead)
-    dosages = genome.genotypes.dosages(variants)
+    distinct_leads = np.unique(lead[has_lead])
+    dosages = genome.genotypes.dosages(distinct_leads)
+    dosage_row = np.searchsorted(distinct_leads, lead)
+
     columns: dict[str, Array] = defaultdict(lambda: np.full(n_genes, np.nan))
-    for target in targets:
-        tested = np.flatnonzero(has_lead[target.genes])
-        for part in chunk_slices(len(tested), 2048):
-            own, genes = tested[part].astype(np.int32), target.genes[tested[part]]
-            leads = target.scanner.prepare(dosages[place[genes]])
-            pairs = associate(
-                target.scanner.scores, leads, np.arange(len(own), dtype=np.int32), own
-            )
-            values = {new: pairs.columns[old] for old, new in _LEAD_COLUMNS.items()}
-            values |= gene_pvalues(target.tally, own, target.scanner.scores.df, workers)
-            for name, column in values.items():
-                columns[name][genes] = column
-    columns |= qvalue_columns(columns["pvalue"]) | lead_labels(lead, genome)
-    group.columns |= {**columns, "n_variants": n_variants}
-    _record(group, targets, storey_pi0(columns["pvalue"]))
-    lead_dosages = np.full((len(fitted), len(group.donors)), MISSING_CALL, dosages.dtype)
-    lead_dosages[has_lead[fitted]] = dosages[
-        np.ix_(place[has_lead], genome.donor_columns[group.donors])
-    ]
+    for batch in batches:
+        tested_in_batch = np.flatnonzero(has_lead[batch.genes]).astype(np.int32)
+        for chunk in chunk_slices(len(tested_in_batch), _GENES_AT_ONCE):
+            batch_genes = tested_in_batch[chunk]
+            genes = batch.genes[batch_genes]
+            tests = _test_genes(batch, batch_genes, dosages[dosage_row[genes]], workers)
+            for name, values in tests.items():
+                columns[name][genes] = values
+    columns |= qvalue_columns(columns["pvalue"])
+    columns |= lead_labels(lead, genome)
+    columns["n_variants"] = n_variants
+    group.columns |= columns
+    _record_counts(group, batches)
+
+    is_fitted = group.status == "ok"
+    lead_dosages = np.full((is_fitted.sum(), len(group.donors)), MISSING_CALL, dosages.dtype)
+    donor_columns = genome.donor_columns[group.donors]
+    lead_dosages[has_lead[is_fitted]] = dosages[np.ix_(dosage_row[has_lead], donor_columns)]
     return lead_dosages
 
 
-def _record(group: GroupOutcome, targets: list[GeneBatch], share: float) -> None:
+def _test_genes(
+    batch: GeneBatch, batch_genes: Indices, lead_dosages: Array, workers: Workers
+) -> dict[str, Floats]:
+    """Return the columns of some genes' lead pairs and gene-level tests.
+
+    ``batch_genes`` are indices within the batch, and ``lead_dosages`` has a row for each. The scan
+    kept only the leads' identities, so their pairs are tested again.
+    """
+    scores = batch.scanner.scores
+    leads = batch.scanner.prepare(lead_dosages)
+    pairs = associate(scores, leads, np.arange(len(batch_genes), dtype=np.int32), batch_genes)
+    columns = {name: pairs.columns[pair_column] for pair_column, name in _LEAD_COLUMNS.items()}
+    return columns | gene_pvalues(batch.totals, batch_genes, scores.df, workers)
+
+
+def _record_counts(group: GroupOutcome, batches: list[GeneBatch]) -> None:
+    """Add to the group's record how many genes and variants were tested, removed and found."""
     # Genes with missing samples filter variants on their own donors; the counts are for most genes.
-    largest = next(target for target in targets if target.is_largest)
-    tested, *verdicts = zip(FILTER_STATUSES, largest.tally.status_counts.tolist(), strict=True)
-    statuses = Counter(group.status)
+    largest = next(batch for batch in batches if batch.is_largest)
+    variant_counts = dict(zip(FILTER_STATUSES, largest.totals.status_counts.tolist(), strict=True))
+    n_tested_variants = variant_counts.pop("tested")
+    gene_counts = Counter(group.status)
+    n_fitted_genes = gene_counts.pop("ok")
+
+    columns = group.columns
     group.record |= {
-        "n_genes": statuses.pop("ok"),
-        "n_variants": tested[1],
+        "n_genes": n_fitted_genes,
+        "n_variants": n_tested_variants,
         "df": largest.scanner.scores.df,
-        "n_batch_suspects": int(np.sum(group.columns.get("batch_suspect", 0))),
-        "n_cis_genes": int((group.columns["n_variants"] > 0).sum()),
-        "n_cis_tests": int(group.columns["n_variants"].sum()),
-        "n_egenes": int((group.columns["qvalue"] <= REPORTED_FDR).sum()),
-        "null_share": share,
-        "n_trans_tests": sum(target.tally.n_trans_tests for target in targets),
+        "n_batch_suspects": int(np.sum(columns.get("batch_suspect", 0))),
+        "n_cis_genes": int((columns["n_variants"] > 0).sum()),
+        "n_cis_tests": int(columns["n_variants"].sum()),
+        "n_egenes": int((columns["qvalue"] <= REPORTED_FDR).sum()),
+        "null_share": storey_pi0(columns["pvalue"]),
+        "n_trans_tests": sum(batch.totals.n_trans_tests for batch in batches),
     }
     group.record["removed"] |= {
-        "genes": dict(statuses),
-        "variants": {k: n for k, n in verdicts if n},
+        "genes": dict(gene_counts),
+        "variants": {reason: count for reason, count in variant_counts.items() if count},
     }

@@ -16,9 +16,7 @@ from eqtlnet.input_types import PathLike
 from eqtlnet.results.record import step_entry
 from eqtlnet.results.results import Results
 from eqtlnet.results.storage import manifest
-from eqtlnet.results.tables import (
-    files_of_step,
-)
+from eqtlnet.results.tables import files_of_step
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
@@ -29,11 +27,12 @@ def run_all_steps(
     sources: InputSources, settings: Settings, network_options: NetworkOptions, out: PathLike | None
 ) -> Results:
     """Scan, and run the later steps before the results take their place in ``out``."""
-    return map_eqtls(sources, settings, out, later_steps=partial(_later_steps, network_options))
+    later_steps = partial(_run_later_steps, network_options)
+    return map_eqtls(sources, settings, out, later_steps=later_steps)
 
 
-def _later_steps(network_options: NetworkOptions, results: Results, job: Job) -> None:
-    """Run the steps that follow the scan, but for those that an earlier attempt finished."""
+def _run_later_steps(network_options: NetworkOptions, results: Results, job: Job) -> None:
+    """Run the steps that follow the scan, except those that an earlier attempt finished."""
     settings = job.settings
     finemap_options = FinemapOptions(window=settings.window, seed=settings.seed)
     has_finemap = _has_run(results, "finemap", finemap_options.as_recorded())
@@ -41,7 +40,8 @@ def _later_steps(network_options: NetworkOptions, results: Results, job: Job) ->
     if has_finemap and has_network and results.has_current_report:
         return
 
-    # Genotypes are read once, but only a cluster that is running can be given that reading.
+    # The steps share one reading of the genotypes. A cluster can be given that reading only if it
+    # is already running.
     can_share_genotypes = job.cluster is not None or settings.scheduler is None
     with open_genotypes_of(results, None, job) if can_share_genotypes else nullcontext():
         if not has_finemap:
@@ -54,5 +54,6 @@ def _later_steps(network_options: NetworkOptions, results: Results, job: Job) ->
 def _has_run(results: Results, step: str, options: Mapping[str, Any]) -> bool:
     """Tell whether a step has run with these options, and its tables are whole."""
     files = manifest.entries(results.record["files"], files_of_step(step))
-    has_same_options = options.items() <= (step_entry(results.record, step) or {}).items()
+    entry = step_entry(results.record, step) or {}
+    has_same_options = options.items() <= entry.items()
     return has_same_options and manifest.first_fault(results.path, files) is None

@@ -64,6 +64,26 @@ def prepare(
     -------
     Prepared
         Its ``inputs`` are arguments of `map`, and its ``record`` counts what was left out.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> donors = [f"GTEX-{i}" for i in range(40)]
+    >>> genes = pd.DataFrame({"gene_id": [f"gene{i}" for i in range(50)], "chrom": "1"})
+    >>> genes["start"] = 10_000 * (1 + genes.index)
+    >>> reads = rng.poisson(100, (50, 40))
+    >>> counts = pd.DataFrame(reads, genes["gene_id"], [f"{donor}-0126" for donor in donors])
+    >>> genotypes = pd.DataFrame(rng.binomial(2, 0.3, (200, 40)), columns=donors).assign(
+    ...     variant_id=[f"snp{i}" for i in range(200)], chrom="1", pos=range(1, 400_000, 2000)
+    ... )
+    >>> tpm = 1e6 * counts / counts.sum()
+    >>> prepared = eqtlnet.prepare(
+    ...     counts, genotypes, genes, recipe="gtex", tpm=tpm, out="lung", quiet=True
+    ... )
+    >>> [path.name for path in prepared.inputs.values()]
+    ['expression.tsv', 'genotypes.bed', 'genes.tsv']
     """
     require_range("hwe", hwe, 0, 1)
     require_range("min_mac", min_mac, 0, 10**6)
@@ -132,6 +152,26 @@ def impute(
     -------
     Imputed
         The ``path`` of the VCF, and ``counts`` of the variants by what became of them.
+
+    Examples
+    --------
+    The panel has three variants, and the study has typed the outer two:
+
+    >>> import pandas as pd
+    >>> lines = [
+    ...     "#CHROM POS ID REF ALT QUAL FILTER INFO FORMAT a b",
+    ...     "1 100 rs1 A G . . . GT 0|1 1|0",
+    ...     "1 200 rs2 A G . . . GT 0|1 1|0",
+    ...     "1 300 rs3 A G . . . GT 0|1 1|0",
+    ... ]
+    >>> with open("panel.vcf", "w") as panel:
+    ...     for line in lines:
+    ...         print(*line.split(), sep="\\t", file=panel)
+    >>> typed = pd.DataFrame({"variant_id": ["rs1", "rs3"], "chrom": "1", "pos": [100, 300]})
+    >>> typed = typed.assign(ref="A", alt="G", donor1=[0, 0], donor2=[1, 1])
+    >>> imputed = eqtlnet.impute(typed, "panel.vcf", out="imputed.vcf.gz", quiet=True)
+    >>> imputed.counts["added"] > 0
+    True
     """
     settings = Settings(seed=seed, threads=threads, memory=memory, overwrite=overwrite, quiet=quiet)
 

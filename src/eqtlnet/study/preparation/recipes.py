@@ -1,6 +1,6 @@
 """Filters and normalises GTEx's and TCGA's bulk expression, as SIGNET (Jiang 2023) does.
 
-Every table is (genes, samples). docs/preparing.md describes the two recipes.
+Every table of expression is (genes, samples). docs/preparing.md describes the two recipes.
 """
 
 import re
@@ -13,17 +13,19 @@ from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.tmm import tmm_factors
 from eqtlnet.expression.vst import VarianceStabiliser
+from eqtlnet.io.chromosomes import match_chromosomes
 
 # The thresholds are those of SIGNET's released program.
 _GTEX_MIN_TPM = 0.1
 _GTEX_MIN_READS = 6
 _GTEX_MIN_SAMPLE_FRACTION = 0.2  # must reach each of the two minima
+_GTEX_MAX_GENE_LENGTH = 2_300_000
 _TCGA_MIN_LIBRARY_SIZE = 2_500_000
 _TCGA_SAMPLES_PER_READ = 5  # a gene needs more than one read for every so many samples
 
 
 class FilteredTable(NamedTuple):
-    """A table of expression, and the number of genes or samples removed from it, by reason."""
+    """A table, and the number of genes or samples removed from it, by reason."""
 
     values: pd.DataFrame
     n_removed: dict[str, int]
@@ -82,3 +84,38 @@ def tcga_recipe(counts: pd.DataFrame) -> FilteredTable:
     stabilised = VarianceStabiliser.fit(by_sample).transform(by_sample)
     values = pd.DataFrame(stabilised.T, expressed.index, expressed.columns)
     return FilteredTable(values, {"weakly_expressed": len(counts) - len(expressed)})
+
+
+def filter_annotated_genes(
+    genes: pd.DataFrame,
+    n_removed_earlier: dict[str, int],
+    *,
+    limit_length: bool,
+    chromosomes: list[str] | None,
+) -> FilteredTable:
+    """Keep the protein-coding genes that have a position, on any or the given ``chromosomes``.
+
+    ``genes`` is a table from `annotate_genes`. ``limit_length`` also drops very long genes, as
+    GTEx's recipe does. Each gene is counted under the first filter that it fails, and the counts
+    returned include the earlier ones.
+    """
+    failures = {"no_position": genes["status"] != "ok"}
+    if "gene_type" in genes:
+        failures["not_protein_coding"] = genes["gene_type"] != "protein_coding"
+    if limit_length:
+        is_too_long = genes["end"] - genes["start"] >= _GTEX_MAX_GENE_LENGTH
+        failures["too_long"] = is_too_long.fillna(False).astype(bool)
+    if chromosomes:
+        gene_chromosomes = genes["chrom"].fillna("").tolist()
+        chromosome_names = [str(name) for name in chromosomes]
+        failures["other_chromosome"] = match_chromosomes(gene_chromosomes, chromosome_names) < 0
+
+    n_removed = dict(n_removed_earlier)
+    is_kept = np.ones(len(genes), bool)
+    for reason, is_failing in failures.items():
+        n_removed[reason] = int((is_kept & is_failing).sum())
+        is_kept = is_kept & ~is_failing
+    if not is_kept.any():
+        main_reason = max(n_removed, key=lambda reason: n_removed[reason])
+        raise InputError(f"no gene is left; most were removed as {main_reason}")
+    return FilteredTable(genes[is_kept], n_removed)
