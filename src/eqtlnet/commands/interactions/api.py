@@ -22,7 +22,7 @@ StateMethod = Literal["pca", "cca"]
 
 def _how_to_use_states(cell_states: AnnData, arguments: Arguments) -> str:
     """Say what `states` found, and with which flags `interact` takes it."""
-    embedding = min(cell_states.obsm)
+    embedding = min(cell_states.obsm)  # "PC" or "CV", which sorts before its uncorrected twin
     n_states = cell_states.obsm[embedding].shape[1]
     text = (
         f"Found {n_states} states of {cell_states.n_obs:,} cells from {cell_states.n_vars:,} "
@@ -66,7 +66,7 @@ def states(
         Either "pca" for principal components, or "cca" for the RNA side of RNA-protein canonical
         variates.
     n_states
-        How many states. There are no more canonical variates than proteins.
+        The number of states. There are no more canonical variates than proteins.
     batch
         Cell columns, comma-separated, whose effects Harmony removes.
     protein
@@ -88,6 +88,20 @@ def states(
     -------
     AnnData
         A small object with the cells' states as the embedding ``PC`` or ``CV``.
+
+    Examples
+    --------
+    Three principal components of made-up counts, in which half of the genes follow a gradient:
+
+    >>> import anndata
+    >>> import numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> gradient = np.linspace(-1, 1, 300)
+    >>> means = 5 * np.exp(np.outer(gradient, np.arange(40) % 2))
+    >>> cell_states = eqtlnet.states(anndata.AnnData(rng.poisson(means)), n_states=3, quiet=True)
+    >>> first_pc = cell_states.obsm["PC"][:, 0]
+    >>> bool(abs(np.corrcoef(first_pc, gradient)[0, 1]) > 0.9)
+    True
     """
     require_range("n_states", n_states, 1, 500)
     require_range("n_variable", n_variable, 10, 10_000)
@@ -98,12 +112,9 @@ def states(
         layer=layer, seed=seed, threads=threads, memory=memory, overwrite=overwrite, quiet=quiet
     )
 
-    from eqtlnet.commands.interactions.states import find_states
+    from eqtlnet.commands.interactions.states import StateOptions, find_states
 
-    return find_states(
-        expression,
-        out,
-        settings,
+    options = StateOptions(
         method=method,
         n_states=n_states,
         batch=batch,
@@ -113,6 +124,7 @@ def states(
         root=root,
         reference=reference,
     )
+    return find_states(expression, out, options, settings)
 
 
 @command(Topic.STATES, summary_of(), shares_parameters_with=(map, InteractionSettings))
@@ -179,6 +191,24 @@ def interact(
     Results
         With the tables ``genes`` and ``interactions``; also ``trans_interactions`` with ``trans``,
         and ``fits`` with the method "nathan".
+
+    Examples
+    --------
+    In this simulated cohort, the eQTLs depend on the first of two states:
+
+    >>> from pathlib import Path
+    >>> from eqtlnet.io.cohort_writer import write_cohort
+    >>> from eqtlnet.simulation.scenario import Scenario, simulate_cohort
+    >>> scenario = Scenario(
+    ...     n_cells=4000, n_genes=60, n_variants=2000, n_regulators=0,
+    ...     n_states=2, interacting_share=1, interaction_size=0.3,
+    ... )
+    >>> inputs = write_cohort(simulate_cohort(scenario, seed=0), Path("cohort"))
+    >>> results = eqtlnet.interact(**inputs, state="state1,state2", no_qc=True, quiet=True)
+    >>> rows = results.interactions
+    >>> single_states = rows[rows["n_effects"] == 1]
+    >>> single_states.nsmallest(1, "pvalue")["state"].item()
+    'state1'
     """
     settings = InteractionSettings.from_arguments(locals())
     if pairs is not None and trans:
@@ -198,6 +228,7 @@ def interact(
 
 
 def _where_effects_are(cell_effects: AnnData, arguments: Arguments) -> str:
+    """Say how many effects `effects` wrote, and where."""
     n_cells, n_genes = cell_effects.shape
     return f"The effects of {n_genes:,} genes in {n_cells:,} cells are in {arguments['out']}"
 
@@ -227,6 +258,25 @@ def effects(
     -------
     AnnData
         The effects as cells × genes, with their standard errors in the layer ``se``.
+
+    Examples
+    --------
+    In this simulated cohort, the eQTLs depend on the first of two states:
+
+    >>> from pathlib import Path
+    >>> from eqtlnet.io.cohort_writer import write_cohort
+    >>> from eqtlnet.simulation.scenario import Scenario, simulate_cohort
+    >>> scenario = Scenario(
+    ...     n_cells=4000, n_genes=60, n_variants=2000, n_regulators=0,
+    ...     n_states=2, interacting_share=1, interaction_size=0.3,
+    ... )
+    >>> inputs = write_cohort(simulate_cohort(scenario, seed=0), Path("cohort"))
+    >>> results = eqtlnet.interact(**inputs, state="state1,state2", no_qc=True, quiet=True)
+    >>> cell_effects = eqtlnet.effects(results)
+    >>> list(cell_effects.obs.columns)
+    ['state1', 'state2', 'group']
+    >>> cell_effects.layers["se"].shape == cell_effects.shape
+    True
     """
     from eqtlnet.commands.interactions.effects import effects_per_cell
 
@@ -249,9 +299,9 @@ def patterns(
     results
         The results of interact, with several states.
     min_states
-        Keep the genes with this many states significant, after Bonferroni's correction.
+        Keep the genes with at least this many significant states, after Bonferroni's correction.
     resolution
-        Of Louvain's method; a larger one gives more patterns.
+        The resolution of Louvain's method. A larger one gives more patterns.
     seed
         Seed of the clustering.
 
@@ -259,6 +309,25 @@ def patterns(
     -------
     Results
         With the table ``patterns`` added.
+
+    Examples
+    --------
+    In this simulated cohort, the eQTLs depend on the first of two states:
+
+    >>> from pathlib import Path
+    >>> from eqtlnet.io.cohort_writer import write_cohort
+    >>> from eqtlnet.simulation.scenario import Scenario, simulate_cohort
+    >>> scenario = Scenario(
+    ...     n_cells=4000, n_genes=60, n_variants=2000, n_regulators=0,
+    ...     n_states=2, interacting_share=1, interaction_size=0.3,
+    ... )
+    >>> inputs = write_cohort(simulate_cohort(scenario, seed=0), Path("cohort"))
+    >>> results = eqtlnet.interact(**inputs, state="state1,state2", no_qc=True, quiet=True)
+    >>> table = eqtlnet.patterns(results, min_states=1, quiet=True).patterns
+    >>> list(table.columns)
+    ['group', 'gene_id', 'variant_id', 'pattern', 'profile']
+    >>> table["pattern"].nunique() > 1  # that state strengthens some eQTLs, and weakens others
+    True
     """
     require_range("min_states", min_states, 0, 50)
     require_range("resolution", resolution, 0.01, 100)
