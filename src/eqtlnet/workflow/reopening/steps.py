@@ -1,4 +1,8 @@
-"""What the commands that add to a results folder share."""
+"""Lets a later step, such as `finemap`, add its tables to a scan's folder.
+
+A step locks the folder with `later_step`, writes its files as drafts, and ends with
+`LaterStep.finish`, which puts them into place. A step that fails before then changes no results.
+"""
 
 import os
 import secrets
@@ -14,33 +18,47 @@ import pyarrow.parquet as pq
 from eqtlnet.errors import InputError
 from eqtlnet.execute.checkpoints import RemoteWorkers
 from eqtlnet.execute.files import DRAFT_PATTERN, draft_of, remove
-from eqtlnet.input_types import GenotypesLike
+from eqtlnet.input_types import GenotypesLike, PathLike
+from eqtlnet.results.record import Fingerprint, Fingerprints
 from eqtlnet.results.results import Results
 from eqtlnet.results.storage import folder, layout, manifest
 from eqtlnet.results.storage.private import OWNER_ONLY, locked_private_folder
 from eqtlnet.results.storage.provenance import stamp_of
-from eqtlnet.results.tables import (
-    files_of_step,
-    steps_derived_from,
-)
+from eqtlnet.results.tables import files_of_step, steps_derived_from
 from eqtlnet.results.tables.declaration import Table
 from eqtlnet.settings import Settings
 from eqtlnet.stats.fdr import benjamini_hochberg
+from eqtlnet.workflow.fingerprints import input_paths
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.reopening.recorded_inputs import genotype_fingerprints
 from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopen_study
 
 
 class LaterStep:
-    """A later step at work. ``scan`` is the scan that it reads; ``private`` is for scratch."""
+    """A later step at work in a scan's folder.
+
+    Attributes
+    ----------
+    results
+        The caller's object, which `finish` returns.
+    scan
+        The same folder opened afresh. The step reads this, so edits to the caller's frames do not
+        count.
+    private
+        The folder for individual-level data, where scratch files and checkpoints go.
+    drafts
+        The temporary path of each file that the step writes, by its final name in the folder.
+    """
 
     def __init__(self, results: Results, private: Path) -> None:
-        self.results, self.scan, self.private = results, results.reopen(), private
+        self.results = results
+        self.scan = results.reopen()
+        self.private = private
         self.drafts: dict[str, Path] = {}
-        self._inputs: dict[str, Any] = {}
+        self._inputs: Fingerprints = {}  # the genotypes, if the step reads them
 
     def draft(self, name: str) -> Path:
-        """Return where to write a file, which `finish` puts into place."""
+        """Return the temporary path at which to write a file, which `finish` puts into place."""
         path = self.scan.path / name
         if os.path.lexists(path) and name not in self.scan.record["files"]:
             raise InputError(f"{path}: was not written by eqtlnet; move it away")
@@ -61,76 +79,100 @@ class LaterStep:
         self,
         settings: Settings,
         key: str,
-        options: dict[str, Any],
+        options: Mapping[str, Any],
         genotypes: GenotypesLike | None,
         cluster: RemoteWorkers | None,
     ) -> Iterator[Job]:
-        """Yield a job whose parts are kept until the step is finished.
+        """Yield a job for the step ``key``, whose checkpoints are kept until the block succeeds.
 
-        They are used again only with the same scan, options and genotypes.
+        They are reused only with the same scan, options and genotypes.
         """
-        files = genotype_fingerprints(self.scan, genotypes)
-        is_unknown = files is None and genotypes is not None  # an object
-        identity = (
-            self.scan.record.get("stamp"),
-            options,
-            secrets.token_hex() if is_unknown else files,
-        )
-        stamp = stamp_of(identity, [Path(file["path"]) for file in files or ()])
-        parts = self.private / f"{layout.UNFINISHED}-{key}"
-        parts.mkdir(OWNER_ONLY, exist_ok=True)
-        with start_job(settings) as job, job.resumable(parts, stamp, cluster) as resumable:
-            yield resumable
-        remove(parts)
+        stamp = self._checkpoint_stamp(options, genotypes)
+        checkpoint_folder = self.private / f"{layout.UNFINISHED}-{key}"
+        checkpoint_folder.mkdir(OWNER_ONLY, exist_ok=True)
+        with (
+            start_job(settings) as job,
+            job.resumable(checkpoint_folder, stamp, cluster) as resumable_job,
+        ):
+            yield resumable_job
+        remove(checkpoint_folder)
 
     @contextmanager
     def reopen_study(self, genotypes: GenotypesLike | None, job: Job) -> Iterator[StoredStudy]:
-        """Yield the scan beside its genotypes, and note for the record which those were."""
+        """Yield the scan beside its genotypes, and note their files for the step's record."""
         with reopen_study(self.scan, genotypes, job) as study:
-            self._inputs = {"genotypes": genotype_fingerprints(self.scan, genotypes)}
+            self._identify_genotypes(genotypes)
             yield study
 
     def finish(self, key: str, record: Mapping[str, Any]) -> Results:
-        """Replace the step's files, and remove those made from them.
+        """Put the drafts into place, and add ``record`` to ``run.json`` as the entry ``key``.
 
-        Until all are in place the record says that the step has not run.
+        If the step read genotypes, their fingerprints are added to its entry as "genotypes". The
+        step's earlier files are removed, and so are those of the steps that were derived from them.
         """
-        path, outdated = self.scan.path, [key, *steps_derived_from(key)]
-        kept = {name: part for name, part in self.scan.record.items() if name not in outdated}
-        tables = [table for step in outdated for table in files_of_step(step)]
-        earlier = manifest.entries(self.scan.record["files"], tables)
-        files = {
-            file: size for file, size in self.scan.record["files"].items() if file not in earlier
+        path = self.scan.path
+        old_record = self.scan.record
+        outdated_steps = [key, *steps_derived_from(key)]
+        entries = {name: entry for name, entry in old_record.items() if name not in outdated_steps}
+        outdated_tables = [table for step in outdated_steps for table in files_of_step(step)]
+        outdated_files = manifest.entries(old_record["files"], outdated_tables)
+        sizes = {
+            name: size for name, size in old_record["files"].items() if name not in outdated_files
         }
-        unsettled = dict.fromkeys([*earlier, *self.drafts])
-        folder.write_record(path, kept | {"files": files | unsettled})
-        manifest.delete(path, earlier)
+
+        # While files change, the record says that the step has not run. It lists them without a
+        # size, so that after a kill they are known to be eqtlnet's, but are not read.
+        changing_files = dict.fromkeys([*outdated_files, *self.drafts])
+        folder.write_record(path, {**entries, "files": {**sizes, **changing_files}})
+        manifest.delete(path, outdated_files)
         for name, draft in self.drafts.items():
-            files[name] = draft.stat().st_size
+            sizes[name] = draft.stat().st_size
             (path / name).parent.mkdir(exist_ok=True)
             draft.replace(path / name)
-        folder.write_record(path, kept | {key: {**record, **self._inputs}, "files": files})
+        folder.write_record(path, {**entries, key: {**record, **self._inputs}, "files": sizes})
         return self.results
+
+    def _identify_genotypes(self, genotypes: GenotypesLike | None) -> list[Fingerprint] | None:
+        """Return the fingerprints of the step's genotypes, which are computed only once."""
+        if "genotypes" not in self._inputs:
+            self._inputs["genotypes"] = genotype_fingerprints(self.scan, genotypes)
+        return self._inputs["genotypes"]
+
+    def _checkpoint_stamp(self, options: Mapping[str, Any], genotypes: GenotypesLike | None) -> str:
+        """Return a digest of all that the step's checkpoints depend on."""
+        files = self._identify_genotypes(genotypes)
+        # A Python object cannot be compared with an earlier attempt's, so it never resumes.
+        is_new_object = files is None and genotypes is not None
+        genotype_identity = secrets.token_hex() if is_new_object else files
+        identity = (self.scan.record.get("stamp"), options, genotype_identity)
+        return stamp_of(identity, input_paths(self._inputs))
 
 
 @contextmanager
-def later_step(results: str | Path | Results) -> Iterator[LaterStep]:
-    """Lock a scan's folder for a later step."""
+def later_step(results: PathLike | Results) -> Iterator[LaterStep]:
+    """Lock a scan's folder for a later step, and remove any drafts that the step leaves."""
     results = Results.coerce(results)
     results.require_scan("this step")
     with locked_private_folder(results.path) as private:
         try:
             yield LaterStep(results, private)
         except InputError:
-            for parts in private.glob(f"{layout.UNFINISHED}-*"):
-                if not any(parts.rglob("*.part")):
-                    remove(parts)
+            _remove_empty_checkpoint_folders(private)
             raise
         finally:
-            for path in results.path.glob(DRAFT_PATTERN):
-                remove(path)
+            for draft in results.path.glob(DRAFT_PATTERN):
+                remove(draft)
+
+
+def _remove_empty_checkpoint_folders(private: Path) -> None:
+    """Tidy up after a step that refused its input before it had finished any part."""
+    for checkpoint_folder in private.glob(f"{layout.UNFINISHED}-*"):
+        if not any(checkpoint_folder.rglob("*.part")):
+            remove(checkpoint_folder)
 
 
 def with_qvalues(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    qvalues = benjamini_hochberg(np.array([row.get("pvalue", np.nan) for row in rows], float))
-    return [row | {"qvalue": qvalue} for row, qvalue in zip(rows, qvalues, strict=True)]
+    """Add Benjamini and Hochberg's ``qvalue`` to each row; NaN for a row with no ``pvalue``."""
+    pvalues = np.array([row.get("pvalue", np.nan) for row in rows], float)
+    qvalues = benjamini_hochberg(pvalues)
+    return [{**row, "qvalue": qvalue} for row, qvalue in zip(rows, qvalues, strict=True)]

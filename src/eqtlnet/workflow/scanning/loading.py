@@ -1,6 +1,11 @@
-"""From opened inputs to a filtered study, which is how every analysis of cells begins."""
+"""Reads opened inputs into a filtered study, which is how every analysis of cells begins.
 
-from collections.abc import Iterator
+It also describes that study for ``run.json``.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -16,48 +21,99 @@ from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.settings import Settings
+from eqtlnet.study.measurements.loading import LoadedCells, load_cells
 from eqtlnet.study.population.sex import find_donors_with_one_x
 from eqtlnet.study.study import Study, build_study
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.scanning.groups import GroupOutcome
-from eqtlnet.workflow.scanning.inputs import GenotypePanel, OpenedInputs, load_inputs
+from eqtlnet.workflow.scanning.inputs import GenotypePanel, OpenedInputs, load_genotypes
+
+_QC_BYTES_PER_GENE_AND_DONOR = 9
+# These decide only whether the summary remarks that alt is always the minor allele. They were
+# chosen by judgement, not tuned.
+_N_VARIANTS_FOR_ALLELE_ORDER = 500
+_COMMON_MEAN_DOSAGE = 0.1  # an alt frequency of 5%
+_MAJOR_MEAN_DOSAGE = 1.2  # one of 60%, which leaves a margin for a subset of the file's donors
+_MIN_COMMON_PER_MAJOR = 100
 
 
 @contextmanager
 def loaded_study(
-    inputs: OpenedInputs, job: Job, folder: Path, for_genotypes: Scratch
+    inputs: OpenedInputs, job: Job, folder: Path, genotype_scratch: Scratch
 ) -> Iterator[tuple[Study, GenotypePanel]]:
-    """The cells last as long as the block, and spill into ``folder``."""
-    job.memory.require(9 * len(inputs.metadata.donor_ids) * len(inputs.genes), "quality control")
-    with job.scratch(job.memory.cells, folder) as for_cells:
-        cells, genome = load_inputs(inputs, job, for_cells=for_cells, for_genotypes=for_genotypes)
-        roster = inputs.metadata
-        if not genome.has_calls.all():
-            roster = roster.keep_donors(genome.has_calls, "no_calls", inputs.genotypes.source)
-            cells = cells.keep_rows(roster.group_index >= 0)
+    """Read the cells and genotypes, run quality control, and yield the study and its genotypes.
+
+    The cells last only as long as the block, and spill into ``folder`` if memory is short. The
+    genotypes last as long as ``genotype_scratch``.
+    """
+    metadata = inputs.metadata
+    qc_bytes = _QC_BYTES_PER_GENE_AND_DONOR * len(metadata.donor_ids) * len(inputs.genes)
+    job.memory.require(qc_bytes, "quality control")
+    with job.scratch(job.memory.cells, folder) as cell_scratch:
+        cells, panel = _read_cells_and_genotypes(inputs, job, cell_scratch, genotype_scratch)
+        if not panel.has_calls.all():
+            metadata = metadata.keep_donors(panel.has_calls, "no_calls", inputs.genotypes.source)
+            cells = cells.keep_rows(metadata.group_index >= 0)
         with job.progress.step("Quality control"):
-            roster = replace(
-                roster, has_one_x=find_donors_with_one_x(genome.genotypes, genome.donor_columns)
-            )
+            has_one_x = find_donors_with_one_x(panel.genotypes, panel.donor_columns)
+            metadata = replace(metadata, has_one_x=has_one_x)
             study = build_study(
-                inputs.expression, roster, cells, settings=job.settings, workers=job.workers
+                inputs.expression, metadata, cells, settings=job.settings, workers=job.workers
             )
-        yield study, genome
+        yield study, panel
 
 
-def keep_genotype_object(inputs: OpenedInputs, genome: GenotypePanel, folder: Path) -> None:
-    if inputs.fingerprints["genotypes"] is None:
-        rows = np.arange(genome.genotypes.n_variants)
-        dosages = genome.genotypes.dosages(rows)[:, genome.donor_columns]
-        IndividualData(folder).save_genotypes(
-            genome.genotypes.label_frame(rows), inputs.metadata.donor_ids[genome.has_calls], dosages
+def _read_cells_and_genotypes(
+    inputs: OpenedInputs, job: Job, cell_scratch: Scratch, genotype_scratch: Scratch
+) -> tuple[LoadedCells, GenotypePanel]:
+    """Read the two large inputs in parallel. An error in one reader stops the other."""
+    stop = threading.Event()
+    with job.progress.step("Reading") as advance:
+
+        def advance_or_stop(amount: float) -> None:
+            """Report a reader's progress, which is also when it learns that it must stop."""
+            if stop.is_set():
+                raise CancelledError
+            advance(amount)
+
+        def run_reader(read: Callable[[], Any]) -> Any:
+            """Run a reader. One that is stopped ends quietly, so the first error is raised."""
+            try:
+                return read()
+            except CancelledError:
+                return None
+            except BaseException:
+                stop.set()
+                raise
+
+        readers = (
+            lambda: load_genotypes(inputs, genotype_scratch, advance_or_stop, job.settings),
+            lambda: load_cells(inputs.expression, inputs.metadata, cell_scratch, advance_or_stop),
         )
+        try:
+            panel, cells = job.workers.run(run_reader, readers)
+        finally:
+            stop.set()  # as after Ctrl-C, which reaches only this thread
+    return cells, panel
 
 
-def study_record(inputs: OpenedInputs, study: Study, genome: GenotypePanel) -> dict[str, Any]:
-    """Return the part ``study`` of ``run.json``."""
-    genes, genotypes = inputs.genes, genome.genotypes
-    elsewhere = ~np.isin(chromosome_of(genome.tss), genome.chromosome_numbers)
+def keep_genotype_object(inputs: OpenedInputs, panel: GenotypePanel, folder: Path) -> None:
+    """Copy genotypes that came as a Python object into the results, for later steps to read."""
+    if inputs.fingerprints["genotypes"] is not None:
+        return
+    variants = np.arange(panel.genotypes.n_variants)
+    dosages = panel.genotypes.dosages(variants)[:, panel.donor_columns]
+    labels = panel.genotypes.label_frame(variants)
+    donor_ids = inputs.metadata.donor_ids[panel.has_calls]
+    IndividualData(folder).save_genotypes(labels, donor_ids, dosages)
+
+
+def study_record(inputs: OpenedInputs, study: Study, panel: GenotypePanel) -> dict[str, Any]:
+    """Return the entries of a `StudyRecord`, except "expected" and "n_analysed_donors"."""
+    genotypes = panel.genotypes
+    has_position = inputs.genes["status"] == "ok"
+    is_off_chromosomes = ~np.isin(chromosome_of(panel.tss), panel.chromosome_numbers)
+    is_x = match_chromosomes(genotypes.chromosomes, ["X"]) == 0
     return {
         "model": study.model.name,
         "normalization": None if study.model.takes_counts else study.normalization,
@@ -65,37 +121,44 @@ def study_record(inputs: OpenedInputs, study: Study, genome: GenotypePanel) -> d
         "single_cell": study.filter_rules.is_single_cell,
         "has_dosages": genotypes.has_dosages,
         "n_rows": len(study.metadata.group_index),
-        "n_genes": len(genes),
-        "n_genes_off_chromosomes": int((elsewhere & (genes["status"] == "ok")).sum()),
+        "n_genes": len(inputs.genes),
+        "n_genes_off_chromosomes": int((is_off_chromosomes & has_position).sum()),
         "n_variants": genotypes.n_variants + genotypes.exclusion_counts.total(),
-        "has_x": bool((match_chromosomes(genotypes.chromosomes, ["X"]) == 0).any()),
-        "alt_is_minor": _alt_is_minor(genotypes),
+        "has_x": bool(is_x.any()),
+        "alt_is_minor": _is_alt_always_minor(genotypes),
         "n_genotyped": len(inputs.genotypes.samples),
         "n_donors": len(study.metadata.donor_ids),
-        "removed": study.metadata.n_removed | {"variants": dict(genotypes.exclusion_counts)},
+        "removed": {**study.metadata.n_removed, "variants": dict(genotypes.exclusion_counts)},
     }
 
 
-def _alt_is_minor(genotypes: Genotypes) -> bool:
-    """In a reference genome's own order, alt is the commoner allele at about one site in five."""
-    sample = evenly_spaced_indices(genotypes.n_variants, 500)
-    means = np.ma.masked_less(genotypes.dosages(sample), 0).mean(axis=1).filled(0)
-    return bool(
-        ".bed" in genotypes.source and (means > 0.1).sum() > 100 * (1 + (means > 1.2).sum())
-    )
+def _is_alt_always_minor(genotypes: Genotypes) -> bool:
+    """Tell whether a PLINK 1 file's alleles are ordered by frequency, as PLINK 1.9 orders them.
+
+    In a reference genome's order, alt is the commoner allele at about one site in five.
+    """
+    if ".bed" not in genotypes.source:
+        return False
+    variants = evenly_spaced_indices(genotypes.n_variants, _N_VARIANTS_FOR_ALLELE_ORDER)
+    mean_dosages = np.ma.masked_less(genotypes.dosages(variants), 0).mean(axis=1).filled(0)
+    n_common = (mean_dosages > _COMMON_MEAN_DOSAGE).sum()
+    n_major = (mean_dosages > _MAJOR_MEAN_DOSAGE).sum()
+    return bool(n_common > _MIN_COMMON_PER_MAJOR * (1 + n_major))
 
 
 def count_analysed_donors(groups: list[GroupOutcome]) -> int:
     """Count the donors that the filters left in any group that was analysed."""
-    return len({donor for group in groups if not group.record["skipped"] for donor in group.donors})
+    analysed_groups = [group for group in groups if not group.record["skipped"]]
+    return len({donor for group in analysed_groups for donor in group.donors})
 
 
 def require_variants(groups: list[GroupOutcome], inputs: OpenedInputs, settings: Settings) -> None:
+    """Refuse a scan in which no group tested any variant, and say what excluded the variants."""
     records = [group.record for group in groups if not group.record["skipped"]]
     if any(record["n_variants"] for record in records):
         return
-    causes = format_exclusion_counts(records[0]["removed"]["variants"])
+    causes = format_exclusion_counts(records[0]["removed"]["variants"]) or "none is near a gene"
     raise InputError(
-        f"{inputs.genotypes.source}: no variant can be tested ({causes or 'none is near a gene'}) "
+        f"{inputs.genotypes.source}: no variant can be tested ({causes}) "
         f"with --maf {settings.maf:g} and --max-missing {settings.max_missing:g}"
     )

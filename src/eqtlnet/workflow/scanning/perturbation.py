@@ -1,110 +1,109 @@
-"""Changes loaded data so that what an analysis looks for is known to be absent."""
+"""Changes the loaded data for `calibrate`, so that what an analysis looks for is absent.
 
-from collections.abc import Callable, Iterator
+The checks "genotypes" and "trans" change the genotypes. The checks "state", "bootstrap" and
+"thinning" change each group's cells. docs/checks.md says what each can show.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from scipy import sparse
 
-from eqtlnet.arrays import indices_by_label, offsets_from_sizes
+from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
 from eqtlnet.expression.matrix import ExpressionTile
-from eqtlnet.expression.moments import varies_within_donors
 from eqtlnet.io.genotypes.views import GenotypeSubset, ShuffledGenotypes
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.registry import POISSON
-from eqtlnet.workflow.scanning.groups import PreparedGroup
+from eqtlnet.simulation.perturbations import shuffle_state_columns, thin_along_state
+from eqtlnet.workflow.scanning.groups import GroupWork, PreparedGroup
 from eqtlnet.workflow.scanning.inputs import GenotypePanel, Perturbation
 from eqtlnet.workflow.scanning.replaced_counts import tile_from_counts, with_counts
 
-Work = Callable[[PreparedGroup, Advance], object]
-_KEPT_SHARE = 0.2
+
+def perturbed_genotypes(panel: GenotypePanel, perturbation: Perturbation | None) -> GenotypePanel:
+    """Return the genotypes to test. Ancestry should still be estimated from the real ones."""
+    if perturbation is None:
+        return panel
+    if perturbation.check == "genotypes":
+        return replace(panel, genotypes=ShuffledGenotypes(panel.genotypes, perturbation.seed))
+    if perturbation.check == "trans":
+        variants, _ = panel.genotypes.find_by_id(np.array(perturbation.variant_ids, object))
+        return replace(panel, genotypes=GenotypeSubset(panel.genotypes, variants))
+    return panel
 
 
-def perturbed_genotypes(genome: GenotypePanel, perturbation: Perturbation | None) -> GenotypePanel:
-    """Return the genome to test. Ancestry is still judged on the real one."""
-    if perturbation is not None and perturbation.check == "genotypes":
-        return replace(genome, genotypes=ShuffledGenotypes(genome.genotypes, perturbation.seed))
-    if perturbation is not None and perturbation.check == "trans":
-        numbers = genome.genotypes.find_by_id(np.array(perturbation.variant_ids, object))[0]
-        return replace(genome, genotypes=GenotypeSubset(genome.genotypes, numbers))
-    return genome
-
-
-def on_perturbed_cells(work: Work, perturbation: Perturbation | None, folder: Path) -> Work:
+def on_perturbed_cells(
+    work: GroupWork, perturbation: Perturbation | None, folder: Path
+) -> GroupWork:
+    """Wrap ``work`` so that it gets perturbed cells, whose new counts may spill into ``folder``."""
     if perturbation is None or perturbation.check in ("genotypes", "trans"):
         return work
-    check, rng = perturbation.check, np.random.default_rng(perturbation.seed)
+    check = perturbation.check
+    rng = np.random.default_rng(perturbation.seed)
 
-    def perturbed(ready: PreparedGroup, advance: Advance) -> None:
-        if check != "state" and not ready.study.filter_rules.has_counts:
+    def perturb_and_work(group: PreparedGroup, advance: Advance) -> None:
+        """Perturb one group's cells, and analyse them."""
+        if check != "state" and not group.study.filter_rules.has_counts:
             raise InputError(f"--check {check} draws reads, so it needs raw counts")
-        with ready.job.scratch(ready.job.memory.cells, folder) as scratch:
-            if check != "bootstrap":  # thinning would keep the real interactions
-                ready = _with_shuffled_states(ready, rng)
-            if check != "state":
-                tiles = (_bootstrap if check == "bootstrap" else _thinned)(ready, rng)
-                ready = with_counts(ready, tiles, scratch, keep_depth=True)
-            work(ready, advance)
+        with group.job.scratch(group.job.memory.cells, folder) as scratch:
+            if check == "state":
+                group = _with_shuffled_states(group, rng)
+            elif check == "bootstrap":
+                group = with_counts(group, _bootstrap_counts(group, rng), scratch, keep_depth=True)
+            else:
+                # Thinning alone would keep the real interactions.
+                group = _with_shuffled_states(group, rng)
+                group = with_counts(group, _thinned_counts(group, rng), scratch, keep_depth=True)
+            work(group, advance)
 
-    return perturbed
+    return perturb_and_work
 
 
-def _with_shuffled_states(ready: PreparedGroup, rng: np.random.Generator) -> PreparedGroup:
-    """Shuffle cells' states within donors, and donors' states among them."""
-    donor = ready.cells.donor
-    matrix = ready.design.matrix.copy()
-    places = ready.design.column_indices(ready.study.metadata.state_names)
-    of_cells, by_donor = varies_within_donors(matrix[:, places], donor), indices_by_label(donor)
-    source = np.arange(len(donor))
-    for own in by_donor.values():
-        source[own] = rng.permutation(own)
-    matrix[:, places[of_cells]] = matrix[np.ix_(source, places[of_cells])]
-    source = rng.permutation([cells[0] for cells in by_donor.values()])[donor]
-    matrix[:, places[~of_cells]] = matrix[np.ix_(source, places[~of_cells])]
-    cells = ready.cells
-    if cells.covariates is ready.design.matrix:
+def _state_columns(group: PreparedGroup) -> Indices:
+    return group.design.column_indices(group.study.metadata.state_names)
+
+
+def _with_shuffled_states(group: PreparedGroup, rng: np.random.Generator) -> PreparedGroup:
+    """Shuffle cells' states within donors, and donors' states among the donors."""
+    cells = group.cells
+    matrix = shuffle_state_columns(group.design.matrix, _state_columns(group), cells.donor, rng)
+    if cells.covariates is group.design.matrix:  # the normalisation sees the states too
         cells = replace(cells, covariates=matrix)
-    return replace(ready, cells=cells, design=replace(ready.design, matrix=matrix))
+    return replace(group, cells=cells, design=replace(group.design, matrix=matrix))
 
 
-def _bootstrap(ready: PreparedGroup, rng: np.random.Generator) -> Iterator[ExpressionTile]:
-    """Draw from the Poisson null fit's means, with its fitted donor and batch effects."""
-    treatment = replace(ready.study.model_choice, model=POISSON)
-    as_counts = replace(ready, study=replace(ready.study, model_choice=treatment))
+def _bootstrap_counts(group: PreparedGroup, rng: np.random.Generator) -> Iterator[ExpressionTile]:
+    """Draw counts from the Poisson null fit's means, with its fitted donor and batch effects."""
+    poisson_choice = replace(group.study.model_choice, model=POISSON)
+    poisson_group = replace(group, study=replace(group.study, model_choice=poisson_choice))
     seed = int(rng.integers(2**63))
-    batch = ready.study.batch_indices(ready.group) if ready.is_batch_random else None
-    blocks, _ = as_counts.mixed_model(ready.design, batch, with_depth=True)
+    batch = group.study.batch_indices(group.group) if group.is_batch_random else None
+    blocks, _ = poisson_group.mixed_model(group.design, batch, with_depth=True)
     units = blocks.units
 
-    def draw(block: GeneBlock) -> ExpressionTile:
-        fit, own = block.fit(), np.random.default_rng([seed, block.genes[0]])
-        theta = np.where(fit.is_converged[:, None, None], fit.expansion.theta, 0)
-        rows = [
-            sparse.csr_array(own.poisson(np.exp(eta))) for _, eta in units.linear_predictors(theta)
+    def draw_block(block: GeneBlock) -> ExpressionTile:
+        """Fit a block of genes and draw its counts, from a generator that no other block shares."""
+        fit = block.fit()
+        first_gene = block.genes[0]
+        block_rng = np.random.default_rng([seed, first_gene])
+        # A gene whose fit failed is drawn from the offset alone.
+        coefficients = np.where(fit.is_converged[:, None, None], fit.expansion.theta, 0)
+        runs_of_cells = [
+            sparse.csr_array(block_rng.poisson(np.exp(log_means)))
+            for _, log_means in units.linear_predictors(coefficients)
         ]
-        return tile_from_counts(sparse.vstack(rows, "csr"), units.cell_order, block.genes[0])
+        return tile_from_counts(sparse.vstack(runs_of_cells, "csr"), units.cell_order, first_gene)
 
-    return blocks.stream(None, draw, np.arange(len(ready.measured_genes)))
+    return blocks.stream(None, draw_block, np.arange(len(group.measured_genes)))
 
 
-def _thinned(ready: PreparedGroup, rng: np.random.Generator) -> Iterator[ExpressionTile]:
-    """Keep a fifth of the reads where the first state is high, or more the lower it is."""
-    matrix, places = (
-        ready.cells.matrix,
-        ready.design.column_indices(ready.study.metadata.state_names),
-    )
-    state = ready.design.matrix[:, places[0] if len(places) else 0]
-    share = _KEPT_SHARE ** ((state - state.min()) / (np.ptp(state) or 1))
-    for fetch in matrix.tile_fetchers:
-        tile = fetch()
-        cells, genes = matrix.cell_index[tile.cells], matrix.gene_index[tile.genes]
-        row = np.arange(len(cells)).repeat(np.diff(tile.row_starts))
-        kept = np.flatnonzero((cells[row] >= 0) & (genes >= 0))
-        values = rng.binomial(np.rint(tile.values[kept]).astype(int), share[cells[row[kept]]])
-        starts = offsets_from_sizes(np.bincount(row[kept], minlength=len(cells))[cells >= 0])
-        yield ExpressionTile(
-            cells[cells >= 0], starts, genes[kept].astype(np.uint32), values.astype(np.float32)
-        )
+def _thinned_counts(group: PreparedGroup, rng: np.random.Generator) -> Iterator[ExpressionTile]:
+    """Thin the reads along the first state."""
+    state_columns = _state_columns(group)
+    # If every state was dropped as redundant, the intercept stands in, and all reads are kept.
+    column = state_columns[0] if len(state_columns) else 0
+    return thin_along_state(group.cells.matrix, group.design.matrix[:, column], rng)

@@ -1,4 +1,4 @@
-"""Gives a group other counts for the same cells and genes."""
+"""Replaces a group's counts with simulated ones for the same cells and genes."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -16,32 +16,42 @@ from eqtlnet.workflow.scanning.groups import PreparedGroup
 
 
 def with_counts(
-    ready: PreparedGroup, tiles: Iterable[ExpressionTile], scratch: Scratch, *, keep_depth: bool
+    group: PreparedGroup, tiles: Iterable[ExpressionTile], scratch: Scratch, *, keep_depth: bool
 ) -> PreparedGroup:
-    """With ``keep_depth``, each gene changes as if it were the only one."""
-    cells, fetchers = ready.cells, []
-    detecting = np.zeros(cells.matrix.shape[1], int)
+    """Return the group with the counts in ``tiles``, which are stored in ``scratch``.
+
+    With ``keep_depth`` the cells keep their real depths, so each gene changes as if it were the
+    only one. Otherwise depths that came from the old counts are measured again on the new.
+    """
+    cells = group.cells
+    n_cells, n_genes = cells.matrix.shape
+    n_cells_detecting = np.zeros(n_genes, int)
+    tile_fetchers = []
     for tile in tiles:
-        detecting += np.bincount(tile.genes[tile.values > 0], minlength=len(detecting))
-        fetchers.append(scratch.store(tile, tile.nbytes))
-    matrix = CellMatrix.from_tiles(fetchers, *cells.matrix.shape)
-    depth, library = cells.depth, LibraryStats(cells.depth, None)
-    if not keep_depth and cells.library.n_detected is not None:
-        detected, reads = cell_totals(matrix, ready.job.workers)
-        depth, library = reads.clip(1), LibraryStats(reads.clip(1), detected)
-    return replace(
-        ready,
-        cells=GroupCells(matrix, matrix, cells.donor, cells.covariates, depth, library, detecting),
+        n_cells_detecting += np.bincount(tile.genes[tile.values > 0], minlength=n_genes)
+        tile_fetchers.append(scratch.store(tile, tile.nbytes))
+    matrix = CellMatrix.from_tiles(tile_fetchers, n_cells, n_genes)
+
+    depth = cells.depth
+    library = LibraryStats(depth, None)
+    is_depth_from_counts = cells.library.n_detected is not None
+    if is_depth_from_counts and not keep_depth:
+        n_detected_genes, n_reads = cell_totals(matrix, group.workers)
+        depth = n_reads.clip(1)
+        library = LibraryStats(n_reads.clip(1), n_detected_genes)
+    new_cells = GroupCells(
+        matrix, matrix, cells.donor, cells.covariates, depth, library, n_cells_detecting
     )
+    return replace(group, cells=new_cells)
 
 
 def tile_from_counts(
     counts: sparse.csr_matrix, cells: Indices, first_gene: int = 0
 ) -> ExpressionTile:
-    genes = (counts.indices + first_gene).astype(np.uint32)
+    """Return counts (cells, genes) as a tile of these cells, and of genes from ``first_gene``."""
     return ExpressionTile(
-        cells.astype(np.int32),
-        counts.indptr.astype(np.int64),
-        genes,
-        counts.data.astype(np.float32),
+        cells=cells.astype(np.int32),
+        row_starts=counts.indptr.astype(np.int64),
+        genes=(counts.indices + first_gene).astype(np.uint32),
+        values=counts.data.astype(np.float32),
     )

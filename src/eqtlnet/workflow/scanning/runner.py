@@ -1,4 +1,4 @@
-"""What `map` and `interact` share: open the inputs, and run an analysis into a folder."""
+"""Runs `map` or `interact` from end to end: opens the inputs, and writes a results folder."""
 
 from collections.abc import Callable
 from dataclasses import fields, replace
@@ -11,7 +11,7 @@ from eqtlnet.results.results import Results
 from eqtlnet.settings import RESOURCE_SETTINGS, Settings
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.new_folder import LaterSteps, Writer, into_folder
-from eqtlnet.workflow.scanning.dry_run import forecast
+from eqtlnet.workflow.scanning.dry_run import forecast_scan
 from eqtlnet.workflow.scanning.inputs import InputSources, OpenedInputs, Perturbation, open_inputs
 
 
@@ -25,22 +25,24 @@ def run_scan(
     perturbation: Perturbation | None = None,
     later_steps: LaterSteps | None = None,
 ) -> Results:
-    """Open the inputs, and have the command's analysis write its results.
+    """Open the inputs, and have the command's analysis write its results into ``out``.
 
-    ``writer_for`` is called before any folder is touched, so it can still refuse at no cost.
+    ``writer_for`` returns that analysis. It is called before any folder is touched, so it can
+    still refuse the inputs at no cost. A dry run's record goes to a temporary folder.
     """
     with start_job(settings) as job:
         with job.progress.step("Matching ids"):
             inputs = replace(open_inputs(sources, settings), perturbation=perturbation)
         identity = {
             "command": command,
-            "parameters": _parameters(settings, inputs),
+            "parameters": _recorded_parameters(settings, inputs),
             "inputs": inputs.fingerprints,
         }
-        write: Writer = partial(_with_resources, writer_for(inputs))
+        write = partial(_write_and_note_resources, writer_for(inputs))
         if settings.dry_run:
-            write = partial(forecast, write, out, later_steps is not None)
-            results = into_folder(None, identity, write, job)
+            has_later_steps = later_steps is not None
+            forecast = partial(forecast_scan, write, out=out, has_later_steps=has_later_steps)
+            results = into_folder(None, identity, forecast, job)
         else:
             results = into_folder(out, identity, write, job, later_steps)
     results.sources = sources
@@ -49,16 +51,20 @@ def run_scan(
     return results
 
 
-def _parameters(settings: Settings, inputs: OpenedInputs) -> dict[str, Any]:
+def _recorded_parameters(settings: Settings, inputs: OpenedInputs) -> dict[str, Any]:
     """Return the options that decide the results, as ``run.json`` records them."""
     names = [option.name for option in fields(settings) if option.name not in RESOURCE_SETTINGS]
     parameters = {name: getattr(settings, name) for name in names}
-    return parameters | {"kinship": inputs.kinship_rule}
+    parameters["kinship"] = inputs.kinship_rule
+    return parameters
 
 
-def _with_resources(write: Writer, out: Path, job: Job) -> dict[str, Any]:
+def _write_and_note_resources(write: Writer, out: Path, job: Job) -> dict[str, Any]:
     """Write the results, and add the threads and memory to the resources that they record."""
     record = write(out, job)
-    resources = {"threads": job.workers.count, "memory": job.memory.cap}
-    record["resources"] = resources | record.get("resources", {})
-    return record
+    resources = {
+        "threads": job.workers.count,
+        "memory": job.memory.cap,
+        **record.get("resources", {}),
+    }
+    return {**record, "resources": resources}
