@@ -111,9 +111,9 @@ def test_every_command_and_function_is_listed():
 
 
 def test_every_flag_in_the_manual_exists():
-    known = {"--help", "--keep-allele-order", "--make-pgen"}  # the last two are PLINK's
+    known_flags = {"--help", "--keep-allele-order", "--make-pgen"}  # the last two are PLINK's
     for command in (name for name in app if not name.startswith("-")):
         arguments = app[command].assemble_argument_collection()
-        known |= {name for argument in arguments for name in argument.names}
+        known_flags |= {name for argument in arguments for name in argument.names}
     text = "".join(map(page, USER_PAGES))
-    assert set(re.findall(r"(?<!-)--[a-z][a-z0-9-]+(?:\.[a-z]+)?", text)) <= known
+    assert set(re.findall(r"(?<!-)--[a-z][a-z0-9-]+(?:\.[a-z]+)?", text)) <= known_flags

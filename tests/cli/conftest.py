@@ -9,7 +9,7 @@ from eqtlnet.io.cohort_writer import write_cohort
 
 
 @pytest.fixture
-def files(cells, tmp_path):
+def input_paths(cells, tmp_path):
     paths = write_cohort(cells.cohort, tmp_path)
     paths["covariates"] = tmp_path / "covariates.tsv"
     table = pd.DataFrame({"id": cells.donors, "age": np.arange(20, 60)})
@@ -18,12 +18,16 @@ def files(cells, tmp_path):
 
 
 @pytest.fixture
-def refusal(files, tmp_path, capfd):
+def refusal(input_paths, tmp_path, capfd):
     def run(*flags, qc=False, **changed):
-        named = {"out": tmp_path / "out"} | files | changed
-        given = [word for name, path in named.items() if path for word in (f"--{name}", str(path))]
+        paths = {"out": tmp_path / "out"} | input_paths | changed
+        path_flags = [
+            word for name, path in paths.items() if path for word in (f"--{name}", str(path))
+        ]
+        if not qc:
+            flags = (*flags, "--no-qc")
         with pytest.raises(SystemExit) as stop:
-            main(["map", *given, *map(str, flags), *["--no-qc"] * (not qc)])
+            main(["map", *path_flags, *map(str, flags)])
         lines = capfd.readouterr().err.splitlines()
         assert stop.value.code != 0 and len(lines) == 1 and not (tmp_path / "out").exists()
         return lines[0]

@@ -14,11 +14,11 @@ def edit(path, old, new, count=-1):
 @pytest.mark.parametrize(
     "content", [None, b"", b"\x89\xff\x00 junk"], ids=["absent", "empty", "junk"]
 )
-def test_unreadable_file(files, refusal, role, content):
-    files[role].unlink()
+def test_unreadable_file(input_paths, refusal, role, content):
+    input_paths[role].unlink()
     if content is not None:
-        files[role].write_bytes(content)
-    assert files[role].name in refusal()
+        input_paths[role].write_bytes(content)
+    assert input_paths[role].name in refusal()
 
 
 EDITS = {
@@ -70,20 +70,20 @@ def test_faulty_content(refusal, tmp_path, fault):
     assert all(words in message for words in expected), message
 
 
-def test_chromosome_labels_that_cannot_be_matched(files, refusal, cells):
-    cells.genes.assign(chrom="IV").to_csv(files["genes"], index=False)
+def test_chromosome_labels_that_cannot_be_matched(input_paths, refusal, cells):
+    cells.genes.assign(chrom="IV").to_csv(input_paths["genes"], index=False)
     assert "('1', '2', '3') is one of the genes' ('IV')" in refusal()
 
 
-def test_truncated_h5ad(files, refusal):
-    files["expression"].write_bytes(files["expression"].read_bytes()[:-3000])
+def test_truncated_h5ad(input_paths, refusal):
+    input_paths["expression"].write_bytes(input_paths["expression"].read_bytes()[:-3000])
     assert "cells.h5ad: is not a whole .h5ad" in refusal()
 
 
-def test_normalised_values_point_to_the_counts(files, refusal, cells):
+def test_normalised_values_point_to_the_counts(input_paths, refusal, cells):
     cells.expression.layers["counts"] = cells.expression.X.copy()
     cells.expression.X = cells.expression.X.log1p()
-    cells.expression.write_h5ad(files["expression"])
+    cells.expression.write_h5ad(input_paths["expression"])
     assert "counts are in --layer 'counts'" in refusal("--normalize", "normalisr")
 
 

@@ -39,5 +39,5 @@ def test_genes_are_required(refusal):
     assert "--genes" in refusal(genes=None)
 
 
-def test_out_is_a_file(refusal, files):
-    assert "cannot be made as a folder" in refusal(out=files["genes"])
+def test_out_is_a_file(refusal, input_paths):
+    assert "cannot be made as a folder" in refusal(out=input_paths["genes"])

@@ -53,5 +53,5 @@ def test_geuvadis_is_fine_mapped_and_colocalises_with_height(public):
     )  # fmt: skip
     assert results.genes.query("qvalue <= 0.05")["gene_id"].isin(results.finemap["gene_id"]).all()
     assert eqtlnet.enrich(results).enrichment["enrichment"][0] > 3
-    found = eqtlnet.coloc(results, public / "reference_panel" / "ukb_height_chr22.fastGWA.gz").coloc
-    assert found.query("gene_id == 'ENSG00000183741.7'")["h4"].max() > 0.9
+    coloc = eqtlnet.coloc(results, public / "reference_panel" / "ukb_height_chr22.fastGWA.gz").coloc
+    assert coloc.query("gene_id == 'ENSG00000183741.7'")["h4"].max() > 0.9

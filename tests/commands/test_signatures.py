@@ -12,4 +12,4 @@ import eqtlnet
 )
 def test_public_functions_take_few_positional_arguments(name):
     parameters = inspect.signature(getattr(eqtlnet, name)).parameters.values()
-    assert sum(each.kind == each.POSITIONAL_OR_KEYWORD for each in parameters) <= 3
+    assert sum(parameter.kind == parameter.POSITIONAL_OR_KEYWORD for parameter in parameters) <= 3

@@ -30,7 +30,8 @@ def inputs(tmp_path_factory):
 @pytest.fixture
 def saved(monkeypatch):
     """Counts the parts that are saved. The disk is full at every ``saved["every"]``th."""
-    counts, state = Counter(), {"every": 10**9, "calls": 0}
+    counts = Counter()
+    state = {"every": 10**9, "calls": 0}
 
     def save(path, outcome):
         state["calls"] += 1
@@ -65,9 +66,9 @@ def test_a_full_disk_loses_no_part(inputs, saved, command, options, tmp_path):
     expected = getattr(eqtlnet, command)(**inputs, **options)
     saved["counts"].clear()
     saved["every"] = 7
-    found, stops = until_done(getattr(eqtlnet, command), **inputs, **options, out=tmp_path)
+    results, stops = until_done(getattr(eqtlnet, command), **inputs, **options, out=tmp_path)
     assert stops >= 2 and set(saved["counts"].values()) == {1}
-    assert_identical_folders(found, expected)
+    assert_identical_folders(results, expected)
 
 
 def test_killed_at_random_moments(inputs, tmp_path):
@@ -75,17 +76,18 @@ def test_killed_at_random_moments(inputs, tmp_path):
     options = inputs | {"method": "2spls", "bootstrap": 40}
     rng = np.random.default_rng(0)
     times = {}
-    expected, n_kills = eqtlnet.run(**options), 0
+    expected = eqtlnet.run(**options)
+    n_kills = 0
     command = [sys.executable, "-m", "eqtlnet", "run", *flags(options), f"--out={tmp_path}"]
 
     def parts():
-        names = [os.path.join(own, k) for own, _, files in os.walk(tmp_path) for k in files]  # noqa: PTH118
+        names = [os.path.join(folder, k) for folder, _, files in os.walk(tmp_path) for k in files]  # noqa: PTH118
         return {name for name in names if name.endswith(".part")}
 
     while not (tmp_path / layout.RECORD).exists():
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-            wanted = rng.integers(3, 20)
-            while process.poll() is None and len(parts() - times.keys()) < wanted:
+            n_new_parts = rng.integers(3, 20)
+            while process.poll() is None and len(parts() - times.keys()) < n_new_parts:
                 time.sleep(0.002)
             process.kill()
         n_kills += 1
@@ -109,8 +111,8 @@ def test_a_stopped_run_is_not_taken_for_results_or_lost_to_other_settings(inputs
         eqtlnet.network(tmp_path)
     with pytest.raises(eqtlnet.InputError, match="a stopped run from other"):
         eqtlnet.map(**inputs, out=tmp_path, maf=0.2)
-    found = eqtlnet.map(**inputs, out=tmp_path, maf=0.2, overwrite=True)
-    assert_identical_folders(found, eqtlnet.map(**inputs, maf=0.2))
+    results = eqtlnet.map(**inputs, out=tmp_path, maf=0.2, overwrite=True)
+    assert_identical_folders(results, eqtlnet.map(**inputs, maf=0.2))
 
 
 def test_parts_are_not_used_once_a_large_input_is_touched(inputs, saved, tmp_path, monkeypatch):

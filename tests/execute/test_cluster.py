@@ -26,9 +26,9 @@ def client():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as own,
+        Client(cluster) as connected,
     ):
-        yield own
+        yield connected
 
 
 @pytest.fixture(scope="module")
@@ -52,14 +52,16 @@ def n_tasks(client):
 
 def after_some_parts(out, count, is_over):
     while (
-        not is_over() and sum(k.endswith(".part") for *_, own in os.walk(out) for k in own) < count
+        not is_over()
+        and sum(name.endswith(".part") for *_, names in os.walk(out) for name in names) < count
     ):
         time.sleep(0.002)
     return not is_over()
 
 
 def test_each_step_by_itself(client, inputs, expected, tmp_path):
-    address, counts = f"--scheduler={client.scheduler.address}", [n_tasks(client)]
+    address = f"--scheduler={client.scheduler.address}"
+    counts = [n_tasks(client)]
     for words in (
         ["map", *flags(inputs), "--permutations=200", f"--out={tmp_path}"],
         ["finemap", str(tmp_path)],
@@ -81,14 +83,17 @@ def test_each_step_by_itself(client, inputs, expected, tmp_path):
     ],
 )
 def test_objects_and_other_methods(client, data, command, options, tmp_path):
-    run, before = getattr(eqtlnet, command), n_tasks(client)
-    found = run(**data.inputs, **options, no_qc=True, scheduler=client, out=tmp_path)
+    run = getattr(eqtlnet, command)
+    before = n_tasks(client)
+    results = run(**data.inputs, **options, no_qc=True, scheduler=client, out=tmp_path)
     assert n_tasks(client) > before
-    assert_identical_folders(found, run(**data.inputs, **options, no_qc=True))
+    assert_identical_folders(results, run(**data.inputs, **options, no_qc=True))
 
 
 def test_a_worker_that_is_killed_half_way(client, inputs, expected, tmp_path):
-    victim, is_over, killed = min(client.run(os.getpid).values()), threading.Event(), []
+    victim = min(client.run(os.getpid).values())
+    is_over = threading.Event()
+    killed = []
 
     def kill():
         if after_some_parts(tmp_path, 12, is_over.is_set):
@@ -96,11 +101,11 @@ def test_a_worker_that_is_killed_half_way(client, inputs, expected, tmp_path):
 
     threading.Thread(target=kill).start()
     try:
-        found = eqtlnet.run(**inputs, **BOOTSTRAP, scheduler=client, out=tmp_path)
+        results = eqtlnet.run(**inputs, **BOOTSTRAP, scheduler=client, out=tmp_path)
     finally:
         is_over.set()
     assert killed
-    assert_identical_folders(found, expected)
+    assert_identical_folders(results, expected)
 
 
 def test_a_client_that_is_killed_and_started_again(client, inputs, expected, tmp_path):
@@ -108,9 +113,9 @@ def test_a_client_that_is_killed_and_started_again(client, inputs, expected, tmp
     with subprocess.Popen([sys.executable, "-m", "eqtlnet", "run", *flags(options)]) as process:
         assert after_some_parts(tmp_path, 12, lambda: process.poll() is not None)
         process.kill()
-    found = eqtlnet.run(**options)
-    assert found.record["n_parts_resumed"] > 0
-    assert_identical_folders(found, expected)
+    results = eqtlnet.run(**options)
+    assert results.record["n_parts_resumed"] > 0
+    assert_identical_folders(results, expected)
 
 
 def test_a_worker_with_another_version(client, inputs, tmp_path, monkeypatch):
@@ -122,8 +127,8 @@ def test_a_worker_with_another_version(client, inputs, tmp_path, monkeypatch):
 def test_a_worker_that_cannot_see_the_files(client, samples, tmp_path, monkeypatch):
     submit = client.submit
 
-    def elsewhere(task, batch, path, *rest, **options):
-        return submit(task, batch, f"{path}-on-another-disk", *rest, **options)
+    def elsewhere(task, batch, path, *arguments, **options):
+        return submit(task, batch, f"{path}-on-another-disk", *arguments, **options)
 
     monkeypatch.setattr(client, "submit", elsewhere)
     with pytest.raises(OSError, match=r"cannot see .*storage that workers share"):

@@ -25,9 +25,9 @@ _VALUES = st.recursive(
 def test_outcomes_come_back_as_they_were(tmp_path_factory, value):
     path = tmp_path_factory.mktemp("part") / "a.part"
     save_outcome(path, Associations(np.arange(6)[::2], np.array(["a", None], object), value))
-    found = load_outcome(path)
-    assert repr(found.columns) == repr(value) and found.gene.tolist() == ["a", None]
-    assert found.variant.tolist() == [0, 2, 4]
+    loaded = load_outcome(path)
+    assert repr(loaded.columns) == repr(value) and loaded.gene.tolist() == ["a", None]
+    assert loaded.variant.tolist() == [0, 2, 4]
 
 
 def test_an_outcome_can_name_no_foreign_class(tmp_path):

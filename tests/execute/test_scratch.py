@@ -17,6 +17,6 @@ def test_spilled_items_come_back_whole_and_small_ones_hold_no_descriptor(tmp_pat
             fetched = [fetch() for fetch in fetchers]
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    for found, item in zip(fetched, items, strict=True):
-        np.testing.assert_array_equal(found, item)
-        assert found.flags.writeable
+    for copy, item in zip(fetched, items, strict=True):
+        np.testing.assert_array_equal(copy, item)
+        assert copy.flags.writeable

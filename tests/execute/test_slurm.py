@@ -11,21 +11,24 @@ import pytest
 import eqtlnet
 from eqtlnet.execute import slurm
 from eqtlnet.execute.slurm import new_cluster
-from tests.helpers.shell import script
+from tests.helpers.shell import write_script
 
 
 def test_slurms_job_script_and_sockets(tmp_path):
     (folder := tmp_path / "a b; c").mkdir()
     options = eqtlnet.Slurm(partition="short", cores=3, memory="6G", walltime="01:00:00")
-    known = {each.laddr for each in psutil.Process().net_connections()}
+    earlier_addresses = {connection.laddr for connection in psutil.Process().net_connections()}
     with (
         dask.config.set({"jobqueue.slurm.account": "lab", "jobqueue.slurm.interface": "lo"}),
         new_cluster(options, folder) as cluster,
     ):
-        script, new = cluster.job_script(), psutil.Process().net_connections()
-        assert {k.laddr.ip for k in new if k.laddr not in known and k.status == "LISTEN"} == {
-            "127.0.0.1"
-        }
+        script = cluster.job_script()
+        connections = psutil.Process().net_connections()
+        assert {
+            connection.laddr.ip
+            for connection in connections
+            if connection.laddr not in earlier_addresses and connection.status == "LISTEN"
+        } == {"127.0.0.1"}
         assert (
             cluster.scheduler_address.startswith("tls://") and cluster.security.require_encryption
         )
@@ -51,7 +54,7 @@ def test_slurms_job_script_and_sockets(tmp_path):
     ],
 )
 def test_a_queue_that_does_not_answer_is_not_empty(squeue, has_jobs, tmp_path, monkeypatch):
-    script(tmp_path / "squeue", squeue)
+    write_script(tmp_path / "squeue", squeue)
     monkeypatch.setenv("PATH", str(tmp_path))
     jobs = {0: SimpleNamespace(job_id="7")}
     cluster = SimpleNamespace(workers=jobs, scheduler=SimpleNamespace(workers={}))

@@ -9,7 +9,7 @@ from eqtlnet.execute.workers import Workers
 from eqtlnet.expression.tmm import tmm_factors
 from eqtlnet.expression.vst import VarianceStabiliser
 from tests.helpers import reference
-from tests.helpers.assertions import EVERYTHING, assert_matches
+from tests.helpers.assertions import EVERY_PAIR, assert_matches_reference
 from tests.helpers.cohorts import bulk, single_cell
 from tests.helpers.paths import STORED
 from tests.helpers.results import all_pairs
@@ -31,13 +31,13 @@ def test_vst_matches_deseq2_and_map_uses_it():
     first, second = (
         all_pairs(
             data.map(
-                expression=pd.DataFrame(each, data.expression.index, data.donors),
-                normalize=how,
+                expression=pd.DataFrame(matrix, data.expression.index, data.donors),
+                normalize=method,
                 no_qc=True,
                 trans_p=1,
             )
         )
-        for each, how in ((counts, "vst"), (values, "none"))
+        for matrix, method in ((counts, "vst"), (values, "none"))
     )
     np.testing.assert_allclose(first["beta"], second["beta"], atol=1e-8)
 
@@ -46,13 +46,14 @@ def test_vst_matches_deseq2_and_map_uses_it():
 def test_normalisr_with_other_depths_and_large_counts(depth):
     data = single_cell(reads_per_gene=1.5)
     data.expression.X = data.expression.X.multiply(np.where(np.arange(30) % 6, 1, 300)).tocsr()
-    counts, rng = data.expression.X.toarray().astype(float), np.random.default_rng(3)
+    counts = data.expression.X.toarray().astype(float)
+    rng = np.random.default_rng(3)
     data.expression.obs["library"] = library = counts.sum(axis=1) + rng.integers(1000, 9000, 400)
     data.expression.obs["mito"] = mito = rng.random(400)
-    given = library if depth == "library" else "none"
-    y, covariates = reference.normalisr(counts, reference.design(400, mito), given)
-    results = data.map(depth=depth, adjust="mito", **EVERYTHING)
-    assert_matches(results, data, y, covariates, data.cohort.donor_of_cell)
+    reference_depth = library if depth == "library" else "none"
+    y, covariates = reference.normalisr(counts, reference.design(400, mito), reference_depth)
+    results = data.map(depth=depth, adjust="mito", **EVERY_PAIR)
+    assert_matches_reference(results, data, y, covariates, data.cohort.donor_of_cell)
 
 
 def test_ranks_of_samples_with_negative_values_zeros_and_gaps(samples):
@@ -69,8 +70,8 @@ def test_normalisr_takes_the_digamma_of_a_fraction():
     data = single_cell(reads_per_gene=1.5)
     data.expression.X = data.expression.X.multiply(np.where(np.arange(30) % 2, 1, 0.63)).tocsr()
     y, covariates = reference.normalisr(data.expression.X.toarray(), np.ones((400, 1)))
-    results = data.map(depth="total", **EVERYTHING)
-    assert_matches(results, data, y, covariates, data.cohort.donor_of_cell)
+    results = data.map(depth="total", **EVERY_PAIR)
+    assert_matches_reference(results, data, y, covariates, data.cohort.donor_of_cell)
 
 
 def test_samples_counts_take_tmm_and_need_half_of_the_samples(samples):
@@ -78,7 +79,8 @@ def test_samples_counts_take_tmm_and_need_half_of_the_samples(samples):
     counts = pd.DataFrame(
         rng.poisson(50 * np.exp(samples.expression)), samples.expression.index, samples.donors
     )
-    counts.iloc[0, :20], counts.iloc[1, :19] = 0, 0
+    counts.iloc[0, :20] = 0
+    counts.iloc[1, :19] = 0
     results = samples.map(expression=counts, normalize="tmm")
     assert results.genes["status"][:2].tolist() == ["detected_in_few_donors", "ok"]
     factors = tmm_factors(counts.to_numpy(float).T, counts.sum().to_numpy(float), Workers())

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from tests.helpers.cohorts import counted, stateful
+from tests.helpers.cohorts import bulk_counts, stateful
 
 
 def n_egenes(results):
@@ -22,7 +22,7 @@ def n_egenes(results):
     ids=["one value", "expm1", "shared reads", "ambient"],
 )
 def test_counts_that_are_not_whole_give_the_effects_of_whole_ones(change):
-    data = counted()
+    data = bulk_counts()
     whole = data.map(cis_only=True)
     results = data.map(expression=change(data.expression, np.random.default_rng(1)), cis_only=True)
     assert results.record["study"]["model"] == "count"
@@ -40,7 +40,7 @@ def test_cells_corrected_for_ambient_reads_are_counts(model):
 
 
 def test_logs_of_raw_counts_are_adjusted_for_depth():
-    data = counted()
+    data = bulk_counts()
     logs = np.log2(1 + data.expression)
     results = data.map(expression=logs, cis_only=True)
     assert results.record["groups"][0]["covariates"] == ["depth"]
@@ -50,7 +50,8 @@ def test_logs_of_raw_counts_are_adjusted_for_depth():
 
 @pytest.mark.parametrize("transform", [lambda x: x, np.log1p], ids=["per million", "logged"])
 def test_normalised_values_are_used_as_they_are(transform):
-    samples, cells = counted(), stateful()
+    samples = bulk_counts()
+    cells = stateful()
     samples.expression = transform(1e6 * samples.expression / samples.expression.sum())
     counts = cells.expression.X.toarray()
     cells.expression.X = sparse.csr_matrix(transform(1e4 * counts / counts.sum(axis=1)[:, None]))

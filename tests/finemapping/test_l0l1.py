@@ -15,8 +15,8 @@ def problem(seed, count=8):
     x = simulate_dosages(count, np.zeros(80, int), ld_length=10, fst=0, rng=rng).astype(float)
     x += rng.normal(0, 0.05, x.shape)
     y = rng.normal(size=3) @ x[rng.choice(count, 3, replace=False)] + rng.normal(size=80)
-    x, y = (each - each.mean(axis=-1, keepdims=True) for each in (x, y))
-    x, y = (each / np.linalg.norm(each, axis=-1, keepdims=True) for each in (x, y))
+    x, y = (values - values.mean(axis=-1, keepdims=True) for values in (x, y))
+    x, y = (values / np.linalg.norm(values, axis=-1, keepdims=True) for values in (x, y))
     return x, y, (10 ** rng.uniform(-2.5, -1.3), 10 ** rng.uniform(-3, -1))
 
 
@@ -31,10 +31,12 @@ def exhaustive(x, y, penalties):
     for size in range(1, len(x) + 1):
         signs = np.array(list(product([-1, 1], repeat=size)))
         for support in combinations(range(len(x)), size):
-            own = x[list(support)]
-            betas = np.linalg.solve(own @ own.T, (own @ y - penalties[1] * signs).T).T
+            selected = x[list(support)]
+            betas = np.linalg.solve(
+                selected @ selected.T, (selected @ y - penalties[1] * signs).T
+            ).T
             for beta in betas[(np.sign(betas) == signs).all(axis=1)]:
-                best = min(best, loss(own, y, beta, penalties))
+                best = min(best, loss(selected, y, beta, penalties))
     return best
 
 
@@ -53,9 +55,9 @@ def test_small_problems_reach_the_optimum_and_no_swap_helps():
     reached = []
     for x, y, penalties in map(problem, range(150)):
         beta = fit_at_penalties(new_gram(x.astype(np.float32), 0), x @ y, penalties)
-        found = loss(x, y, beta, penalties)
-        assert best_swap(x, y, beta, penalties) > found - 1e-6
-        reached.append(found < exhaustive(x, y, penalties) + 1e-6)
+        fitted_loss = loss(x, y, beta, penalties)
+        assert best_swap(x, y, beta, penalties) > fitted_loss - 1e-6
+        reached.append(fitted_loss < exhaustive(x, y, penalties) + 1e-6)
     assert np.mean(reached) >= 0.95
 
 
@@ -65,6 +67,7 @@ def test_no_swap_helps_anywhere_on_a_path_whose_rows_are_computed_as_needed():
         gram = new_gram(x.astype(np.float32), 2)
         path = fit_path(gram, x @ y, gamma / 10, np.empty(0), 6, refit)
         assert np.count_nonzero(path[2][0]) == 0 and np.count_nonzero(path[2][-1]) >= 3
-        for price, variants, values in zip(*path, strict=True):
-            beta, penalties = np.bincount(variants, values, 300), (price, gamma / 10)
+        for l0_penalty, variants, values in zip(*path, strict=True):
+            beta = np.bincount(variants, values, 300)
+            penalties = (l0_penalty, gamma / 10)
             assert best_swap(x, y, beta, penalties) > loss(x, y, beta, penalties) - 1e-6

@@ -24,6 +24,8 @@ VCF_HEADER = """##fileformat=VCFv4.2
 
 
 def write_vcf(path, data, fields="GT", spell=None):
+    """Write a VCF with the FORMAT ``fields``. ``spell`` may turn a dosage into a donor's entry."""
+
     def call(value):
         return "./." if np.isnan(value) else ["0/0", "1|0", "1/1"][round(value)]
 
@@ -40,6 +42,7 @@ def write_vcf(path, data, fields="GT", spell=None):
 
 
 def convert_vcf(source, target):
+    """Copy a VCF to the format that the suffix of ``target`` names."""
     reader = VCF(str(source))
     writer = Writer(str(target), reader)
     for record in reader:
@@ -49,6 +52,7 @@ def convert_vcf(source, target):
 
 
 def write_pgen(prefix, data):
+    """Write dosages as PLINK 2's three files, and return their prefix."""
     names = {"chrom": "#CHROM", "pos": "POS", "variant_id": "ID", "ref": "REF", "alt": "ALT"}
     table = data.genotypes[list(names)].rename(columns=names).to_csv(sep="\t", index=False)
     prefix.with_suffix(".pvar").write_text("##source=test\n" + table)
@@ -63,6 +67,7 @@ def write_pgen(prefix, data):
 
 
 def write_bed(path, data):
+    """Write hard calls as PLINK 1's three files."""
     write_plink(
         path,
         data.genotypes,
@@ -73,12 +78,13 @@ def write_bed(path, data):
 
 
 def write_table(path, table, **options):
+    """Write a table, by default with tabs and no index, and return its path."""
     table.to_csv(path, **{"sep": "\t", "index": False} | options)
     return path
 
 
 def write_bgen(path, data, with_ids=True, haploid=False):
-    """The ``haploid`` donors must have no heterozygous call."""
+    """Write a BGEN file. The ``haploid`` donors must have no heterozygous call."""
     donors = list(data.donors)
     ploidy = np.broadcast_to(2 - np.asarray(haploid), len(donors)).astype(np.uint8)
     with BgenWriter(path, len(donors), donors if with_ids else []) as file:
@@ -94,15 +100,17 @@ def write_bgen(path, data, with_ids=True, haploid=False):
 
 
 def write_by_chromosome(folder, data, write, suffix):
-    """Each file has the donors in an order of its own."""
-    rng, paths = np.random.default_rng(0), []
-    for name, own in data.genotypes.groupby("chrom"):
-        own = own[[*LABELS, *rng.permutation(data.donors)]]
-        paths.append(write(folder / f"chr{name}{suffix}", data.but(genotypes=own)))
+    """Write a file per chromosome, each with the donors in another order."""
+    rng = np.random.default_rng(0)
+    paths = []
+    for name, variants in data.genotypes.groupby("chrom"):
+        variants = variants[[*LABELS, *rng.permutation(data.donors)]]
+        paths.append(write(folder / f"chr{name}{suffix}", data.but(genotypes=variants)))
     return paths
 
 
 def with_antibodies(cells):
+    """Return counts and features as Cell Ranger's, with an antibody before the genes."""
     counts = sparse.hstack([np.full((cells.n_obs, 1), 900), cells.X], "csr").astype(np.int32)
     kinds = ["Antibody Capture"] + ["Gene Expression"] * cells.n_vars
     return counts, pd.DataFrame(
@@ -111,6 +119,7 @@ def with_antibodies(cells):
 
 
 def write_tenx_h5(path, cells):
+    """Write cells as Cell Ranger's HDF5 file."""
     counts, features = with_antibodies(cells)
     arrays = {name: getattr(counts, name) for name in ("data", "indices", "indptr")}
     arrays |= {f"features/{name}": features[name].to_numpy("S") for name in features}
@@ -122,12 +131,14 @@ def write_tenx_h5(path, cells):
 
 
 def write_market(path, matrix):
+    """Write a Matrix Market file, compressed if its name ends in .gz."""
     with gzip.open(path, "wb") if path.suffix == ".gz" else path.open("wb") as file:
         io.mmwrite(file, matrix, comment="a note")
     return path
 
 
 def write_tenx_folder(folder, cells, prefix="", end=".gz"):
+    """Write cells as Cell Ranger's three files, and return the matrix's path."""
     counts, features = with_antibodies(cells)
     write_table(folder / f"{prefix}features.tsv{end}", features, header=False)
     write_table(folder / f"{prefix}barcodes.tsv{end}", cells.obs_names.to_series(), header=False)
@@ -135,8 +146,13 @@ def write_tenx_folder(folder, cells, prefix="", end=".gz"):
 
 
 def write_airqtl(folder, data, covariates=(), dense=False):
-    """``covariates`` are tables by name. Columns of dg are in another order than the donors."""
-    cells, genes, order = data.expression, data.genes, np.roll(np.arange(len(data.donors)), 7)
+    """Write airqtl's input folder, with the columns of dg in another order than the donors.
+
+    ``covariates`` are tables, by airqtl's names for them.
+    """
+    cells = data.expression
+    genes = data.genes
+    order = np.roll(np.arange(len(data.donors)), 7)
     plain = {
         "dimd.txt": data.donors,
         "dimc.txt": cells.obs_names,
@@ -163,11 +179,14 @@ def write_airqtl(folder, data, covariates=(), dense=False):
 
 
 def write_gff3(path, genes):
+    """Write genes as GFF3, each with an exon."""
     lines = ["##gff-version 3"]
     for row in genes.itertuples():
-        place = f"{row.start}\t{row.end}\t.\t{getattr(row, 'strand', '+')}\t."
-        lines.append(f"{row.chrom}\tx\tncRNA_gene\t{place}\tID=gene:{row.gene_id};biotype=lncRNA")
-        lines.append(f"{row.chrom}\tx\texon\t{place}\tParent=transcript:t;Name=exon")
+        location = f"{row.start}\t{row.end}\t.\t{getattr(row, 'strand', '+')}\t."
+        lines.append(
+            f"{row.chrom}\tx\tncRNA_gene\t{location}\tID=gene:{row.gene_id};biotype=lncRNA"
+        )
+        lines.append(f"{row.chrom}\tx\texon\t{location}\tParent=transcript:t;Name=exon")
     path.write_text("\n".join(lines) + "\n")
     return path
 
@@ -175,7 +194,18 @@ def write_gff3(path, genes):
 CALLS = np.array(["0/0", "0/1", "1/1"], object)
 
 
-WRITERS = {
+def _write_bed_pattern(folder, data):
+    write_by_chromosome(folder, data, write_bed, ".bed")
+    return folder / "chr*"
+
+
+def _write_parquet(folder, data):
+    data.genotypes.to_parquet(folder / "g.parquet")
+    return folder / "g.parquet"
+
+
+# Each writes a cohort's genotypes in a folder, and returns what to give as --genotypes.
+GENOTYPE_WRITERS = {
     "bed": lambda folder, data: write_bed(folder / "g.v1.bed", data),
     "bed prefix": lambda folder, data: write_bed(folder / "g.v1.bed", data).with_suffix(""),
     "pgen": lambda folder, data: write_pgen(folder / "g", data),
@@ -191,11 +221,7 @@ WRITERS = {
     "bgen": lambda folder, data: write_bgen(folder / "g.bgen", data),
     "bgen and sample": lambda folder, data: write_bgen(folder / "g.bgen", data, with_ids=False),
     "vcf list": lambda folder, data: write_by_chromosome(folder, data, write_vcf, ".vcf"),
-    "bed pattern": lambda folder, data: (
-        write_by_chromosome(folder, data, write_bed, ".bed") and folder / "chr*"
-    ),
-    "parquet": lambda folder, data: (
-        data.genotypes.to_parquet(folder / "g.parquet") or folder / "g.parquet"
-    ),
+    "bed pattern": _write_bed_pattern,
+    "parquet": _write_parquet,
     "table": lambda folder, data: write_table(folder / "g.tsv.gz", data.genotypes, na_rep="NA"),
 }

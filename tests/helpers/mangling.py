@@ -27,7 +27,8 @@ from eqtlnet.study.joining.sample_sheet import join_sample_sheet
 from tests.helpers import files
 from tests.helpers.cohorts import bulk, single_cell
 
-SECONDS_EACH, PEAK_BYTES = 20, 1 << 30
+SECONDS_PER_READ = 20
+PEAK_BYTES = 1 << 30
 # A file of these kinds says where it ends.
 SELF_CHECKING = ".bed", ".pgen", ".bgen", ".gz", ".bcf", ".h5ad", ".h5", ".parquet", ".xlsx"
 PIECES = (
@@ -48,62 +49,78 @@ PIECES = (
 
 
 def mangled(data, rng):
-    at, other = np.sort(rng.integers(len(data), size=2) >> rng.choice([0, 0, 4]))
+    """Return the bytes with one random insertion, replacement, deletion or repeat."""
+    start, stop = np.sort(rng.integers(len(data), size=2) >> rng.choice([0, 0, 4]))
     piece = PIECES[rng.integers(len(PIECES))]
     return [
-        data[:at] + piece + data[at:],
-        data[:at] + piece + data[at + len(piece) :],
-        data[:at] + data[other:],
-        data[:other] + data[at:],
-        data[:at] + rng.bytes(4) + data[at + 4 :],
-        data.replace(data[at : at + 1], piece),
+        data[:start] + piece + data[start:],
+        data[:start] + piece + data[start + len(piece) :],
+        data[:start] + data[stop:],
+        data[:stop] + data[start:],
+        data[:start] + rng.bytes(4) + data[start + 4 :],
+        data.replace(data[start : start + 1], piece),
     ][rng.integers(6)]
 
 
-def genotypes(path):
+def read_genotypes(path):
+    """Read a genotype file to its end."""
     file = open_genotypes(path)
-    found = file.load(np.arange(len(file.samples)), Scratch(1 << 30), lambda _: None)
-    return found.n_variants and found.dosages(np.arange(found.n_variants))
+    loaded = file.load(np.arange(len(file.samples)), Scratch(1 << 30), lambda _: None)
+    if loaded.n_variants:
+        loaded.dosages(np.arange(loaded.n_variants))
 
 
-def expression(path):
+def read_expression(path):
+    """Read an expression file to its end."""
     return list(open_expression(path, None, pd.Index([])).blocks())
 
 
 def cases(root):
     """Yield each file to damage, and what reads it."""
-    data, cells = bulk(n_genes=6, n_variants=12), single_cell(n_genes=6, n_variants=12, n_cells=80)
+    data = bulk(n_genes=6, n_variants=12)
+    cells = single_cell(n_genes=6, n_variants=12, n_cells=80)
     table = files.write_table
     donors = pd.DataFrame({"donor": data.donors, "age": range(40), "site": "a"})
     vcf = files.write_vcf(root / "g.vcf", data, "GT:DS")
-    sets = [files.write_bed(root / "g.bed", data), files.write_pgen(root / "p", data), vcf]
-    sets += [files.convert_vcf(vcf, root / name) for name in ("g.vcf.gz", "g.bcf")]
-    sets += [
+    sources = [files.write_bed(root / "g.bed", data), files.write_pgen(root / "p", data), vcf]
+    sources += [files.convert_vcf(vcf, root / name) for name in ("g.vcf.gz", "g.bcf")]
+    sources += [
         files.write_bgen(root / "g.bgen", data, False),
         table(root / "g.csv", data.genotypes, sep=","),
     ]
-    for path in sets:
-        yield from ((each, partial(genotypes, path)) for each in open_genotypes(path).paths)
+    for path in sources:
+        yield from (
+            (member, partial(read_genotypes, path)) for member in open_genotypes(path).paths
+        )
     cells.expression.write_h5ad(root / "c.h5ad")
     data.expression.to_parquet(root / "e.parquet")
     (root / "airqtl").mkdir()
     phenotypes = data.genes[["chrom", "start", "end", "gene_id"]].join(
         data.expression, on="gene_id"
     )
-    sets = [root / "c.h5ad", root / "e.parquet", table(root / "e.tsv", data.expression, index=True)]
-    sets += [
+    sources = [
+        root / "c.h5ad",
+        root / "e.parquet",
+        table(root / "e.tsv", data.expression, index=True),
+    ]
+    sources += [
         table(root / "e.bed.gz", phenotypes),
         files.write_tenx_h5(root / "c.h5", cells.expression),
     ]
-    sets += [files.write_tenx_folder(root, cells.expression, end="")]
-    sets += [files.write_airqtl(root / "airqtl", cells, {"dcdd": donors[["site"]]}, dense=True)]
-    for path in sets:
+    sources += [files.write_tenx_folder(root, cells.expression, end="")]
+    sources += [files.write_airqtl(root / "airqtl", cells, {"dcdd": donors[["site"]]}, dense=True)]
+    for path in sources:
         opened = open_expression(path, None, pd.Index([]))
-        yield from ((each, partial(expression, path)) for each in opened.paths)
-    yield from ((each, partial(genotypes, sets[-1])) for each in open_genotypes(sets[-1]).paths)
+        yield from ((member, partial(read_expression, path)) for member in opened.paths)
+    yield from (
+        (member, partial(read_genotypes, sources[-1]))
+        for member in open_genotypes(sources[-1]).paths
+    )
     donors.to_excel(root / "d.xlsx", index=False)
     opened = open_expression(data.expression.set_axis(range(40), axis=1), None, pd.Index([]))
-    of_donors = partial(covariates.read_covariates, ids={"donor": data.donors}, categorical=[])
+    read_for_donors = partial(
+        covariates.read_covariates, ids={"donor": data.donors}, categorical=[]
+    )
     statistics = data.genotypes.iloc[:, :5].set_axis(["SNP", "CHR", "POS", "A2", "A1"], axis=1)
     statistics = statistics.assign(N=900, AF1=0.3, BETA=0.1, SE=0.05, P=0.04)
     kinship = pd.DataFrame(np.eye(40), data.donors, data.donors)
@@ -112,8 +129,8 @@ def cases(root):
     for name, text in {"g.gtf": gtf * 3, "s.gmt": "set\tnote\ta\tb\n" * 3}.items():
         (root / name).write_text(text)
     for path, read in {
-        table(root / "d.csv", donors, sep=";"): of_donors,
-        root / "d.xlsx": of_donors,
+        table(root / "d.csv", donors, sep=";"): read_for_donors,
+        root / "d.xlsx": read_for_donors,
         table(root / "s.tsv", donors): lambda p: join_sample_sheet(
             opened, *read_frame(p, ""), data.donors, "donor"
         ),
@@ -137,43 +154,47 @@ def cases(root):
 
 
 def fault(read, must_refuse):
-    faulthandler.dump_traceback_later(SECONDS_EACH, exit=True)
+    """Call ``read``, and say what was wrong with how it ended, if anything."""
+    faulthandler.dump_traceback_later(SECONDS_PER_READ, exit=True)
     try:
         with contextlib.redirect_stderr(io.StringIO()), warnings.catch_warnings(action="ignore"):
             read()
     except InputError as error:
-        return "a message of several lines" * ("\n" in str(error))
+        return "a message of several lines" if "\n" in str(error) else None
     except Exception as error:
         return repr(error)[:150]
-    return "a result from part of a file" * must_refuse
+    return "a result from part of a file" if must_refuse else None
 
 
 def main(root, count, seed):
-    rng, faults, todo = np.random.default_rng(seed), set(), list(cases(root))
-    resource.setrlimit(
-        resource.RLIMIT_DATA, (12 * PEAK_BYTES,) * 2
-    )  # what is only reserved counts too
-    for path, read in todo:
-        whole, is_text = path.read_bytes(), path.name.endswith((".tsv.gz", ".txt.gz", ".bed.gz"))
+    """Damage every file ``count`` times, and print the faults and the number of files."""
+    rng = np.random.default_rng(seed)
+    faults = set()
+    files_and_readers = list(cases(root))
+    # Memory that is only reserved counts too.
+    resource.setrlimit(resource.RLIMIT_DATA, (12 * PEAK_BYTES,) * 2)
+    for path, read in files_and_readers:
+        intact = path.read_bytes()
+        is_text = path.name.endswith((".tsv.gz", ".txt.gz", ".bed.gz"))
         read()
         for number in range(count):
             if is_cut := number % 3 == 0:
-                damaged = whole[: rng.integers(1, len(whole))]
+                damaged = intact[: rng.integers(1, len(intact))]
             else:
                 damaged = (
-                    gzip.compress(mangled(gzip.decompress(whole), rng))
+                    gzip.compress(mangled(gzip.decompress(intact), rng))
                     if is_text
-                    else mangled(whole, rng)
+                    else mangled(intact, rng)
                 )
             path.write_bytes(damaged)
-            if found := fault(read, is_cut and path.suffix in SELF_CHECKING):
-                faults.add(f"{path.name}: {found}")
-        path.write_bytes(whole)
+            if description := fault(read, is_cut and path.suffix in SELF_CHECKING):
+                faults.add(f"{path.name}: {description}")
+        path.write_bytes(intact)
         # Unlike ru_maxrss, this peak is not inherited from the parent.
         peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
         if 1024 * int(peak) > PEAK_BYTES:
             sys.exit(f"{path.name}: took too much memory")
-    print(*sorted(faults), f"{len(todo)} files", sep="\n")
+    print(*sorted(faults), f"{len(files_and_readers)} files", sep="\n")
 
 
 if __name__ == "__main__":

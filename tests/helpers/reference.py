@@ -5,16 +5,19 @@ from scipy import linalg, optimize, special, stats
 
 
 def zscore_unless_binary(column):
+    """Code a column of two values as 0 and 1, and standardise any other."""
     if len(np.unique(column)) <= 2:
         return (column == column.max()).astype(float)
     return (column - column.mean()) / column.std()
 
 
 def design(n_rows, *columns):
+    """Return a design matrix of an intercept and the columns."""
     return np.column_stack([np.ones(n_rows), *map(zscore_unless_binary, columns)])
 
 
 def residual(y, covariates):
+    """Return the residuals of least squares."""
     return y - covariates @ np.linalg.lstsq(covariates, y, rcond=None)[0]
 
 
@@ -39,13 +42,14 @@ def normalisr(counts, covariates, depth="row sums"):
     y = np.empty(counts.shape)
     for gene, power in enumerate(zeros / zeros.max()):
         weighted = weight**power * logs[:, gene]
-        left = residual(weighted, weight[:, None] ** power * covariates)
-        y[:, gene] = left * (weighted.std() / np.sqrt((left**2).mean())) ** power
+        residuals = residual(weighted, weight[:, None] ** power * covariates)
+        y[:, gene] = residuals * (weighted.std() / np.sqrt((residuals**2).mean())) ** power
     binary = np.isin(covariates, (0, 1)).all(axis=0)
     return y, np.where(binary, covariates, covariates * weight[:, None])
 
 
 def inverse_normal(values):
+    """Return each column's rank-based inverse normal transform."""
     return stats.norm.ppf((stats.rankdata(values, axis=0) - 0.5) / len(values))
 
 
@@ -62,16 +66,19 @@ class Gene:
         inverse = np.linalg.inv(np.eye(len(y)) + self.ratio * self.z @ self.kinship @ self.z.T)
         weighted = inverse @ covariates
         p = inverse - weighted @ np.linalg.solve(covariates.T @ weighted, weighted.T)
-        self.u, self.m = self.z.T @ p @ y, self.z.T @ p @ self.z
+        self.u = self.z.T @ p @ y
+        self.m = self.z.T @ p @ self.z
         self.rank = np.linalg.matrix_rank(self.m, tol=1e-9 * np.linalg.norm(self.m, 2))
         self.precision = self.z.T @ inverse @ self.z
         self.robust_u = self._robust()
 
     def _reml(self, y, covariates):
+        """Return REML's ratio of the donors' variance to the cells'."""
         contrasts = linalg.null_space(covariates.T)
         shared = contrasts.T @ self.z
         values, vectors = np.linalg.eigh(shared @ self.kinship @ shared.T)
-        values, squares = values.clip(0), (vectors.T @ contrasts.T @ y) ** 2
+        values = values.clip(0)
+        squares = (vectors.T @ contrasts.T @ y) ** 2
 
         def deviance(log_ratio):
             spread = 1 + np.exp(log_ratio) * values
@@ -83,6 +90,7 @@ class Gene:
         return np.exp(optimize.minimize_scalar(deviance, bounds=bounds, options={"xatol": 1e-9}).x)
 
     def _robust(self):
+        """Return the donors' scores after rank normalisation, scaled to give a correlation."""
         cells = self.z.sum(axis=0)
         root = np.sqrt(cells)
         # The factor of the donors' precision that treats all donors alike.
@@ -97,7 +105,8 @@ class Gene:
                 before + residual(inverse_normal(ranks) - before, trend)
             )
             variance = (ranks**2).mean()
-            skew, kurtosis = (ranks**3).mean() / variance**1.5, (ranks**4).mean() / variance**2
+            skew = (ranks**3).mean() / variance**1.5
+            kurtosis = (ranks**4).mean() / variance**2
             if abs(skew) <= 0.3 and kurtosis <= 3.3:
                 break
         u = scale @ matrix_power(inner, 0.5) @ ranks
@@ -110,7 +119,8 @@ class Gene:
 
     def test(self, dosages):
         """Return beta, se, stat and p for each row of dosages."""
-        variance, df = np.einsum("vd,de,ve->v", dosages, self.m, dosages), self.rank - 1
+        variance = np.einsum("vd,de,ve->v", dosages, self.m, dosages)
+        df = self.rank - 1
         beta = dosages @ self.u / variance
         total = self.u @ matrix_power(self.m, -1) @ self.u
         r = dosages @ self.robust_u / np.sqrt(variance)
@@ -121,8 +131,8 @@ class Gene:
 def matrix_power(symmetric, power):
     """Raise the non-zero eigenvalues to a power."""
     values, vectors = np.linalg.eigh(symmetric)
-    kept = values > 1e-9 * values.max()
-    return vectors[:, kept] * values[kept] ** power @ vectors[:, kept].T
+    is_nonzero = values > 1e-9 * values.max()
+    return vectors[:, is_nonzero] * values[is_nonzero] ** power @ vectors[:, is_nonzero].T
 
 
 def least_squares(y, covariates, x):

@@ -5,10 +5,16 @@ import sys
 
 
 def flags(options):
-    return [f"--{k.replace('_', '-')}" + f"={v}" * (v is not True) for k, v in options.items()]
+    """Return the command-line flags for some keyword arguments."""
+    words = []
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        words.append(flag if value is True else f"{flag}={value}")
+    return words
 
 
-def script(path, text):
+def write_script(path, text):
+    """Write an executable shell script that stands in for a program."""
     path.write_text(f"#!/bin/sh\n{text}\n")
     path.chmod(0o755)
     return path
@@ -30,6 +36,7 @@ main(sys.argv[1:])
 """
 
 
-def killed(*words):
-    done = subprocess.run([sys.executable, "-c", KILLED, *map(str, words)], capture_output=True)
-    assert done.returncode == -9, done.stderr
+def run_until_killed(*words):
+    """Run a command in a process that is killed once it has written data."""
+    process = subprocess.run([sys.executable, "-c", KILLED, *map(str, words)], capture_output=True)
+    assert process.returncode == -9, process.stderr

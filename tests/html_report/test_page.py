@@ -5,6 +5,7 @@ import gzip
 import re
 import shutil
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 import eqtlnet
 from eqtlnet.cli.app import main
-from tests.helpers.cohorts import single_cell
+from tests.helpers.cohorts import Data, single_cell
 
 HOSTILE = "</script><img src=x>"
 
@@ -29,10 +30,11 @@ def browser():
 @contextmanager
 def opened(browser, path, width=1280):
     """Any request, dialog or message in the console fails the test."""
-    page, faults = browser.new_page(viewport={"width": width, "height": 800}), []
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    faults = []
     page.on("request", lambda r: r.url.startswith(("data:", path.as_uri())) or faults.append(r.url))
     for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda each: faults.append(str(each)))
+        page.on(event, lambda message: faults.append(str(message)))
     page.goto(path.as_uri())
     page.wait_for_selector("body[data-ready]")
     yield page
@@ -41,15 +43,22 @@ def opened(browser, path, width=1280):
     assert faults == []
 
 
+class Study(NamedTuple):
+    data: Data
+    hub: str
+    results: eqtlnet.Results
+
+
 @pytest.fixture(scope="module")
 def study():
     """Two groups, in which the gene with most targets has a name that is markup."""
     sizes = {"n_donors": 150, "n_cells": 6000, "n_genes": 150, "n_variants": 900}
     data = single_cell(**sizes, n_regulators=3, chromosome_length=60_000_000)
     data.expression.obs["kind"] = np.resize(["B <b>cells</b>", "T $x^$"], 6000)
-    ids, hub = data.genes["gene_id"], data.cohort.true_edges["regulator"].iloc[0]
+    ids = data.genes["gene_id"]
+    hub = data.cohort.true_edges["regulator"].iloc[0]
     genes = data.genes.assign(gene_name=ids.where(ids != hub, HOSTILE))
-    return data, hub, eqtlnet.run(**data.but(genes=genes).inputs, by="kind", no_qc=True)
+    return Study(data, hub, eqtlnet.run(**data.but(genes=genes).inputs, by="kind", no_qc=True))
 
 
 def drawn(page):
@@ -125,12 +134,14 @@ def test_an_empty_result_says_why(browser, samples):
 
 
 def test_a_shared_folder_still_gives_a_report(study, tmp_path, capsys):
-    shutil.copytree(study[2].path, tmp_path / "a", ignore=shutil.ignore_patterns("individual*"))
-    assert "renew it" in eqtlnet.network(study[2]).summary()
+    shutil.copytree(
+        study.results.path, tmp_path / "a", ignore=shutil.ignore_patterns("individual*")
+    )
+    assert "renew it" in eqtlnet.network(study.results).summary()
     main(["report", str(tmp_path / "a")])
     assert "need the folder individual_level" in (tmp_path / "a" / "report.html").read_text("utf-8")
     earlier = (tmp_path / "a" / "report-with-figures.html").read_bytes()
-    assert earlier == (study[2].path / "report.html").read_bytes()
+    assert earlier == (study.results.path / "report.html").read_bytes()
 
 
 def test_an_edge_list_opens_with_its_modules_terms(browser, tmp_path):
@@ -162,5 +173,7 @@ def test_signets_rows_are_targets(browser, public, tmp_path):
 def test_the_report_counts_the_donors_that_the_filters_left(tmp_path):
     data = single_cell(n_donors=50, n_cells=600)
     results = eqtlnet.report(data.map(min_genes=1, min_reads=1, min_cells=9))
-    kept = (data.expression.obs["donor"].value_counts() >= 9).sum()
-    assert kept < 45 and f"in {kept} donors" in (results.path / "report.html").read_text("utf-8")
+    n_donors = (data.expression.obs["donor"].value_counts() >= 9).sum()
+    assert n_donors < 45 and f"in {n_donors} donors" in (results.path / "report.html").read_text(
+        "utf-8"
+    )

@@ -19,11 +19,11 @@ def test_pseudoautosomal_variants_are_cis_to_genes_on_x(samples, label):
     )
 
 
-@pytest.mark.parametrize("others", [[], ["26", "27", "X"]], ids=["zebrafish", "cattle"])
-def test_an_autosome_25_stays_itself(others):
-    known = [*map(str, range(1, 26)), *others]
-    assert match_chromosomes(["23"], known).tolist() == [22]
-    assert match_chromosomes(["23", "25"], known).tolist() == [22, 24]
+@pytest.mark.parametrize("further_labels", [[], ["26", "27", "X"]], ids=["zebrafish", "cattle"])
+def test_an_autosome_25_stays_itself(further_labels):
+    chromosomes = [*map(str, range(1, 26)), *further_labels]
+    assert match_chromosomes(["23"], chromosomes).tolist() == [22]
+    assert match_chromosomes(["23", "25"], chromosomes).tolist() == [22, 24]
 
 
 def test_other_contigs_than_human_ones(samples):

@@ -9,23 +9,23 @@ import h5py
 import pytest
 
 import eqtlnet
-from tests.helpers.files import WRITERS, write_bgen, write_tenx_folder, write_vcf
+from tests.helpers.files import GENOTYPE_WRITERS, write_bgen, write_tenx_folder, write_vcf
 from tests.helpers.paths import REPOSITORY
 
 
 def test_damaged_files_end_in_a_result_or_one_line(tmp_path):
     command = [sys.executable, "-m", "tests.helpers.mangling", tmp_path, "30", "0"]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=REPOSITORY)
-    assert re.fullmatch(r"\d\d files\n", done.stdout), done.stdout + done.stderr[-2000:]
+    process = subprocess.run(command, capture_output=True, text=True, cwd=REPOSITORY)
+    assert re.fullmatch(r"\d\d files\n", process.stdout), process.stdout + process.stderr[-2000:]
 
 
 @pytest.mark.parametrize("kind", ["bed", "pgen", "vcf", "vcf.gz", "bcf", "table"])
 def test_a_truncated_genotype_file_is_refused(samples, kind, tmp_path):
-    given = WRITERS[kind](tmp_path, samples)
-    path = given.with_suffix(".pgen") if kind == "pgen" else given
+    source = GENOTYPE_WRITERS[kind](tmp_path, samples)
+    path = source.with_suffix(".pgen") if kind == "pgen" else source
     path.write_bytes(path.read_bytes()[:-60])
     with pytest.raises(eqtlnet.InputError, match=path.name):
-        samples.map(genotypes=given)
+        samples.map(genotypes=source)
 
 
 def test_a_truncated_plain_gzip_vcf_is_refused(samples, tmp_path):

@@ -14,7 +14,8 @@ from tests.helpers.files import write_table
 @pytest.fixture(scope="module")
 def study():
     """A scan, and a trait that shares the first gene's eQTL."""
-    data, rng = loci(n_genes=3, effects=(1,)), np.random.default_rng(0)
+    data = loci(n_genes=3, effects=(1,))
+    rng = np.random.default_rng(0)
     trait = data.genotypes[["variant_id", "chrom", "pos"]].assign(se=0.01, freq=0.3, n=20_000)
     trait["z"] = rng.normal(size=120) + 9 * (trait["variant_id"] == data.cohort["variant_id"][0])
     trait = trait.assign(beta=trait["z"] * 0.01, p=2 * stats.norm.sf(trait["z"].abs()))
@@ -91,5 +92,6 @@ def test_a_pvalue_too_small_for_a_float_is_the_strongest_hit(study, tmp_path):
     ],
 )
 def test_a_file_that_contradicts_itself_or_is_ambiguous_is_refused(study, change, words, tmp_path):
+    results, trait = study
     with pytest.raises(eqtlnet.InputError, match=words):
-        colocalised(study[0], change(study[1]), tmp_path, trait_sd=1)
+        colocalised(results, change(trait), tmp_path, trait_sd=1)

@@ -65,7 +65,8 @@ def test_ids_stay_text_and_r_headers_are_understood(samples, tmp_path):
 @pytest.mark.parametrize("form", ["index", "column after row numbers", "turned"])
 def test_numeric_ids_are_not_confused_with_row_numbers(samples, form, tmp_path):
     table = pd.DataFrame({"age": np.random.default_rng(4).integers(1, 40, 40)}, samples.donors)
-    expected, numbers = samples.map(covariates=table), np.random.default_rng(5).permutation(40)
+    expected = samples.map(covariates=table)
+    numbers = np.random.default_rng(5).permutation(40)
     ids = dict(zip(samples.donors, numbers, strict=True))
     table = table.rename(index=ids)
     if form == "column after row numbers":
@@ -88,8 +89,8 @@ def test_workbooks(samples, tmp_path):
             pd.Series(["Notes", "on the study"]).to_excel(book, sheet_name="a", index=False)
             table.to_excel(book, sheet_name="b", index=False, startrow=2)
             book.sheets["b"]["A1"] = "Table S1, with a title"
-    found = eqtlnet.map(**{path.stem: path for path in tmp_path.glob("*.xlsx")})
-    assert_same_tables(found, samples.map(covariates=ages))
+    results = eqtlnet.map(**{path.stem: path for path in tmp_path.glob("*.xlsx")})
+    assert_same_tables(results, samples.map(covariates=ages))
     with pd.ExcelWriter(tmp_path / "covariates.xlsx", mode="a") as book:
         ages.to_excel(book, sheet_name="c")
     with pytest.raises(eqtlnet.InputError, match="sheets 'b', 'c'"):

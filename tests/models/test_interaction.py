@@ -11,16 +11,20 @@ from tests.helpers.results import joint_tests
 
 
 def test_effects_are_those_of_a_dense_model_with_random_slopes():
-    data, rng = stateful(n_cells=600, n_genes=3, n_states=1, n_batches=6), np.random.default_rng(0)
-    obs, donor = data.expression.obs, data.cohort.donor_of_cell
-    state, age = 2 * obs["state1"].to_numpy() + 5, rng.normal(size=60)
-    obs["state1"], obs["mito"] = state, rng.normal(size=600) + state / 2
+    data = stateful(n_cells=600, n_genes=3, n_states=1, n_batches=6)
+    rng = np.random.default_rng(0)
+    obs = data.expression.obs
+    donor = data.cohort.donor_of_cell
+    state = 2 * obs["state1"].to_numpy() + 5
+    age = rng.normal(size=60)
+    obs["state1"] = state
+    obs["mito"] = rng.normal(size=600) + state / 2
     centred = state - pd.Series(state).groupby(donor).mean().mean()
     parts = [
         np.eye(600),
-        dense.same(donor),
-        dense.same(donor) * np.outer(centred, centred),
-        dense.same(obs["batch"]),
+        dense.same_label(donor),
+        dense.same_label(donor) * np.outer(centred, centred),
+        dense.same_label(obs["batch"]),
     ]
     data.expression.X = rng.multivariate_normal(
         np.zeros(600), np.tensordot([1, 0.5, 0.05, 0.3], parts, 1), 3
@@ -30,28 +34,29 @@ def test_effects_are_those_of_a_dense_model_with_random_slopes():
         "batch": "batch",
         "covariates": pd.DataFrame({"age": age}, data.donors),
     }
-    ours = joint_tests(data.interact("state1", genotype_pcs=0, **options))
+    tests = joint_tests(data.interact("state1", genotype_pcs=0, **options))
     fixed = np.column_stack([np.ones(600), state, obs["mito"], age[donor], age[donor] * state])
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
     for gene, y in zip(data.genes["gene_id"], data.expression.X.T, strict=True):
         covariance = dense.restricted_fit(y, fixed, 0, parts)
-        rows = ours[ours["gene_id"] == gene].head(12)
+        rows = tests[tests["gene_id"] == gene].head(12)
         terms = (dosages.loc[v].to_numpy()[donor, None] * fixed[:, :2] for v in rows["variant_id"])
         beta, se = np.array(
-            [dense.generalised_fit(y, fixed, covariance, each) for each in terms]
+            [dense.generalised_fit(y, fixed, covariance, tested) for tested in terms]
         ).swapaxes(0, 1)
         assert np.abs((rows[["main_beta", "beta"]] - beta) / se).max(axis=None) < 0.2
         np.testing.assert_allclose((rows[["main_se", "se"]] / se).median(), 1, atol=0.12)
 
 
 def test_with_samples_it_is_least_squares():
-    data, rng = bulk(n_donors=200, n_genes=6), np.random.default_rng(0)
+    data = bulk(n_donors=200, n_genes=6)
+    rng = np.random.default_rng(0)
     table = pd.DataFrame({"dose": rng.normal(3, 2, 200)}, data.donors)
-    ours = joint_tests(data.interact("dose", covariates=table, genotype_pcs=0))
+    tests = joint_tests(data.interact("dose", covariates=table, genotype_pcs=0))
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
     fixed = np.insert(table.to_numpy(), 0, 1, axis=1)
     ratios = []
-    for row in ours.itertuples():
+    for row in tests.itertuples():
         design = np.hstack([fixed, dosages.loc[row.variant_id].to_numpy()[:, None] * fixed])
         beta, squares = np.linalg.lstsq(design, data.expression.loc[row.gene_id])[:2]
         assert (row.main_beta, row.beta) == pytest.approx(beta[2:], rel=1e-3, abs=1e-5)
@@ -61,7 +66,8 @@ def test_with_samples_it_is_least_squares():
 
 @pytest.mark.parametrize("level", ["cell", "donor"])
 def test_sparse_genes_keep_their_whole_effects(level):
-    data, rng = loci(n_genes=200, width=1, effects=()), np.random.default_rng(1)
+    data = loci(n_genes=200, width=1, effects=())
+    rng = np.random.default_rng(1)
     data.genotypes[data.donors] = rng.binomial(2, 0.4, (200, 300))
     donor = np.arange(300).repeat(15)
     state = rng.normal(size=4500) if level == "cell" else rng.normal(size=300)[donor]

@@ -8,7 +8,7 @@ from scipy import stats
 
 import eqtlnet
 from tests.helpers import reference
-from tests.helpers.assertions import EVERYTHING, assert_matches
+from tests.helpers.assertions import EVERY_PAIR, assert_matches_reference
 from tests.helpers.cohorts import bulk, family_kinship, single_cell
 from tests.helpers.paths import STORED
 from tests.helpers.results import all_pairs
@@ -21,9 +21,12 @@ def kinship_option(kinship, donors):
 @pytest.mark.parametrize("kinship", [None, family_kinship(40)], ids=["unrelated", "kinship"])
 @pytest.mark.parametrize("method", ["normalisr", "log1p", "rank", "none"])
 def test_cells(method, kinship):
-    data, rng = single_cell(reads_per_gene=1.5), np.random.default_rng(2)
-    obs, donor = data.expression.obs, data.cohort.donor_of_cell
-    obs["mito"], obs["pool"] = rng.random(400), rng.choice(list("abc"), 400)
+    data = single_cell(reads_per_gene=1.5)
+    rng = np.random.default_rng(2)
+    obs = data.expression.obs
+    donor = data.cohort.donor_of_cell
+    obs["mito"] = rng.random(400)
+    obs["pool"] = rng.choice(list("abc"), 400)
     table = pd.DataFrame(
         {"age": rng.normal(50, 9, 40), "sex": rng.choice(list("FM"), 40)}, data.donors
     )
@@ -39,20 +42,23 @@ def test_cells(method, kinship):
         y = np.log1p(1e4 * shares) if method == "log1p" else reference.inverse_normal(shares)
     results = data.map(
         adjust="mito,pool", covariates=table, normalize=method, depth="total",
-        kinship=kinship_option(kinship, data.donors), **EVERYTHING,
+        kinship=kinship_option(kinship, data.donors), **EVERY_PAIR,
     )  # fmt: skip
-    assert_matches(results, data, y, covariates, donor, kinship)
+    assert_matches_reference(results, data, y, covariates, donor, kinship)
 
 
 @pytest.mark.parametrize("kinship", [None, family_kinship(40)], ids=["unrelated", "kinship"])
 def test_samples(kinship):
-    data, rng = bulk(), np.random.default_rng(4)
+    data = bulk()
+    rng = np.random.default_rng(4)
     data.expression += rng.multivariate_normal(np.zeros(40), family_kinship(40), 30) / 5
     data.expression.iloc[::2, 3] += 4  # an outlying donor
     table = pd.DataFrame(rng.normal(size=(40, 3)), data.donors, list("abc"))
-    results = data.map(covariates=table, kinship=kinship_option(kinship, data.donors), **EVERYTHING)
+    results = data.map(covariates=table, kinship=kinship_option(kinship, data.donors), **EVERY_PAIR)
     covariates = reference.design(40, *table.to_numpy().T)
-    assert_matches(results, data, data.expression.to_numpy().T, covariates, np.arange(40), kinship)
+    assert_matches_reference(
+        results, data, data.expression.to_numpy().T, covariates, np.arange(40), kinship
+    )
 
 
 def test_estimated_kinship_is_the_genotype_correlation(cells):
@@ -61,17 +67,20 @@ def test_estimated_kinship_is_the_genotype_correlation(cells):
     y, covariates = reference.normalisr(
         cells.expression.X.toarray().astype(float), np.ones((400, 1))
     )
-    results = cells.map(kinship="estimate", depth="total", **EVERYTHING)
-    assert_matches(results, cells, y, covariates, cells.cohort.donor_of_cell, x.T @ x / len(x))
+    results = cells.map(kinship="estimate", depth="total", **EVERY_PAIR)
+    assert_matches_reference(
+        results, cells, y, covariates, cells.cohort.donor_of_cell, x.T @ x / len(x)
+    )
 
 
 def test_genotype_pcs_and_factors_are_ordinary_covariates(samples):
     x = samples.dosages[np.abs(samples.dosages.mean(axis=1) - 1) <= 0.9 + 1e-9]
     pcs = np.linalg.svd(stats.zscore(x, axis=1))[2][:2]
-    y, covariates = samples.expression.to_numpy().T, reference.design(40, *pcs)
+    y = samples.expression.to_numpy().T
+    covariates = reference.design(40, *pcs)
     factors = np.linalg.svd(stats.zscore(reference.residual(y, covariates)))[0][:, :3]
-    results = samples.map(**EVERYTHING | {"genotype_pcs": 2, "factors": 3})
-    assert_matches(results, samples, y, np.hstack([covariates, factors]), np.arange(40))
+    results = samples.map(**EVERY_PAIR | {"genotype_pcs": 2, "factors": 3})
+    assert_matches_reference(results, samples, y, np.hstack([covariates, factors]), np.arange(40))
 
 
 def test_samples_with_gaps_give_least_squares_on_those_present(samples):
@@ -81,7 +90,7 @@ def test_samples_with_gaps_give_least_squares_on_those_present(samples):
         rng.random((90, 40)) < 0.02, np.nan, samples.dosages
     )
     age = pd.DataFrame({"age": rng.normal(size=40)}, samples.donors)
-    results = samples.map(covariates=age, **EVERYTHING)
+    results = samples.map(covariates=age, **EVERY_PAIR)
     assert results.genes["n_donors"].tolist() == samples.expression.notna().sum(axis=1).tolist()
     dosages = pd.DataFrame(samples.dosages, samples.genotypes["variant_id"])
     for (_, gene, variant), row in all_pairs(results).iloc[::17].iterrows():
@@ -94,11 +103,12 @@ def test_samples_with_gaps_give_least_squares_on_those_present(samples):
 
 
 def test_dominance_is_the_test_of_carrying_given_the_dosage(samples):
-    pairs = all_pairs(samples.map(dominance=True, **EVERYTHING))
+    pairs = all_pairs(samples.map(dominance=True, **EVERY_PAIR))
     dosages = pd.DataFrame(samples.dosages, samples.genotypes["variant_id"])
     assert 0 < pairs["dominance_pvalue"].isna().mean() < 0.5
     for (_, gene, variant), row in pairs.iloc[::23].iterrows():
-        x, y = dosages.loc[variant].to_numpy(), samples.expression.loc[gene].to_numpy()
+        x = dosages.loc[variant].to_numpy()
+        y = samples.expression.loc[gene].to_numpy()
         if len(set(x)) < 3:
             assert np.isnan(row["dominance_pvalue"])
             continue
@@ -114,7 +124,8 @@ def test_dominance_is_the_test_of_carrying_given_the_dosage(samples):
 @pytest.mark.parametrize("run", ["plain", "covariates", "kinship"])
 def test_effects_are_within_two_percent_of_airqtl(run):
     stored = np.load(STORED / "airqtl.npz")
-    (n_genes, n_variants), donors = stored[run].shape, [f"d{number}" for number in range(100)]
+    n_genes, n_variants = stored[run].shape
+    donors = [f"d{number}" for number in range(100)]
     genes = pd.DataFrame({"gene_id": [f"g{g:03}" for g in range(n_genes)], "chrom": 1, "start": 1})
     obs = pd.DataFrame({name: stored[name] for name in ("mito", "pool")}).rename(index=str)
     obs["donor"] = np.array(donors)[stored["donor"]]
@@ -131,9 +142,9 @@ def test_effects_are_within_two_percent_of_airqtl(run):
     pairs = all_pairs(
         eqtlnet.map(cells, genotypes, genes, model="linear", no_qc=True, maf=0, **options)
     )
-    ours, se = (pairs[name].to_numpy().reshape(n_genes, n_variants) for name in ("beta", "se"))
-    theirs = stored[run]
-    assert np.linalg.norm(ours - theirs) < 0.02 * np.linalg.norm(theirs)
-    clear = np.abs(ours) > 3 * se
-    assert clear.sum() >= 20
-    np.testing.assert_allclose(ours[clear], theirs[clear], rtol=0.02)
+    beta, se = (pairs[name].to_numpy().reshape(n_genes, n_variants) for name in ("beta", "se"))
+    airqtl_beta = stored[run]
+    assert np.linalg.norm(beta - airqtl_beta) < 0.02 * np.linalg.norm(airqtl_beta)
+    is_clear = np.abs(beta) > 3 * se
+    assert is_clear.sum() >= 20
+    np.testing.assert_allclose(beta[is_clear], airqtl_beta[is_clear], rtol=0.02)

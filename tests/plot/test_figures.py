@@ -1,5 +1,7 @@
 """Figures show the numbers of the results."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -7,7 +9,7 @@ from matplotlib.figure import Figure
 import eqtlnet
 from eqtlnet import plot
 from eqtlnet.plot import summaries
-from tests.helpers.cohorts import loci, stateful
+from tests.helpers.cohorts import Data, loci, stateful
 
 
 @pytest.fixture
@@ -15,14 +17,19 @@ def ax():
     return Figure().subplots()
 
 
+class ScannedCohort(NamedTuple):
+    data: Data
+    results: eqtlnet.Results
+
+
 @pytest.fixture(scope="module")
 def scanned():
     data = loci(n_genes=12)
-    return data, eqtlnet.finemap(data.map())
+    return ScannedCohort(data, eqtlnet.finemap(data.map()))
 
 
 def test_a_locus_has_the_scans_p_values(scanned, ax):
-    results = scanned[1]
+    results = scanned.results
     points = plot.locus(results, "gene1", ax=ax).collections[0].get_offsets()
     cis = results.cis.query("gene_id == 'gene1'").sort_values("pos")
     np.testing.assert_allclose(points[np.argsort(points[:, 0]), 1], cis["mlog10p"], atol=1e-3)
@@ -40,12 +47,12 @@ def test_expression_by_genotype_is_that_of_the_data(scanned, ax):
 
 
 def test_the_qq_plot_ends_at_the_best_test(scanned, ax):
-    cis = scanned[1].cis
-    expected, observed = plot.qq(scanned[1], "cis", ax=ax).lines[-1].get_data()
+    cis = scanned.results.cis
+    expected, observed = plot.qq(scanned.results, "cis", ax=ax).lines[-1].get_data()
     assert observed.max() == pytest.approx(cis["mlog10p"].max(), abs=0.01)
     assert expected.max() == pytest.approx(np.log10(2 * len(cis)))
     with pytest.raises(eqtlnet.InputError, match="no tested gene 'x'"):
-        plot.locus(scanned[1], "x", ax=ax)
+        plot.locus(scanned.results, "x", ax=ax)
 
 
 def test_effects_along_a_state_and_on_a_map(ax):
@@ -58,9 +65,9 @@ def test_effects_along_a_state_and_on_a_map(ax):
     effects = eqtlnet.effects(results, genes=gene["gene_id"])
     dots = plot.cell_effects(effects, gene["gene_id"], ax=Figure().subplots()).collections[0]
     np.testing.assert_allclose(np.sort(dots.get_array()), np.sort(effects.X[:, 0]))
-    for own, other in ((results, None), (data.map(no_qc=True), results)):
-        eqtlnet.report(own, interacting=other, top=1, genes=gene["gene_id"])
-        assert "The effect along a state" in (own.path / "report.html").read_text("utf-8")
+    for scan, interacting in ((results, None), (data.map(no_qc=True), results)):
+        eqtlnet.report(scan, interacting=interacting, top=1, genes=gene["gene_id"])
+        assert "The effect along a state" in (scan.path / "report.html").read_text("utf-8")
 
 
 def test_the_effect_in_a_level_is_drawn_without_the_other_levels():
@@ -69,5 +76,5 @@ def test_the_effect_in_a_level_is_drawn_without_the_other_levels():
     results = data.interact("type")
     gene = results.genes.dropna(subset="pvalue").iloc[0]
     curve, _ = summaries.along_state(results, gene, "type=c")
-    main, _, of_c = gene["effects"]
-    np.testing.assert_allclose(curve["beta"], [main, main + of_c])
+    main, _, interaction = gene["effects"]
+    np.testing.assert_allclose(curve["beta"], [main, main + interaction])

@@ -88,7 +88,8 @@ def test_two_runs_cannot_write_one_folder(inputs):
 def test_a_run_stopped_while_moving_results_looks_unfinished_and_can_be_repeated(
     inputs, monkeypatch
 ):
-    expected, rename = eqtlnet.map(**inputs).cis, shutil.move
+    expected = eqtlnet.map(**inputs).cis
+    rename = shutil.move
 
     def stop_at_cis(path, target):
         if path.parent.name == "cis.parquet":

@@ -45,7 +45,8 @@ def test_a_table_of_another_run_is_refused(data, scan):
 
 
 def test_other_programs_files_among_the_parts_are_not_read(scan, tmp_path):
-    expected, part = scan.cis, next((scan.path / "cis.parquet").iterdir())
+    expected = scan.cis
+    part = next((scan.path / "cis.parquet").iterdir())
     shutil.copy(part, part.with_name(f"{part.stem}-1.parquet"))
     part.with_name("Thumbs.db").write_text("x")
     pd.testing.assert_frame_equal(eqtlnet.Results(scan.path).cis, expected)

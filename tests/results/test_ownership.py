@@ -13,7 +13,7 @@ import eqtlnet
 from eqtlnet.io.cohort_writer import write_cohort
 from tests.helpers.cohorts import single_cell, stateful
 from tests.helpers.results import contents
-from tests.helpers.shell import killed
+from tests.helpers.shell import run_until_killed
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def test_a_touched_input_costs_nothing(inputs, monkeypatch):
 
 def test_overwrite_replaces_only_what_eqtlnet_wrote(inputs):
     out = eqtlnet.calibrate(eqtlnet.run(**inputs)).path
-    mine = [
+    user_files = [
         out / name
         for name in (
             "calibration/notes.png",
@@ -44,11 +44,11 @@ def test_overwrite_replaces_only_what_eqtlnet_wrote(inputs):
             "cis.parquet/README",
         )
     ]
-    for path in mine:
+    for path in user_files:
         path.write_text("mine")
     results = eqtlnet.map(**inputs, overwrite=True)
     assert set(contents(out)) == {
-        *mine,
+        *user_files,
         out / "run.json",
         *(out / file for file in results.record["files"]),
     }
@@ -60,12 +60,14 @@ def test_overwrite_replaces_only_what_eqtlnet_wrote(inputs):
     (out / "calibration" / "genotypes.png").write_text("mine")
     with pytest.raises(eqtlnet.InputError, match="not written by eqtlnet"):
         eqtlnet.calibrate(out)
-    assert {path.read_text() for path in mine} == {"mine"}
+    assert {path.read_text() for path in user_files} == {"mine"}
 
 
 def test_no_output_may_be_an_input(tmp_path):
     inputs = write_cohort(stateful().cohort, tmp_path) | {"no_qc": True}
-    cells, link, before = inputs["expression"], tmp_path / "link.h5ad", contents(tmp_path)
+    cells = inputs["expression"]
+    link = tmp_path / "link.h5ad"
+    before = contents(tmp_path)
     link.symlink_to(cells)
     dynamic = eqtlnet.interact(**inputs, state="state1")
     scan = eqtlnet.signals(eqtlnet.map(**inputs, out=tmp_path / "scan"))
@@ -103,27 +105,27 @@ def test_a_report_keeps_its_figures_when_the_genotypes_have_moved(inputs, tmp_pa
 def test_a_folder_that_a_kill_left_looking_empty_is_filled(inputs, command, tmp_path):
     out = tmp_path / "filled"
     if command == "export":
-        killed("export", eqtlnet.map(**inputs).path, "--out", out)
+        run_until_killed("export", eqtlnet.map(**inputs).path, "--out", out)
         eqtlnet.export(inputs["out"], out=out)
     else:
-        killed("simulate", "--expression", inputs["expression"], "--no-qc", "--out", out)
+        run_until_killed("simulate", "--expression", inputs["expression"], "--no-qc", "--out", out)
         eqtlnet.simulate(inputs["expression"], no_qc=True, out=out)
     assert list(out.glob("genes.tsv")) and not list(out.glob(".*"))
 
 
-@pytest.mark.parametrize("room", [2_000, 100_000])
-def test_a_full_disk_stops_simulate_with_one_line(inputs, room, tmp_path):
+@pytest.mark.parametrize("max_bytes", [2_000, 100_000])
+def test_a_full_disk_stops_simulate_with_one_line(inputs, max_bytes, tmp_path):
     def limit_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (max_bytes, max_bytes))
 
     eqtlnet.simulate(inputs["expression"], no_qc=True, out=tmp_path / "compiled")
     words = ["simulate", "--expression", inputs["expression"], "--no-qc", "--out", inputs["out"]]
-    done = subprocess.run(
+    process = subprocess.run(
         [sys.executable, "-m", "eqtlnet", *words],
         capture_output=True,
         text=True,
         preexec_fn=limit_files,
     )
-    assert done.returncode == 1 and done.stderr.count("\n") == 1, done.stderr
-    assert "make room" in done.stderr and not inputs["out"].exists()
+    assert process.returncode == 1 and process.stderr.count("\n") == 1, process.stderr
+    assert "make room" in process.stderr and not inputs["out"].exists()

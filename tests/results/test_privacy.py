@@ -10,7 +10,7 @@ import pytest
 import eqtlnet
 from eqtlnet.io.cohort_writer import write_cohort
 from tests.helpers.cohorts import single_cell
-from tests.helpers.shell import flags, killed
+from tests.helpers.shell import flags, run_until_killed
 
 
 @pytest.fixture
@@ -30,12 +30,12 @@ def test_killed_commands_leave_donors_data_only_in_the_private_folder(
         assert archives and all(private in path.parents for path in archives)
         assert {path.stat().st_mode & 0o077 for path in (private, *archives)} == {0}
 
-    killed("map", *flags(inputs), "--dry-run")
+    run_until_killed("map", *flags(inputs), "--dry-run")
     assert_private()
-    killed("map", *flags(inputs))
+    run_until_killed("map", *flags(inputs))
     assert_private()
     eqtlnet.map(**inputs)
-    killed("calibrate", inputs["out"])
+    run_until_killed("calibrate", inputs["out"])
     assert_private()
     eqtlnet.signals(inputs["out"])
     assert not list(inputs["out"].rglob(".*"))

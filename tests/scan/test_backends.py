@@ -13,9 +13,9 @@ def test_a_gpu_is_tried_before_any_work(samples, fault, monkeypatch):
     tile = gpu.TorchBackend("cpu")
     assert tile.multiplies_correctly()
 
-    def product(left, right):
+    def product(rows, columns):
         if fault == "wrong product":
-            return torch.zeros(len(left), right.shape[1])
+            return torch.zeros(len(rows), columns.shape[1])
         raise RuntimeError("CUDA driver version is insufficient")
 
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)

@@ -20,7 +20,7 @@ from eqtlnet.scan.variants import VariantFilter
 from eqtlnet.scan.windows import CisWindows
 from tests.helpers.cohorts import family_kinship
 
-TILES = ["blas", "torch", *(each.name for each in SUPPORTED_ISAS)]
+TILES = ["blas", "torch", *(isa.name for isa in SUPPORTED_ISAS)]
 
 
 @pytest.fixture(params=TILES, scope="module")
@@ -51,9 +51,9 @@ def problems(draw):
     n_cells = np.ceil(draw(st.sampled_from([1, 30, 10**5])) ** rng.random(n_donors)).astype(int)
     means = rng.standard_t(3, (n_genes, n_donors)) + dosages[0] * rng.exponential(1, (n_genes, 1))
     covariates = np.column_stack([np.ones(n_donors), rng.normal(size=(n_donors, 2))])
-    within = np.diag([0, 0, float((n_cells - 1).sum())])
+    within_gram = np.diag([0, 0, float((n_cells - 1).sum())])
     moments = DonorMoments(
-        n_cells, means, covariates, np.ones(n_genes), np.zeros((n_genes, 3)), within
+        n_cells, means, covariates, np.ones(n_genes), np.zeros((n_genes, 3)), within_gram
     )
     kinship = (
         family_kinship(n_donors + 1 & ~1)[:n_donors, :n_donors] if draw(st.booleans()) else None
@@ -80,31 +80,32 @@ def test_the_screen_keeps_exactly_the_pairs_of_an_unscreened_scan(tile, problem,
     # A threshold just above some pair's own p-value leaves the bound no room.
     threshold = np.quantile(pvalues, share, method="lower") * (1 + 1e-9)
     expected = everything.take(pvalues < threshold)
-    found = Screen(problem[0], tile).significant_pairs(problem[1], threshold)
+    screened = Screen(problem[0], tile).significant_pairs(problem[1], threshold)
     assert len(expected) > 0
-    np.testing.assert_array_equal(found.variant, expected.variant)
-    np.testing.assert_array_equal(found.gene, expected.gene)
+    np.testing.assert_array_equal(screened.variant, expected.variant)
+    np.testing.assert_array_equal(screened.gene, expected.gene)
 
 
 @given(problem=problems())
 def test_floors_lie_under_every_variance(problem):
     scores, variants = problem
-    covariance, floor = scores.covariance, scores.floor
+    covariance = scores.covariance
+    floor = scores.floor
     for gene in range(0, len(scores.norm), 7):
         lowest = covariance.row_variances(variants.rotated, floor.rows[floor.band[gene]])
-        own = covariance.row_variances(variants.rotated, scores.row[gene])
-        assert (own >= floor.ratio[gene] * lowest * (1 - 1e-7)).all()
+        variances = covariance.row_variances(variants.rotated, scores.row[gene])
+        assert (variances >= floor.ratio[gene] * lowest * (1 - 1e-7)).all()
 
 
 @given(problem=problems(), count=st.sampled_from([3, 70, 1030]))
 def test_permutation_maxima_are_those_of_all_products(tile, problem, count):
     scores, variants = problem
-    rng, covariance = np.random.default_rng(count), scores.covariance
-    tss, loci = (
-        rng.integers(1000, size=len(scores.norm)),
-        rng.integers(1000, size=len(variants.dosages)),
-    )
-    tss[8:] += 10**6 * (len(covariance.weights) > 1)  # genes with rows of their own are slow
+    rng = np.random.default_rng(count)
+    covariance = scores.covariance
+    tss = rng.integers(1000, size=len(scores.norm))
+    loci = rng.integers(1000, size=len(variants.dosages))
+    if len(covariance.weights) > 1:
+        tss[8:] += 10**6  # genes with rows of their own are slow
     permutations = Permutations(
         scores, CisWindows(tss, tss, 150), tile, n_permutations=count, seed=1
     )
@@ -112,10 +113,10 @@ def test_permutation_maxima_are_those_of_all_products(tile, problem, count):
     cis = np.abs(tss[:, None] - loci) <= 150
     np.testing.assert_array_equal(genes, np.flatnonzero(cis.any(axis=1)))
     shuffles = permuted_scores(variants.dosages.shape[1], count, seed=1)
-    for gene, found in list(zip(genes, maxima, strict=True))[:: len(genes) // 8 + 1]:
+    for gene, gene_maxima in list(zip(genes, maxima, strict=True))[:: len(genes) // 8 + 1]:
         row = int(scores.row[gene])
         null = robust_scores(covariance.project(shuffles, row), covariance, row)
         r2 = (variants.dosages @ null.T) ** 2 / covariance.row_variances(variants.rotated, row)[
             :, None
         ]
-        np.testing.assert_allclose(found, r2[cis[gene]].max(axis=0), rtol=1e-6, atol=1e-12)
+        np.testing.assert_allclose(gene_maxima, r2[cis[gene]].max(axis=0), rtol=1e-6, atol=1e-12)

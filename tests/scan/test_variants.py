@@ -10,12 +10,10 @@ from tests.helpers.results import all_pairs
 
 def test_variants_are_filtered_on_the_analysed_donors(samples):
     calls = samples.dosages
-    calls[0], calls[1], calls[2], calls[3] = (
-        np.arange(40) >= 34,
-        np.arange(40) % 2,
-        1 + calls[2] / 100,
-        np.nan,
-    )
+    calls[0] = np.arange(40) >= 34
+    calls[1] = np.arange(40) % 2
+    calls[2] = 1 + calls[2] / 100
+    calls[3] = np.nan
     samples.genotypes[samples.donors] = calls
     sex = pd.DataFrame({"sex": calls[1]}, samples.donors)
     results = samples.map(expression=samples.expression.iloc[:, :36], covariates=sex, trans_p=1)

@@ -34,7 +34,8 @@ def test_a_gene_with_no_strand_has_a_window_around_both_ends():
     st.integers(0, 15),
 )
 def test_cis_pairs_are_those_of_a_double_loop(genes, variants, window):
-    (first, length), variants = np.array(genes).T, np.array(variants)
+    first, length = np.array(genes).T
+    variants = np.array(variants)
     windows = CisWindows(first, first + length, window)
     pairs = windows.pairs(variants, windows.count_cis_genes(variants), slice(0, len(variants)))
     assert sorted(zip(*pairs, strict=True)) == [
@@ -59,6 +60,8 @@ def test_every_cis_row_is_in_its_window_and_no_trans_row_is(samples):
     samples.genotypes["variant_id"] = [f"9_{k}_A_G" for k in range(90)]  # which say other places
     results = samples.map(window=300_000, trans_p=1)
     for table, is_near in ((results.cis, True), (results.trans, False)):
-        both = table.merge(results.genes[["gene_id", "chrom", "tss"]], on="gene_id")
-        near = (both["chrom_x"] == both["chrom_y"]) & (abs(both["pos"] - both["tss"]) <= 300_000)
-        assert set(near) == {is_near} and table[["ref", "alt", "af"]].notna().all(axis=None)
+        merged = table.merge(results.genes[["gene_id", "chrom", "tss"]], on="gene_id")
+        is_in_window = (merged["chrom_x"] == merged["chrom_y"]) & (
+            abs(merged["pos"] - merged["tss"]) <= 300_000
+        )
+        assert set(is_in_window) == {is_near} and table[["ref", "alt", "af"]].notna().all(axis=None)

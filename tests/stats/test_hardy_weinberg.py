@@ -10,5 +10,5 @@ from tests.helpers.paths import STORED
 def test_hardy_weinberg_matches_plink():
     table = pd.read_csv(STORED / "hardy.tsv", sep="\t")
     counts = table.iloc[:, :3].to_numpy()
-    calls = np.array([np.repeat([0, 1, 2, -9], [*own, 150 - own.sum()]) for own in counts])
+    calls = np.array([np.repeat([0, 1, 2, -9], [*row, 150 - row.sum()]) for row in counts])
     np.testing.assert_allclose(hardy_weinberg_pvalues(calls), table["P"], rtol=1e-5)

@@ -25,19 +25,20 @@ def test_the_chi_square_tail_stays_finite(k, statistic):
 def test_log_tail_is_exact_also_where_p_underflows(df, logit):
     r2 = 1 / (1 + np.exp(-logit))
     with mpmath.workdps(40):
-        rest, half = 1 - mpmath.mpf(r2), mpmath.mpf(df) / 2
+        unexplained = 1 - mpmath.mpf(r2)
+        half = mpmath.mpf(df) / 2
         # Substituting t = rest·exp(-s/half) in the incomplete beta integral leaves a smooth decay.
         integral = mpmath.quad(
-            lambda s: mpmath.exp(-s) / mpmath.sqrt(1 - rest * mpmath.exp(-s / half)),
+            lambda s: mpmath.exp(-s) / mpmath.sqrt(1 - unexplained * mpmath.exp(-s / half)),
             [0, 1e-9, 1e-6, 1e-3, 1, 10, 100],
         )
         expected = float(
-            half * mpmath.log(rest) + mpmath.log(integral / half / mpmath.beta(half, 0.5))
+            half * mpmath.log(unexplained) + mpmath.log(integral / half / mpmath.beta(half, 0.5))
         )
     assert log_pvalues(np.array([r2]), df)[0] == pytest.approx(expected, rel=1e-9, abs=1e-8)
 
 
 @given(df=st.integers(4, 50_000), exponent=st.floats(0.001, 20))
 def test_critical_r2_inverts_the_tail(df, exponent):
-    found = log_pvalues(np.array([critical_r2(10**-exponent, df)]), df)[0]
-    assert found == pytest.approx(-exponent * np.log(10), rel=1e-6)
+    log_pvalue = log_pvalues(np.array([critical_r2(10**-exponent, df)]), df)[0]
+    assert log_pvalue == pytest.approx(-exponent * np.log(10), rel=1e-6)

@@ -21,7 +21,8 @@ scenario = Scenario(
     n_donors=100, n_cells=3000, n_genes=150, n_variants=80, n_chromosomes=2,
     chromosome_length=2_000_000, ld_length=1, n_regulators=0, reads_per_gene=1,
 )  # fmt: skip
-cohort, rng = simulate_cohort(scenario, 7), np.random.default_rng(7)
+cohort = simulate_cohort(scenario, 7)
+rng = np.random.default_rng(7)
 counts = sparse.vstack(list(cohort.counts())).tocsr()
 by_cell = pd.DataFrame({"mito": rng.beta(2, 30, 3000), "pool": rng.choice(list("abc"), 3000)})
 by_donor = pd.DataFrame({"age": rng.uniform(20, 80, 100), "sex": rng.choice(list("FM"), 100)})

@@ -54,6 +54,6 @@ def test_donors_with_no_calls_are_left_out():
     genotypes = data.genotypes.assign(**dict.fromkeys(data.donors[:9], np.nan))
     results = data.map(genotypes=genotypes, kinship=kinship)
     assert results.record["study"]["removed"]["donors"] == {"no_calls": 9}
-    without = data.map(genotypes=genotypes.drop(columns=data.donors[:9]), kinship=kinship)
-    assert_same_tables(results, without)
+    expected = data.map(genotypes=genotypes.drop(columns=data.donors[:9]), kinship=kinship)
+    assert_same_tables(results, expected)
     assert eqtlnet.finemap(results, max_p=1).record["finemap"]

@@ -16,7 +16,8 @@ def test_auto_takes_the_count_model_only_for_counts_left_as_they_are(cells):
 
 def test_other_values_are_refused_with_the_layers_that_hold_counts(cells, tmp_path):
     data = cells.expression
-    data.layers["umis"], data.layers["scaled"] = data.X.copy(), data.X / 3
+    data.layers["umis"] = data.X.copy()
+    data.layers["scaled"] = data.X / 3
     data.X = data.X.log1p()
     data.write_h5ad(tmp_path / "cells.h5ad")
     for expression in (data, tmp_path / "cells.h5ad"):

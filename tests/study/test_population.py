@@ -35,8 +35,8 @@ def test_ancestry_that_the_covariates_hold_needs_no_pc():
 @pytest.mark.parametrize("n_chromosomes", [1, 10])
 def test_long_ld_without_structure_needs_no_pc(n_chromosomes):
     data = bulk(**GENOME | {"ld_length": 300, "n_chromosomes": n_chromosomes})
-    found = ancestry(data.map(cis_only=True))
-    assert (found["genotype_pcs"], found["kinship"]) == (0, False)
+    adjustment = ancestry(data.map(cis_only=True))
+    assert (adjustment["genotype_pcs"], adjustment["kinship"]) == (0, False)
 
 
 def test_ancestry_is_removed_on_one_chromosome():
@@ -50,16 +50,18 @@ def test_ancestry_is_removed_on_one_chromosome():
 
 @pytest.mark.parametrize("morgans", [0.5, 1, 3])
 def test_a_cross_on_one_chromosome_is_not_taken_for_ancestry(morgans):
-    data, rng = bulk(**GENOME | {"n_chromosomes": 1, "n_variants": 600}), np.random.default_rng(0)
+    data = bulk(**GENOME | {"n_chromosomes": 1, "n_variants": 600})
+    rng = np.random.default_rng(0)
     crossovers = rng.random((600, 240)) < morgans / 600
     gametes = (rng.integers(2, size=240) + crossovers.cumsum(axis=0)) % 2
     data.genotypes[data.donors] = gametes[:, ::2] + gametes[:, 1::2]
-    found = ancestry(data.map(cis_only=True))
-    assert (found["genotype_pcs"], found["kinship"]) == (0, False)
+    adjustment = ancestry(data.map(cis_only=True))
+    assert (adjustment["genotype_pcs"], adjustment["kinship"]) == (0, False)
 
 
 def test_relatives_get_a_kinship_matrix():
-    data, rng = bulk(**GENOME), np.random.default_rng(0)
+    data = bulk(**GENOME)
+    rng = np.random.default_rng(0)
     dosages = data.dosages
     dosages[:, 1::2] = np.where(rng.random((10_000, 60)) < 0.6, dosages[:, ::2], dosages[:, 1::2])
     data.genotypes[data.donors] = dosages
@@ -71,7 +73,8 @@ def test_relatives_get_a_kinship_matrix():
 
 
 def test_genes_that_differ_by_sex_get_no_eqtl_on_x():
-    data, (positions, doubled, _) = bulk(n_donors=60, egene_share=0), chromosome_x(n_males=20)
+    data = bulk(n_donors=60, egene_share=0)
+    positions, doubled, _ = chromosome_x(n_males=20)
     is_male = np.arange(60) < 20
     doubled[0] = is_male  # a pseudoautosomal allele that only Y carries
     on_x = pd.DataFrame(doubled, columns=data.donors)

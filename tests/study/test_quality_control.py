@@ -6,21 +6,23 @@ import pytest
 from scipy import sparse
 
 import eqtlnet
-from tests.helpers.cohorts import counted, single_cell
+from tests.helpers.cohorts import bulk_counts, single_cell
 from tests.helpers.results import all_pairs
 
 
 def test_filters_repeat_until_nothing_changes():
     data = single_cell(n_donors=50, n_cells=700, n_genes=120, reads_per_gene=0.6)
-    counts, donor = data.expression.X.toarray(), data.cohort.donor_of_cell
-    cells, genes = np.ones(700, bool), np.ones(120, bool)
+    counts = data.expression.X.toarray()
+    donor = data.cohort.donor_of_cell
+    cells = np.ones(700, bool)
+    genes = np.ones(120, bool)
     for _ in range(30):
         cells &= ((counts[:, genes] > 0).sum(axis=1) >= 25) & (counts[:, genes].sum(axis=1) >= 45)
         cells &= np.bincount(donor[cells], minlength=50)[donor] >= 6
         genes &= (counts[cells] > 0).sum(axis=0) >= 100
     results = data.map(min_genes=25, min_reads=45, model="linear")
-    kept = data.map(expression=data.expression[cells, genes], no_qc=True, model="linear")
-    pd.testing.assert_frame_equal(all_pairs(results), all_pairs(kept))
+    prefiltered = data.map(expression=data.expression[cells, genes], no_qc=True, model="linear")
+    pd.testing.assert_frame_equal(all_pairs(results), all_pairs(prefiltered))
     removed = results.record["groups"][0]["removed"]
     assert set(removed["cells"]) == {"few_genes", "few_reads", "donor_has_few_cells"}
     assert sum(removed["cells"].values()) == (~cells).sum()
@@ -38,9 +40,13 @@ def test_a_gene_in_few_donors_is_removed(cells):
 
 
 def test_bad_genes_get_a_status_and_change_no_other(samples):
-    table, clean = samples.expression.copy(), samples.map(expression=samples.expression.iloc[9:])
+    table = samples.expression.copy()
+    clean = samples.map(expression=samples.expression.iloc[9:])
     age = np.arange(40.0)
-    table.iloc[0], table.iloc[1], table.iloc[2, 0], table.iloc[3, 15:] = 0, 7.5, np.inf, np.nan
+    table.iloc[0] = 0
+    table.iloc[1] = 7.5
+    table.iloc[2, 0] = np.inf
+    table.iloc[3, 15:] = np.nan
     table.iloc[4] = np.nan
     table = table.rename(index={"gene6": "unknown", "gene8": "gene7"})
     genes = pd.concat([samples.genes, samples.genes.iloc[[8]].assign(chrom=2)])
@@ -77,7 +83,8 @@ def test_a_small_group_is_skipped_and_said_so(cells):
 
 @pytest.mark.parametrize("options", [{}, {"normalize": "tmm"}], ids=str)
 def test_a_counters_summary_rows_change_nothing(options):
-    data, rng = counted(), np.random.default_rng(2)
+    data = bulk_counts()
+    rng = np.random.default_rng(2)
     names = ["N_unmapped", "N_noFeature", "__ambiguous"]
     extra = pd.DataFrame(rng.lognormal(10, 1, (3, 150)).round(), names, data.donors)
     results = data.map(expression=pd.concat([data.expression, extra]), **options)

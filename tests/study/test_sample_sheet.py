@@ -20,7 +20,8 @@ def test_a_sample_sheet_needs_no_header_or_order(samples, columns, header, tmp_p
 
 
 def test_a_sample_sheet_renames_the_donors_of_cells(cells):
-    expected, plink = cells.map(no_qc=True), "0_" + cells.donors
+    expected = cells.map(no_qc=True)
+    plink = "0_" + cells.donors
     sheet = pd.DataFrame({"ours": cells.donors, "theirs": plink})
     cells.genotypes.columns = [*LABELS, *plink]
     with pytest.raises(eqtlnet.InputError, match=r"FID_IID.*--samples"):
@@ -29,15 +30,17 @@ def test_a_sample_sheet_renames_the_donors_of_cells(cells):
 
 
 def test_several_samples_of_a_donor_are_not_several_donors():
-    data, rng = bulk(n_donors=60), np.random.default_rng(0)
+    data = bulk(n_donors=60)
+    rng = np.random.default_rng(0)
     sheet = pd.DataFrame({"sample": [f"s{k}" for k in range(120)], "donor": [*data.donors] * 2})
     twice = pd.DataFrame(np.tile(data.expression, 2), data.expression.index, sheet["sample"])
     twice += rng.normal(0, 0.05, twice.shape)
     means = twice.T.groupby(sheet["donor"].to_numpy()).mean().T
-    found, expected = data.map(expression=twice, samples=sheet), data.map(expression=means)
+    results = data.map(expression=twice, samples=sheet)
+    expected = data.map(expression=means)
     for column in (
         "beta",
         "df",
         "pvalue",
     ):  # with two of each, the mixed model is that of the means
-        np.testing.assert_allclose(found.cis[column], expected.cis[column], rtol=1e-5)
+        np.testing.assert_allclose(results.cis[column], expected.cis[column], rtol=1e-5)

@@ -10,6 +10,7 @@ from eqtlnet.cli.app import main
 from eqtlnet.execute.files import size_of
 from eqtlnet.io.cohort_writer import write_cohort
 from tests.helpers.cohorts import regulated
+from tests.helpers.results import joint_tests
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +34,23 @@ def test_filters_and_size_are_those_of_the_run(data, command, options, tmp_path)
     }
     dry = getattr(eqtlnet, command)(**inputs, dry_run=True).record
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
-    real = getattr(eqtlnet, command)(**inputs).record["groups"][0]
+    results = getattr(eqtlnet, command)(**inputs)
+    real = results.record["groups"][0]
     assert 0.6 < dry["forecast"]["bytes"] / size_of(inputs["out"]) < 1.6
     assert dry["groups"][0]["removed"]["cells"] == real["removed"]["cells"] != {}
     assert dry["groups"][0]["n_genes"] == real["n_genes"]
+
+    # The forecast counts the pairs of a quarter of the variants.
+    forecast = dry["study"]["expected"]
+    if command == "interact":
+        assert forecast["cis_pairs"] == pytest.approx(len(joint_tests(results)), rel=0.05)
+        assert forecast["trans_pairs"] == 0
+    else:
+        assert forecast["cis_pairs"] == pytest.approx(len(results.cis), rel=0.05)
+        n_by_chance = real["n_trans_tests"] * results.settings.trans_p
+        assert forecast["trans_pairs"] == pytest.approx(n_by_chance, rel=0.05)
+    if command == "map":  # at its threshold, nearly all stored pairs are there by chance
+        assert forecast["trans_pairs"] == pytest.approx(len(results.trans), rel=0.1)
 
 
 def test_the_command_says_what_to_expect(data, tmp_path, capsys):

@@ -31,7 +31,8 @@ def scan(data, tmp_path):
 def test_a_step_resumed_with_other_genotypes_starts_anew(
     data, scan, is_object, tmp_path, monkeypatch
 ):
-    save, calls = checkpoints.save_outcome, iter(range(3, -99, -1))
+    save = checkpoints.save_outcome
+    calls = iter(range(3, -99, -1))
 
     def save_a_few(path, outcome):
         if next(calls) <= 0:
@@ -39,16 +40,16 @@ def test_a_step_resumed_with_other_genotypes_starts_anew(
         save(path, outcome)
 
     fewer = data.but(genotypes=data.genotypes[3:])
-    given = fewer.genotypes if is_object else write_vcf(tmp_path / "fewer.vcf", fewer)
+    genotypes = fewer.genotypes if is_object else write_vcf(tmp_path / "fewer.vcf", fewer)
     shutil.copytree(scan.path, tmp_path / "copy")
-    expected = eqtlnet.finemap(tmp_path / "copy", genotypes=given).finemap
+    expected = eqtlnet.finemap(tmp_path / "copy", genotypes=genotypes).finemap
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(checkpoints, "save_outcome", save_a_few)
         eqtlnet.finemap(scan, threads=1)
     assert list(scan.path.rglob("*.part"))
-    pd.testing.assert_frame_equal(eqtlnet.finemap(scan, genotypes=given).finemap, expected)
+    pd.testing.assert_frame_equal(eqtlnet.finemap(scan, genotypes=genotypes).finemap, expected)
     recorded = scan.record["finemap"]["genotypes"]
-    assert recorded is None if is_object else recorded[0]["path"] == str(given)
+    assert recorded is None if is_object else recorded[0]["path"] == str(genotypes)
 
 
 @pytest.mark.parametrize("command", ["map", "interact"])

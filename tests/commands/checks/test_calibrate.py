@@ -36,8 +36,8 @@ def test_only_shuffles_expose_the_published_test(data, check):
         method="nathan", pairs=default.interactions.sample(500, random_state=0)
     )
     verdicts = [
-        eqtlnet.calibrate(each, check=check).calibration.loc[check, "verdict"]
-        for each in (default, published)
+        eqtlnet.calibrate(results, check=check).calibration.loc[check, "verdict"]
+        for results in (default, published)
     ]
     # Shuffled states erase donors' slopes but keep overdispersion, which the others lessen.
     exposed = check in ("genotypes", "state")

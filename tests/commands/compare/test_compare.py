@@ -16,13 +16,16 @@ from tests.helpers.results import KEYS, with_truth
 @pytest.fixture(scope="module")
 def studies(tmp_path_factory):
     """Two halves of a cohort. The second swaps alleles, reuses ids, and reverses its first gene."""
-    data, folder = loci(n_donors=400, effects=(0.65,)), tmp_path_factory.mktemp("studies")
-    halves, found = (data.donors[:200], data.donors[200:]), []
+    data = loci(n_donors=400, effects=(0.65,))
+    folder = tmp_path_factory.mktemp("studies")
+    halves = (data.donors[:200], data.donors[200:])
+    cohorts = []
     for number, donors in enumerate(halves):
         genotypes = data.genotypes[[*LABELS, *donors]].copy()
         expression = data.expression[donors].copy()
         if number:
-            genotypes[donors], expression.iloc[0] = 2 - genotypes[donors], -expression.iloc[0]
+            genotypes[donors] = 2 - genotypes[donors]
+            expression.iloc[0] = -expression.iloc[0]
             genotypes = genotypes.assign(ref="G", alt="A", chrom="chr1")[::-1]
         names = dict(zip(donors, halves[0], strict=True))
         genotypes.rename(columns=names).to_csv(folder / f"{number}.csv", index=False)
@@ -32,15 +35,15 @@ def studies(tmp_path_factory):
             data.genes,
             out=folder / "ab"[number],
         )
-        found.append(eqtlnet.finemap(scan))
-    main(["compare", *(str(each.path) for each in found), "--out", str(folder / "both")])
-    return data, found, eqtlnet.Results(folder / "both")
+        cohorts.append(eqtlnet.finemap(scan))
+    main(["compare", *(str(cohort.path) for cohort in cohorts), "--out", str(folder / "both")])
+    return data, cohorts, eqtlnet.Results(folder / "both")
 
 
 def test_pooling_is_by_inverse_variance(studies):
-    _, (first, second), both = studies
-    table = first.cis.merge(second.cis, on=KEYS).merge(both.pooled, on=KEYS[1:])
-    assert len(table) == len(both.pooled) > 2000
+    _, (first, second), comparison = studies
+    table = first.cis.merge(second.cis, on=KEYS).merge(comparison.pooled, on=KEYS[1:])
+    assert len(table) == len(comparison.pooled) > 2000
     beta = table[["beta_x", "beta_y"]].to_numpy() * [1, -1]
     weights = table[["se_x", "se_y"]].to_numpy() ** -2
     mean = np.average(beta, 1, weights)
@@ -49,31 +52,32 @@ def test_pooling_is_by_inverse_variance(studies):
         table[["beta", "se", "cochran_q"]].T, [mean, weights.sum(1) ** -0.5, q], 1e-5, 1e-5
     )
     np.testing.assert_allclose(table["heterogeneity_pvalue"], stats.chi2.sf(q, 1), 1e-3)
-    assert both.genes.query("heterogeneous")["gene_id"].tolist() == ["gene1"]
+    assert comparison.genes.query("heterogeneous")["gene_id"].tolist() == ["gene1"]
 
 
 def test_pooled_cohorts_give_smaller_sets_that_hold_the_truth(studies):
-    data, (first, _), both = studies
-    pooled, alone = (
-        with_truth(t, data.cohort).query("gene_id != 'gene1'") for t in (both.pooled, first.finemap)
+    data, (first, _), comparison = studies
+    pooled, single = (
+        with_truth(t, data.cohort).query("gene_id != 'gene1'")
+        for t in (comparison.pooled, first.finemap)
     )
-    assert pooled["pip"][pooled["causal"]].mean() > alone["pip"][alone["causal"]].mean() + 0.03
+    assert pooled["pip"][pooled["causal"]].mean() > single["pip"][single["causal"]].mean() + 0.03
     assert pooled.groupby(["gene_id", "credible_set"])["causal"].any().mean() > 0.93
 
 
 def test_signs_sets_and_anova(studies):
-    data, found, both = studies
-    row = both.agreement.set_index("group").loc["a"]
+    data, cohorts, comparison = studies
+    row = comparison.agreement.set_index("group").loc["a"]
     assert row["n_leads"] > 30 and row["same_sign"] == pytest.approx(1 - 1 / row["n_leads"])
-    a, b = (set(each.finemap.query("selected")["variant_id"]) for each in found)
+    a, b = (set(cohort.finemap.query("selected")["variant_id"]) for cohort in cohorts)
     assert row["f1"] == pytest.approx(2 * len(a & b) / (len(a) + len(b)))
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"]).iloc[:, 200:]
-    held_out = both.anova.query("group == 'a' and tested_in == 'b'")
-    for own in held_out.itertuples():
-        classes = data.expression.loc[own.gene_id][200:].groupby(
-            dosages.loc[own.variant_id].to_numpy()
+    held_out = comparison.anova.query("group == 'a' and tested_in == 'b'")
+    for lead in held_out.itertuples():
+        classes = data.expression.loc[lead.gene_id][200:].groupby(
+            dosages.loc[lead.variant_id].to_numpy()
         )
-        assert (own.stat, own.pvalue) == pytest.approx(
+        assert (lead.stat, lead.pvalue) == pytest.approx(
             tuple(stats.f_oneway(*(v for _, v in classes))), 1e-6
         )
     assert row["anova_share"] == (held_out["pvalue"] < 0.05).mean() > 0.8
@@ -109,7 +113,8 @@ def test_faults_are_named_and_other_scales_not_pooled(studies, cells):
 
 
 def halves(data, transform):
-    first, second = data.expression.iloc[:, ::2], data.expression.iloc[:, 1::2]
+    first = data.expression.iloc[:, ::2]
+    second = data.expression.iloc[:, 1::2]
     return [data.map(expression=first), data.map(expression=transform(second))]
 
 

@@ -14,8 +14,8 @@ def test_demo_finds_most_of_the_truth(tmp_path, capsys):
         r"Found (\d+) of the (\d+) true .*; (\d+) of the (\d+)", capsys.readouterr().out
     )
     assert len(scores) == 2
-    for found, true, false, reported in [map(int, score) for score in scores]:
-        assert found > 0.6 * true and false < 0.12 * reported
+    for n_recovered, n_true, n_false, n_reported in [map(int, score) for score in scores]:
+        assert n_recovered > 0.6 * n_true and n_false < 0.12 * n_reported
 
 
 def test_the_demo_keeps_a_folder_of_the_users_that_has_its_name(tmp_path):

@@ -5,37 +5,41 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from tests.helpers.assertions import EVERYTHING
+from tests.helpers.assertions import EVERY_PAIR
 from tests.helpers.cohorts import bulk, loci
 
 
 def test_gene_table_and_trans_qvalues_follow_from_all_pairs(cells):
-    results = cells.map(**EVERYTHING | {"trans_p": 0.05, "window": 500_000})
-    everything = cells.map(**EVERYTHING | {"window": 500_000})
-    genes, cis = results.genes.set_index("gene_id"), results.cis
-    places = cells.genotypes.merge(cells.genes, on="chrom")
-    near = places[(places["pos"] - places["start"]).abs() <= 500_000]
-    near = near[near["variant_id"].isin(everything.trans["variant_id"])]
+    results = cells.map(**EVERY_PAIR | {"trans_p": 0.05, "window": 500_000})
+    everything = cells.map(**EVERY_PAIR | {"window": 500_000})
+    genes = results.genes.set_index("gene_id")
+    cis = results.cis
+    same_chromosome = cells.genotypes.merge(cells.genes, on="chrom")
+    cis_pairs = same_chromosome[
+        (same_chromosome["pos"] - same_chromosome["start"]).abs() <= 500_000
+    ]
+    cis_pairs = cis_pairs[cis_pairs["variant_id"].isin(everything.trans["variant_id"])]
     assert set(zip(cis["gene_id"], cis["variant_id"], strict=True)) == set(
-        zip(near["gene_id"], near["variant_id"], strict=True)
+        zip(cis_pairs["gene_id"], cis_pairs["variant_id"], strict=True)
     )
-    for gene_id, own in cis.groupby("gene_id"):
-        row, strength = genes.loc[gene_id], (own["beta"] / own["se"]).abs()
-        combined = stats.cauchy.sf(stats.cauchy.isf(own["pvalue"].clip(upper=0.9999)).mean())
-        assert (row["pvalue"], row["n_variants"]) == pytest.approx((combined, len(own)))
+    for gene_id, gene_pairs in cis.groupby("gene_id"):
+        row = genes.loc[gene_id]
+        strength = (gene_pairs["beta"] / gene_pairs["se"]).abs()
+        combined = stats.cauchy.sf(stats.cauchy.isf(gene_pairs["pvalue"].clip(upper=0.9999)).mean())
+        assert (row["pvalue"], row["n_variants"]) == pytest.approx((combined, len(gene_pairs)))
         assert abs(row["beta"] / row["se"]) == pytest.approx(strength.max())
-        assert row["variant_id"] in set(own["variant_id"][strength > strength.max() - 1e-9])
+        assert row["variant_id"] in set(gene_pairs["variant_id"][strength > strength.max() - 1e-9])
     np.testing.assert_allclose(genes["qvalue"], stats.false_discovery_control(genes["pvalue"]))
     full = everything.trans.assign(qvalue=stats.false_discovery_control(everything.trans["pvalue"]))
     np.testing.assert_allclose(everything.trans["qvalue"], full["qvalue"])
     assert results.record["groups"][0]["n_trans_tests"] == len(full)
-    kept = full[full["pvalue"] < 0.05].merge(
+    reported = full[full["pvalue"] < 0.05].merge(
         results.trans, on=["gene_id", "variant_id"], how="outer"
     )
-    assert len(kept) == len(results.trans) == (full["pvalue"] < 0.05).sum()
-    ranked = np.sort(kept["pvalue_y"]) * len(full) / np.arange(1, len(kept) + 1)
+    assert len(reported) == len(results.trans) == (full["pvalue"] < 0.05).sum()
+    ranked = np.sort(reported["pvalue_y"]) * len(full) / np.arange(1, len(reported) + 1)
     expected = np.minimum.accumulate(ranked[::-1])[::-1].clip(max=1)
-    np.testing.assert_allclose(np.sort(kept["qvalue_y"]), expected)
+    np.testing.assert_allclose(np.sort(reported["qvalue_y"]), expected)
 
 
 def test_a_window_that_filters_empty_gives_a_row_and_no_stop(samples):
@@ -73,9 +77,11 @@ def test_a_pvalue_that_underflows_keeps_its_logarithm():
     data.genotypes.loc[0, data.donors] = 1
     dosages = np.random.default_rng(0).uniform(0, 2, 3000)
     data.genotypes = data.genotypes.astype(dict.fromkeys(data.donors, float))
-    data.genotypes.loc[0, data.donors], data.expression.iloc[0] = dosages, dosages
+    data.genotypes.loc[0, data.donors] = dosages
+    data.expression.iloc[0] = dosages
     results = data.map()
-    top, gene = results.cis.sort_values("mlog10p").iloc[-1], results.genes.iloc[0]
+    top = results.cis.sort_values("mlog10p").iloc[-1]
+    gene = results.genes.iloc[0]
     assert top["pvalue"] == gene["pvalue"] == 0
     assert 1000 < top["mlog10p"] < np.inf
     assert gene["mlog10p"] == pytest.approx(top["mlog10p"] - np.log10(gene["n_variants"]))

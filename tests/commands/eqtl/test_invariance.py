@@ -58,7 +58,8 @@ def test_small_blocks_on_disk(data, baseline, layout, monkeypatch, tmp_path):
     for share in ("cells", "genotypes", "trans_rows"):
         monkeypatch.setattr(MemoryPlan, share, 5_000)
     cells = data.expression.copy()
-    cells.layers["counts"], cells.X = layout(cells.X), None
+    cells.layers["counts"] = layout(cells.X)
+    cells.X = None
     cells.write_h5ad(tmp_path / "cells.h5ad", compression="gzip")
     results = data.map(expression=tmp_path / "cells.h5ad", layer="counts", **OPTIONS)
     assert_same_tables(results, baseline, rtol=1e-5)
@@ -118,19 +119,20 @@ def test_a_group_is_analysed_as_if_alone(data, one_pass, monkeypatch):
         monkeypatch.setattr(EqtlAnalysis, "_waves", lambda _, groups, __: [[g] for g in groups])
     options = {"by": "kind", "no_qc": True, "trans_p": 0.01, "genotype_pcs": 0}
     together = data.map(expression=cells, **options)
-    alone = data.map(expression=cells[cells.obs["kind"] == "B, naive"], **options)
+    single_group = data.map(expression=cells[cells.obs["kind"] == "B, naive"], **options)
     assert set(together.cis["group"]) == {"B, naive", "T"}
     for name in ("cis", "trans", "genes"):
         table = getattr(together, name)
         setattr(together, name, table[table["group"] == "B, naive"])
-    assert_same_tables(together, alone)
+    assert_same_tables(together, single_group)
 
 
 def test_unsorted_and_repeated_sparse_entries_and_stored_zeros(data, baseline):
     x = data.expression.X
     rows = np.repeat(np.arange(900), np.diff(x.indptr))
     order = np.lexsort((np.random.default_rng(3).random(2 * x.nnz), np.tile(rows, 2)))
-    values, columns = np.concatenate([x.data - 1, np.ones(x.nnz)]), np.tile(x.indices, 2)
+    values = np.concatenate([x.data - 1, np.ones(x.nnz)])
+    columns = np.tile(x.indices, 2)
     messy = sparse.csr_matrix((values[order], columns[order], 2 * x.indptr), shape=x.shape)
     cells = anndata.AnnData(messy, data.expression.obs, data.expression.var)
     assert_same_tables(data.map(expression=cells, **OPTIONS), baseline)
@@ -140,11 +142,11 @@ def test_unsorted_and_repeated_sparse_entries_and_stored_zeros(data, baseline):
 def test_codings_of_a_covariate_agree(cells):
     is_male = np.random.default_rng(4).random(40) < 0.5
     codings = [is_male * 1, is_male + 1, np.where(is_male, "M", "F"), ~is_male]
-    first, *others = (
+    first, *recoded = (
         cells.map(covariates=pd.DataFrame({"sex": coding}, cells.donors), no_qc=True)
         for coding in codings
     )
-    for other in others:
+    for other in recoded:
         assert_same_tables(first, other, rtol=1e-6)
 
 
@@ -161,18 +163,21 @@ def test_redundant_covariates_and_constant_variants_change_nothing(samples):
 
 @pytest.mark.parametrize("share", [0.02, 0.3])
 def test_genes_with_missing_samples_lose_no_trans_pair(share):
-    data, rng = bulk(n_donors=70, n_genes=60, n_variants=900), np.random.default_rng(1)
+    data = bulk(n_donors=70, n_genes=60, n_variants=900)
+    rng = np.random.default_rng(1)
     calls = data.genotypes.copy()
     calls[data.donors] = np.where(rng.random(data.dosages.shape) < 0.06, np.nan, data.dosages)
     data = data.but(
         expression=data.expression.mask(rng.random(data.expression.shape) < share), genotypes=calls
     )
     options = {"covariates": pd.DataFrame({"age": rng.normal(size=70)}, data.donors), "maf": 0.15}
-    every, some = (data.map(trans_p=p, **options) for p in (1, 0.01))
-    expected, found = (
-        each.trans.query("pvalue < 0.01").drop(columns="qvalue").set_index(KEYS).sort_index()
-        for each in (every, some)
+    unscreened, screened = (data.map(trans_p=p, **options) for p in (1, 0.01))
+    expected, actual = (
+        results.trans.query("pvalue < 0.01").drop(columns="qvalue").set_index(KEYS).sort_index()
+        for results in (unscreened, screened)
     )
-    assert len(found) > 100 and some.record["groups"][0]["n_trans_tests"] == len(every.trans)
-    pd.testing.assert_frame_equal(found, expected)
-    pd.testing.assert_frame_equal(data.map(cis_only=True, **options).genes, every.genes)
+    assert len(actual) > 100 and screened.record["groups"][0]["n_trans_tests"] == len(
+        unscreened.trans
+    )
+    pd.testing.assert_frame_equal(actual, expected)
+    pd.testing.assert_frame_equal(data.map(cis_only=True, **options).genes, unscreened.genes)

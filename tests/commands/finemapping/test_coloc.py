@@ -16,7 +16,8 @@ CHANCES = ["h0", "h1", "h2", "h3", "h4"]
 @pytest.mark.parametrize("case", range(1, 6))
 def test_chances_match_r(case):
     rows = pd.read_csv(STORED / "coloc_inputs.tsv.gz", sep="\t").query("case == @case")
-    x, y = rows.iloc[:-1, 4:].reset_index(drop=True), rows.iloc[-1:, 4:].set_axis(["gene"])
+    x = rows.iloc[:-1, 4:].reset_index(drop=True)
+    y = rows.iloc[-1:, 4:].set_axis(["gene"])
     labels = pd.DataFrame(
         {"variant_id": rows["variant"][:-1].tolist(), "chrom": 1, "pos": range(1, 31)}
     )
@@ -24,19 +25,20 @@ def test_chances_match_r(case):
     results = Data(y, pd.concat([labels, x], axis=1), genes).map(maf=0)
     gwas = labels.assign(beta=rows["beta"][:-1].tolist(), se=rows["se"][:-1].tolist())
     gwas = gwas.assign(n=5000, af1=x.mean(axis=1) / 2)
-    for theirs in (
+    for expected in (
         pd.read_csv(STORED / "coloc_abf.tsv", sep="\t").query("case == @case").itertuples()
     ):
-        ours = eqtlnet.coloc(results, gwas, case_control=theirs.type == "cc").coloc
+        table = eqtlnet.coloc(results, gwas, case_control=expected.type == "cc").coloc
         np.testing.assert_allclose(
-            ours[CHANCES], [[getattr(theirs, h) for h in CHANCES]], atol=1e-6
+            table[CHANCES], [[getattr(expected, h) for h in CHANCES]], atol=1e-6
         )
 
 
 @pytest.fixture(scope="module")
 def study():
     """The trait's causal variants are the weaker eQTLs of the first ten eGenes."""
-    data, rng = loci(n_donors=500, n_genes=30, effects=(1.2, 0.8)), np.random.default_rng(3)
+    data = loci(n_donors=500, n_genes=30, effects=(1.2, 0.8))
+    rng = np.random.default_rng(3)
     shared = data.cohort.query("effect == 0.8")[:10]
     places = pd.Index(data.genotypes["variant_id"]).get_indexer(shared["variant_id"])
     z = 9 * np.corrcoef(data.dosages)[:, places].sum(
@@ -65,8 +67,11 @@ def test_the_signal_that_is_shared_colocalises_and_the_other_does_not(study):
 
 
 def formats(gwas):
-    g, flip = gwas, np.arange(len(gwas)) % 2 == 0
-    a1, a2, beta = np.where(flip, "A", "G"), np.where(flip, "G", "A"), g["beta"] * (1 - 2 * flip)
+    g = gwas
+    flip = np.arange(len(gwas)) % 2 == 0
+    a1 = np.where(flip, "A", "G")
+    a2 = np.where(flip, "G", "A")
+    beta = g["beta"] * (1 - 2 * flip)
     turned = {"effect_allele": np.where(flip, "t", "c"), "other_allele": np.where(flip, "c", "t")}
     plink = {"CHR": 1, "SNP": g["variant_id"], "BP": g["pos"], "A1": a1, "TEST": "ADD"}
     plink2 = {
@@ -126,16 +131,18 @@ def test_every_format_gives_the_same_result(study, tmp_path, capsys):
     )
     assert "b: 1,200 variants matched by id" in capsys.readouterr().out
     assert set(results.coloc["trait"]) == set("abcd")
-    for _, own in results.coloc.groupby("trait"):
+    for _, trait_rows in results.coloc.groupby("trait"):
         np.testing.assert_allclose(
-            own[[*CHANCES, "direction"]], expected[[*CHANCES, "direction"]], atol=1e-9
+            trait_rows[[*CHANCES, "direction"]], expected[[*CHANCES, "direction"]], atol=1e-9
         )
 
 
 def test_dropped_variants_are_counted_and_faults_named(study):
     _, results, gwas, _ = study
     odd = pd.concat([gwas, gwas[:2]], ignore_index=True)
-    odd.loc[10:12, "alt"], odd.loc[20:23, "se"], odd.loc[30:34, "pos"] = "C", np.nan, 5
+    odd.loc[10:12, "alt"] = "C"
+    odd.loc[20:23, "se"] = np.nan
+    odd.loc[30:34, "pos"] = 5
     record = eqtlnet.coloc(results, odd, trait_sd=1).record["coloc"]["traits"]["trait1"]
     assert record["dropped"] == {
         "other_alleles": 3,

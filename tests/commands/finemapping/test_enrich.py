@@ -41,15 +41,17 @@ def test_enrichment_is_the_published_ratio(study, tmp_path):
         tmp_path / "chance.bedGraph", sep="\t", header=False, index=False
     )
     main(["enrich", str(results.path), "--annotations", *map(str, tmp_path.iterdir())])
-    found = results.enrichment.set_index("annotation")
+    enrichment = results.enrichment.set_index("annotation")
     table = results.finemap.assign(a=lambda t: t["pos"].isin(marked["pos"]))
     ratios = [
-        len(own) * (own["pip"] @ own["a"]) / (own["a"].sum() * own["pip"].sum())
-        for _, own in table.groupby("gene_id") if own["pip"].max() >= 0.5
+        len(locus) * (locus["pip"] @ locus["a"]) / (locus["a"].sum() * locus["pip"].sum())
+        for _, locus in table.groupby("gene_id") if locus["pip"].max() >= 0.5
     ]  # fmt: skip
-    assert found.loc["peaks", "enrichment"] == pytest.approx(np.mean(ratios))
-    assert found.loc["peaks", "pvalue"] == 1 / 1001 and found.loc["chance", "pvalue"] > 0.01
-    np.testing.assert_allclose(found["null_mean"], 1, atol=0.05)
+    assert enrichment.loc["peaks", "enrichment"] == pytest.approx(np.mean(ratios))
+    assert (
+        enrichment.loc["peaks", "pvalue"] == 1 / 1001 and enrichment.loc["chance", "pvalue"] > 0.01
+    )
+    np.testing.assert_allclose(enrichment["null_mean"], 1, atol=0.05)
 
 
 def test_a_planted_motif_is_found_on_either_strand(study, tmp_path):
@@ -67,9 +69,11 @@ def test_a_planted_motif_is_found_on_either_strand(study, tmp_path):
         )
     )
     files = {"fasta": tmp_path / "genome.fa", "motifs": tmp_path / "motifs.jaspar"}
-    found = eqtlnet.enrich(results, **files).motifs.set_index(["sequences", "name"]).loc["variants"]
-    assert found.loc["TGACCTCA", "n_with"] > 0.9 * found.loc["TGACCTCA", "n"]
-    assert found.loc["TGACCTCA", "qvalue"] < 1e-20 and found.loc["CCGGAAGT", "qvalue"] > 0.01
+    motifs = (
+        eqtlnet.enrich(results, **files).motifs.set_index(["sequences", "name"]).loc["variants"]
+    )
+    assert motifs.loc["TGACCTCA", "n_with"] > 0.9 * motifs.loc["TGACCTCA", "n"]
+    assert motifs.loc["TGACCTCA", "qvalue"] < 1e-20 and motifs.loc["CCGGAAGT", "qvalue"] > 0.01
     assert len(list(tmp_path.iterdir())) == 2
     files["fasta"].write_text(">1\nC" + "".join(genome) + "\n")
     with pytest.raises(eqtlnet.InputError, match="another build"):
@@ -87,13 +91,13 @@ def test_interacting_genes_are_compared_with_the_others():
     marked = data.genotypes["variant_id"].isin(truth["variant_id"]) | (
         data.genotypes.index % 10 == 0
     )
-    found = eqtlnet.enrich(
+    enrichment = eqtlnet.enrich(
         results, around(data.genotypes[marked], 0), interacting=dynamic
     ).enrichment
-    found = found.query("annotation == 'annotation1'").set_index("loci")
-    difference = found.loc["interacting", "enrichment"] - found.loc["other", "enrichment"]
-    assert found.loc["difference", "enrichment"] == pytest.approx(difference)
-    assert found.loc["difference", "pvalue"] < 0.01
+    enrichment = enrichment.query("annotation == 'annotation1'").set_index("loci")
+    difference = enrichment.loc["interacting", "enrichment"] - enrichment.loc["other", "enrichment"]
+    assert enrichment.loc["difference", "enrichment"] == pytest.approx(difference)
+    assert enrichment.loc["difference", "pvalue"] < 0.01
     tests = eqtlnet.coloc(results, hits=truth.assign(trait="t"), interacting=dynamic).overlap_tests
     assert tests.set_index("test").loc["interacting_overlap", "matched_pvalue"] < 1e-6
 

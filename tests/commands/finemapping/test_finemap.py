@@ -25,18 +25,19 @@ def opened_genes(results):
 
 def enumerated(x, y, rank, null_prior):
     """Sum the marginal likelihood over every support of up to five variants."""
-    best, count = np.max((x @ y) ** 2), len(x)
+    best = np.max((x @ y) ** 2)
+    count = len(x)
     variances = [*posterior.EFFECT_VARIANCES[:2], max(0.5, best / (1 - best))]
-    pip, total = np.zeros(count), null_prior / (1 - null_prior)
+    pip = np.zeros(count)
+    total = null_prior / (1 - null_prior)
     for size in range(1, 6):
         prior = 0.5**size * np.prod(np.arange(1, size + 1) / count)
         scales = np.array(list(product(range(3), repeat=size)))
-        w, shares = (
-            rank * np.array(variances)[scales],
-            np.array(posterior.EFFECT_VARIANCE_WEIGHTS)[scales],
-        )
+        w = rank * np.array(variances)[scales]
+        shares = np.array(posterior.EFFECT_VARIANCE_WEIGHTS)[scales]
         for support in map(list, combinations(range(count), size)):
-            z, gram = x[support] @ y, x[support] @ x[support].T + np.eye(size) / w[:, None]
+            z = x[support] @ y
+            gram = x[support] @ x[support].T + np.eye(size) / w[:, None]
             factors = (1 - np.linalg.inv(gram) @ z @ z) ** (-rank / 2)
             weight = prior * shares.prod(1) @ (factors / np.sqrt(np.linalg.det(gram) * w.prod(1)))
             pip[support] += weight
@@ -84,14 +85,15 @@ def test_sets_hold_the_truth_and_null_genes_get_no_call():
     data = loci(n_genes=300, effects=(0.6, 0.45))
     results = eqtlnet.finemap(data.map(cis_only=True), max_p=1)
     assert_sound(results, data.cohort, 180)
-    table, sets = results.finemap, results.credible_sets.set_index(["gene_id", "credible_set"])
+    table = results.finemap
+    sets = results.credible_sets.set_index(["gene_id", "credible_set"])
     assert len(table) == len(results.cis)
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
-    for key, own in table.groupby(["gene_id", "credible_set"]):
-        purity = np.abs(np.corrcoef(dosages.loc[own["variant_id"]])).min()
+    for key, members in table.groupby(["gene_id", "credible_set"]):
+        purity = np.abs(np.corrcoef(dosages.loc[members["variant_id"]])).min()
         assert sets.loc[key, "purity"] == pytest.approx(purity, abs=1e-4) and purity >= 0.5
-        assert sets.loc[key, "n_variants"] == len(own) and own["pip"].sum() >= 0.95
-        assert own["selected"].any() == (
+        assert sets.loc[key, "n_variants"] == len(members) and members["pip"].sum() >= 0.95
+        assert members["selected"].any() == (
             results.genes.set_index("gene_id")["pvalue"][key[0]] <= 0.04
         )
 
@@ -116,25 +118,25 @@ def test_interactions_are_fine_mapped(state):
     )
     results = eqtlnet.finemap(data.interact(state, window=300_000))
     assert_sound(results, data.cohort.true_interactions, 50)
-    found = eqtlnet.signals(results).signals
-    assert (found["signal"] > 1).sum() < 0.1 * len(found)
-    both = found.merge(results.interactions.query("state == 'state1'"), on=KEYS)
-    assert np.median(np.abs(both["beta_x"] / both["beta_y"])) == pytest.approx(1, abs=0.1)
+    signals = eqtlnet.signals(results).signals
+    assert (signals["signal"] > 1).sum() < 0.1 * len(signals)
+    merged = signals.merge(results.interactions.query("state == 'state1'"), on=KEYS)
+    assert np.median(np.abs(merged["beta_x"] / merged["beta_y"])) == pytest.approx(1, abs=0.1)
 
 
 @pytest.mark.parametrize("method", ["posterior", "l0l1"])
 def test_identical_variants_go_together_in_any_order(method):
     data = loci(n_genes=9, effects=(1.2,))
     copies = data.genotypes[data.genotypes["variant_id"].isin(data.cohort["variant_id"])].copy()
-    copies[data.donors], copies["variant_id"] = (
-        2 - copies[data.donors],
-        "copy" + copies["variant_id"],
+    copies[data.donors] = 2 - copies[data.donors]
+    copies["variant_id"] = "copy" + copies["variant_id"]
+    with_copies = pd.concat(
+        [data.genotypes, copies.assign(pos=copies["pos"] + 1)], ignore_index=True
     )
-    both = pd.concat([data.genotypes, copies.assign(pos=copies["pos"] + 1)], ignore_index=True)
     first, second = (
         eqtlnet.finemap(data.map(genotypes=order.reset_index(drop=True)), method=method, threads=n)
         .finemap.set_index("variant_id").sort_index()
-        for order, n in ((both, 1), (both.sample(frac=1, random_state=0), 2))
+        for order, n in ((with_copies, 1), (with_copies.sample(frac=1, random_state=0), 2))
     )  # fmt: skip
     pd.testing.assert_frame_equal(first, second, atol=1e-5)
     real, copy = (first.loc[prefix + data.cohort["variant_id"]] for prefix in ("", "copy"))
@@ -181,7 +183,8 @@ def test_regions_and_named_variants():
 
 
 def test_the_command_finds_its_genotypes_and_names_what_is_wrong(cells, tmp_path, capsys):
-    files, out = write_cohort(cells.cohort, tmp_path), tmp_path / "out"
+    files = write_cohort(cells.cohort, tmp_path)
+    out = tmp_path / "out"
     results = eqtlnet.map(**files, no_qc=True, out=out)
     main(["finemap", str(out), "--max-p", "1", "--method", "l0l1", "--penalties", "0.1", "0"])
     assert "selected variants" in capsys.readouterr().out and len(results.finemap) == len(

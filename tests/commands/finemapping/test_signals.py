@@ -20,24 +20,24 @@ def least_squares(data, gene, ids):
 
 def test_signals_are_counted_and_estimated_jointly():
     data = loci(n_donors=500, effects=(1, -0.8))
-    found = eqtlnet.signals(data.map(cis_only=True)).signals
-    counts = found.groupby("gene_id").size().reindex(data.cohort["gene_id"].unique())
+    signals = eqtlnet.signals(data.map(cis_only=True)).signals
+    counts = signals.groupby("gene_id").size().reindex(data.cohort["gene_id"].unique())
     assert (counts == 2).mean() > 0.8
-    for gene, own in found.groupby("gene_id"):
-        expected = least_squares(data, gene, own["variant_id"])
-        np.testing.assert_allclose(own[["beta", "se"]].T, expected, rtol=1e-4)
+    for gene, gene_signals in signals.groupby("gene_id"):
+        expected = least_squares(data, gene, gene_signals["variant_id"])
+        np.testing.assert_allclose(gene_signals[["beta", "se"]].T, expected, rtol=1e-4)
     np.testing.assert_allclose(
-        found["pvalue"], 2 * stats.t.sf(found["stat"].abs(), found["df"]), 1e-5
+        signals["pvalue"], 2 * stats.t.sf(signals["stat"].abs(), signals["df"]), 1e-5
     )
 
 
 def test_one_strong_eqtl_gives_no_second_signal():
     data = loci(n_genes=200, effects=(4,), null_every=1000)
     results = eqtlnet.signals(data.map(cis_only=True))
-    found = results.signals
-    assert (found["signal"] == 2).sum() < 0.09 * 200
-    alone = found[~found["gene_id"].duplicated(keep=False)].merge(results.cis, on=KEYS)
-    np.testing.assert_allclose(alone["mlog10p_x"], alone["mlog10p_y"], rtol=1e-4)
+    signals = results.signals
+    assert (signals["signal"] == 2).sum() < 0.09 * 200
+    sole_signals = signals[~signals["gene_id"].duplicated(keep=False)].merge(results.cis, on=KEYS)
+    np.testing.assert_allclose(sole_signals["mlog10p_x"], sole_signals["mlog10p_y"], rtol=1e-4)
 
 
 def test_named_variants_are_conditioned_on():
@@ -65,5 +65,5 @@ def test_missing_calls_in_a_variant_that_is_conditioned_on():
     lead = data.map().genes["variant_id"][0]
     data.genotypes = data.genotypes.astype(dict.fromkeys(data.donors, float))
     data.genotypes.loc[data.genotypes["variant_id"] == lead, data.donors[:9]] = np.nan
-    found = eqtlnet.signals(data.map(), given=lead).conditional
-    assert found["pvalue"].notna().all() and found["pvalue"].min() < 1e-6
+    conditional = eqtlnet.signals(data.map(), given=lead).conditional
+    assert conditional["pvalue"].notna().all() and conditional["pvalue"].min() < 1e-6

@@ -30,7 +30,8 @@ def test_strong_main_effects_make_no_interactions(state):
         n_genes=2500, n_variants=4000, egene_share=1, cis_sd=0.8, reads_per_gene=0.3, n_states=1
     )
     obs = data.expression.obs
-    obs["rare"], obs["ill"] = obs["state1"] > 1.5, data.cohort.donor_of_cell % 3 == 0
+    obs["rare"] = obs["state1"] > 1.5
+    obs["ill"] = data.cohort.donor_of_cell % 3 == 0
     obs["kind"] = pd.cut(obs["state1"], [-9, -1, 0.5, 9], labels=list("abc"))
     assert_uniform(joint_tests(data.interact(state, pairs=data.cohort.true_eqtls))["pvalue"])
 
@@ -63,7 +64,8 @@ def test_relatives_who_respond_alike_are_no_interaction():
 
 @pytest.mark.parametrize("noise_of_extremes", [0.3, 1, 3])
 def test_a_few_donors_of_extreme_state_make_no_false_interactions(noise_of_extremes):
-    data, rng = loci(n_donors=150, n_genes=300, width=40, effects=()), np.random.default_rng(5)
+    data = loci(n_donors=150, n_genes=300, width=40, effects=())
+    rng = np.random.default_rng(5)
     data.genotypes[data.donors] = rng.binomial(2, 0.08, (12_000, 150))
     data.expression.iloc[:, :3] *= noise_of_extremes
     state = pd.DataFrame({"score": [15, 20, 25, *rng.exponential(1, 147)]}, data.donors)

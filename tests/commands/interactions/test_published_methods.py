@@ -39,21 +39,21 @@ def lme4_fit(model, state="s1,s2", **options):
 @pytest.mark.parametrize("model", ["count", "nb", "linear"])
 def test_full_fits_match_lme4(model):
     results = lme4_fit(model)
-    theirs = pd.read_csv(STORED / "lme4_fits.tsv", sep="\t").query("model == @model")
-    theirs = theirs.assign(term=theirs["term"].replace(TERMS)).set_index(["gene", "term"])
-    ours = results.fits.set_index(["gene_id", "term"]).loc[theirs.index]
-    assert len(ours) == len(results.fits) == 54
-    apart = (ours["beta"] - theirs["beta"]).abs()
+    lme4 = pd.read_csv(STORED / "lme4_fits.tsv", sep="\t").query("model == @model")
+    lme4 = lme4.assign(term=lme4["term"].replace(TERMS)).set_index(["gene", "term"])
+    fits = results.fits.set_index(["gene_id", "term"]).loc[lme4.index]
+    assert len(fits) == len(results.fits) == 54
+    differences = (fits["beta"] - lme4["beta"]).abs()
     if model == "nb":  # glmer.nb's own value here, with an error of 1.1, moves 5e-4 with tolPwrss
-        assert apart.pop(("gene1", "mito")) < 5e-4
-    assert apart.max() < 1e-4
-    np.testing.assert_allclose(ours["se"], theirs["se"], rtol=0.002)
+        assert differences.pop(("gene1", "mito")) < 5e-4
+    assert differences.max() < 1e-4
+    np.testing.assert_allclose(fits["se"], lme4["se"], rtol=0.002)
     for name in ("donor_variance", "batch_variance"):
-        np.testing.assert_allclose(ours[name], theirs[name], rtol=0.01, atol=1e-5)
+        np.testing.assert_allclose(fits[name], lme4[name], rtol=0.01, atol=1e-5)
     if model == "nb":
-        np.testing.assert_allclose(1 / ours["dispersion"], theirs["theta"], rtol=0.01)
+        np.testing.assert_allclose(1 / fits["dispersion"], lme4["theta"], rtol=0.01)
     joint = joint_tests(results).set_index("gene_id").loc[GENES]
-    ratios = theirs["lrt"].groupby("gene").first()
+    ratios = lme4["lrt"].groupby("gene").first()
     np.testing.assert_allclose(joint["stat"] * joint["n_effects"], ratios, rtol=0.002)
     np.testing.assert_allclose(
         joint["mlog10p"], -stats.chi2.logsf(ratios, 2) / np.log(10), rtol=0.002
@@ -63,9 +63,9 @@ def test_full_fits_match_lme4(model):
 def test_the_other_likelihood_ratio_tests_are_those_of_smaller_models():
     results = lme4_fit("count", all_tests=True)
     rows = results.interactions.set_index(["state", "gene_id"]).sort_index()
-    alone = joint_tests(lme4_fit("count", state="s2")).set_index("gene_id").sort_index()
+    single_state = joint_tests(lme4_fit("count", state="s2")).set_index("gene_id").sort_index()
     np.testing.assert_allclose(
-        np.log(rows.loc["s2", "alone_pvalue"]), np.log(alone["pvalue"]), rtol=1e-3
+        np.log(rows.loc["s2", "alone_pvalue"]), np.log(single_state["pvalue"]), rtol=1e-3
     )
     products = results.fits[results.fits["term"].str.contains(":")]
     np.testing.assert_allclose(
@@ -104,26 +104,27 @@ def test_the_quadratic_model_is_the_dense_one():
     data.genotypes.loc[::2, data.donors] = data.dosages[::2].clip(
         0, 1
     )  # no dominance to adjust for
-    ours = data.interact("state1", method="airqtl", genotype_pcs=0).interactions.query(
+    tests = data.interact("state1", method="airqtl", genotype_pcs=0).interactions.query(
         "state != 'joint'"
     )
-    state, donor = data.expression.obs["state1"].to_numpy(), data.cohort.donor_of_cell
+    state = data.expression.obs["state1"].to_numpy()
+    donor = data.cohort.donor_of_cell
     y, covariates = reference.normalisr(
         data.expression.X.toarray().astype(float), reference.design(500, state)
     )
     fixed = np.column_stack([covariates, *(a * b for a, b in combinations(covariates.T[1:], 2))])
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
     for gene in (0, 11):
-        covariance = dense.restricted_fit(y[:, gene], fixed, 0, [np.eye(500), dense.same(donor)])
-        for row in ours[ours["gene_id"] == f"gene{gene + 1}"].head(6).itertuples():
+        covariance = dense.restricted_fit(
+            y[:, gene], fixed, 0, [np.eye(500), dense.same_label(donor)]
+        )
+        for row in tests[tests["gene_id"] == f"gene{gene + 1}"].head(6).itertuples():
             x = dosages.loc[row.variant_id].to_numpy()[donor, None]
-            given = [
-                fixed,
-                x * np.delete(covariates, 1, axis=1),
-                *[x > 0] * (len(np.unique(x)) > 2),
-            ]
+            null_columns = [fixed, x * np.delete(covariates, 1, axis=1)]
+            if len(np.unique(x)) > 2:
+                null_columns.append(x > 0)
             beta, se = dense.generalised_fit(
-                y[:, gene], np.hstack(given), covariance, x * covariates[:, 1:2]
+                y[:, gene], np.hstack(null_columns), covariance, x * covariates[:, 1:2]
             )
             assert row.beta * state.std() == pytest.approx(beta[0], abs=0.03 * se[0])
             assert row.se * state.std() == pytest.approx(se[0], rel=0.03)

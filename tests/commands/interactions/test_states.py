@@ -12,13 +12,12 @@ from eqtlnet.cli.app import main
 
 def cells(seed=0, count=900, batch_sd=0):
     """Expression follows ``time`` most, and then ``mark``, which alone the proteins follow."""
-    genes, rng = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    genes = np.random.default_rng(0)
+    rng = np.random.default_rng(seed + 1)
     level, by_time, by_mark = genes.normal(0, [[0.7], [0.5], [0.25]], (3, 200))
     obs = pd.DataFrame({"time": rng.uniform(-2, 2, count), "mark": rng.normal(size=count)})
-    obs["batch"], obs["stage"] = (
-        rng.integers(3, size=count),
-        np.where(obs["time"] < -1.8, "early", "late"),
-    )
+    obs["batch"] = rng.integers(3, size=count)
+    obs["stage"] = np.where(obs["time"] < -1.8, "early", "late")
     logs = level + np.outer(obs["time"], by_time) + np.outer(obs["mark"], by_mark)
     logs += genes.normal(0, batch_sd, (3, 200))[obs["batch"]]
     obs = obs.rename(index=lambda n: f"cell{seed}-{n}")
@@ -40,11 +39,11 @@ def z_scores(data):
 def test_components_are_those_of_a_plain_decomposition():
     data = cells()
     unit = z_scores(data) / np.linalg.norm(z_scores(data), axis=1, keepdims=True)
-    left, values, _ = np.linalg.svd(unit - unit.mean(axis=0), full_matrices=False)
+    vectors, values, _ = np.linalg.svd(unit - unit.mean(axis=0), full_matrices=False)
     for matrix in (data.X, data.X.tocsc(), data.X.toarray()):
         data.X = matrix
-        ours = eqtlnet.states(data, n_states=3).obsm["PC"]
-        np.testing.assert_allclose(np.abs(ours), np.abs(left * values)[:, :3], atol=2e-4)
+        components = eqtlnet.states(data, n_states=3).obsm["PC"]
+        np.testing.assert_allclose(np.abs(components), np.abs(vectors * values)[:, :3], atol=2e-4)
 
 
 def test_canonical_variates_follow_the_proteins():
@@ -56,14 +55,14 @@ def test_canonical_variates_follow_the_proteins():
 
 def test_variable_genes_are_chosen_and_named_ones_left_out():
     data = cells()
-    found = eqtlnet.states(data, n_variable=40, n_states=2)
+    states = eqtlnet.states(data, n_variable=40, n_states=2)
     spread = np.abs(np.corrcoef(z_scores(data).T, data.obs["time"])[-1, :-1])
     assert (
-        found.n_vars == 40
-        and spread[data.var_names.isin(found.var_names)].mean() > 1.4 * spread.mean()
+        states.n_vars == 40
+        and spread[data.var_names.isin(states.var_names)].mean() > 1.4 * spread.mean()
     )
-    left = eqtlnet.states(data, n_variable=40, n_states=2, exclude=found.var_names[0])
-    assert left.var_names.tolist() == found.var_names[1:].tolist()
+    reduced = eqtlnet.states(data, n_variable=40, n_states=2, exclude=states.var_names[0])
+    assert reduced.var_names.tolist() == states.var_names[1:].tolist()
 
 
 def batch_share(scores, batch):
@@ -74,28 +73,30 @@ def batch_share(scores, batch):
 
 
 def test_batches_are_removed_from_a_reference_and_from_cells_projected_on_it(tmp_path):
-    data, query = cells(batch_sd=0.3), cells(1, 600, batch_sd=0.4)[:, 20:].copy()
-    found = eqtlnet.states(data, batch="batch", n_states=6, out=tmp_path / "reference.h5ad")
+    data = cells(batch_sd=0.3)
+    query = cells(1, 600, batch_sd=0.4)[:, 20:].copy()
+    reference = eqtlnet.states(data, batch="batch", n_states=6, out=tmp_path / "reference.h5ad")
     assert (
-        batch_share(found.obsm["PC"], data.obs["batch"])
+        batch_share(reference.obsm["PC"], data.obs["batch"])
         < 0.02
         < 0.1
-        < batch_share(found.obsm["PC_uncorrected"], data.obs["batch"])
+        < batch_share(reference.obsm["PC_uncorrected"], data.obs["batch"])
     )
     projected = eqtlnet.states(query, reference=tmp_path / "reference.h5ad", batch="batch").obsm
     shares = [batch_share(projected[name], query.obs["batch"]) for name in ("PC", "PC_uncorrected")]
     assert shares[0] < shares[1] / 2
     slopes = [
         np.polyfit(d.obs["time"], s[:, 0], 1)[0]
-        for d, s in ((data, found.obsm["PC"]), (query, projected["PC"]))
+        for d, s in ((data, reference.obsm["PC"]), (query, projected["PC"]))
     ]
     assert slopes[1] == pytest.approx(slopes[0], rel=0.2)
-    itself = eqtlnet.states(data, reference=found).obsm["PC_uncorrected"]
-    np.testing.assert_allclose(itself, found.obsm["PC_uncorrected"], atol=1e-5)
+    itself = eqtlnet.states(data, reference=reference).obsm["PC_uncorrected"]
+    np.testing.assert_allclose(itself, reference.obsm["PC_uncorrected"], atol=1e-5)
 
 
 def test_pseudotime_runs_from_the_root(tmp_path, capsys):
-    data, paths = cells(), [str(tmp_path / name) for name in ("cells.h5ad", "states.h5ad")]
+    data = cells()
+    paths = [str(tmp_path / name) for name in ("cells.h5ad", "states.h5ad")]
     data.write_h5ad(paths[0])
     main(
         [

@@ -38,11 +38,12 @@ def test_modules_label_factors_and_go_with_their_network(study, tmp_path):
 def test_gene_sets_from_gmt_and_from_the_ontology(study, tmp_path):
     data, results, hub, true = study
     sign = 1 if (true["effect"] > 0).mean() > 0.5 else -1
-    own = true[sign * true["effect"] > 0]
+    targets = true[sign * true["effect"] > 0]
     of_kind = f"kind == {'activated' if sign > 0 else 'repressed'!r}"
-    own, others = names(own["target"]), names(data.genes["gene_id"][::3])
+    targets = names(targets["target"])
+    unrelated = names(data.genes["gene_id"][::3])
     (tmp_path / "sets.gmt").write_text(
-        "\t".join(["mine", "x", *own]) + "\n" + "\t".join(["chance", "y", *others])
+        "\t".join(["mine", "x", *targets]) + "\n" + "\t".join(["chance", "y", *unrelated])
     )
     main(["enrich", str(eqtlnet.modules(results).path), "--gene-sets", str(tmp_path / "sets.gmt")])
     best = results.gene_sets.query(of_kind).nsmallest(1, "pvalue").iloc[0]
@@ -60,10 +61,10 @@ def test_gene_sets_from_gmt_and_from_the_ontology(study, tmp_path):
         "id: GO:3\nname: part\nrelationship: part_of GO:1",
     ]
     (tmp_path / "go.obo").write_text(
-        "format-version: 1.2\nontology: go\n" + "".join(f"\n[Term]\n{each}\n" for each in terms)
+        "format-version: 1.2\nontology: go\n" + "".join(f"\n[Term]\n{term}\n" for term in terms)
     )
-    rows = [(gene, f"GO:{2 + k % 2}", "IDA") for k, gene in enumerate(own)] + [
-        (g, "GO:1", "IEA") for g in others
+    rows = [(gene, f"GO:{2 + k % 2}", "IDA") for k, gene in enumerate(targets)] + [
+        (g, "GO:1", "IEA") for g in unrelated
     ]
     lines = [
         "\t".join(
@@ -90,9 +91,9 @@ def test_gene_sets_from_gmt_and_from_the_ontology(study, tmp_path):
         for g, t, e in rows
     ]
     (tmp_path / "go.gaf").write_text("!gaf-version: 2.2\n" + "\n".join(lines) + "\n")
-    found = eqtlnet.enrich(results, obo=tmp_path / "go.obo", gaf=tmp_path / "go.gaf").gene_sets
-    found = found.query(of_kind).nsmallest(1, "pvalue").iloc[0]
-    assert (found["description"], found["pvalue"]) == ("whole", best["pvalue"])
+    enriched = eqtlnet.enrich(results, obo=tmp_path / "go.obo", gaf=tmp_path / "go.gaf").gene_sets
+    enriched = enriched.query(of_kind).nsmallest(1, "pvalue").iloc[0]
+    assert (enriched["description"], enriched["pvalue"]) == ("whole", best["pvalue"])
 
 
 def test_outside_evidence(study, tmp_path):
@@ -110,11 +111,11 @@ def test_outside_evidence(study, tmp_path):
     eqtlnet.validate(
         results, **files, knockdowns=true.assign(effect=-true["effect"]), binding=sites
     )
-    found = results.edges.merge(true, on=["regulator", "target"])
-    assert set(results.support["target"]) == set(found["target"])
+    true_positives = results.edges.merge(true, on=["regulator", "target"])
+    assert set(results.support["target"]) == set(true_positives["target"])
     tests = results.validation.query("named_as == 'regulator'").set_index("evidence")
     assert (
-        (tests["n_with"] == len(found)).all()
+        (tests["n_with"] == len(true_positives)).all()
         and (tests["pvalue"] < 1e-10).all()
         and len(tests) == 2
     )
@@ -134,10 +135,11 @@ def test_only_edges_that_differ_between_groups_of_the_same_donors_are_found(stud
         {"donor": np.tile(data.donors, 2), "tissue": np.repeat(["a", "b"], 200)}
     ).rename(index=str)
     samples = anndata.AnnData(np.vstack([first.T, second.T]), obs, data.expression[[]])
-    both = eqtlnet.compare(
+    comparison = eqtlnet.compare(
         eqtlnet.network(data.map(expression=samples, by="tissue", cis_only=True))
     )
-    (row,), tests = both.edge_agreement.itertuples(), both.edge_differences
+    (row,) = comparison.edge_agreement.itertuples()
+    tests = comparison.edge_differences
     assert row.overlap > 0.85 and row.r > 0.97 and row.opposite_sign == 0 and row.scale < 1.1
     assert (tests.query("regulator == @hub")["qvalue"] < 0.05).mean() > 0.8
     assert 0.015 < (tests.query("regulator != @hub")["pvalue"] < 0.05).mean() < 0.1

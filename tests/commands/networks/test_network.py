@@ -10,17 +10,17 @@ from scipy import stats
 import eqtlnet
 from tests.helpers import reference
 from tests.helpers.cohorts import NETWORK, bulk, loci, single_cell
-from tests.helpers.results import named
+from tests.helpers.results import edge_set
 
 
 def test_true_edges_are_found_and_few_others():
     data = single_cell(n_cells=8000, **NETWORK)
     edges = eqtlnet.network(data.map(cis_only=True)).edges
     true = data.cohort.true_edges
-    assert len(named(edges) & named(true)) > 0.8 * len(true)
-    assert len(named(edges) - named(true)) < 0.12 * len(edges)
-    both = edges.merge(true, on=["regulator", "target"])
-    assert (np.sign(both["effect_x"]) == np.sign(both["effect_y"])).all()
+    assert len(edge_set(edges) & edge_set(true)) > 0.8 * len(true)
+    assert len(edge_set(edges) - edge_set(true)) < 0.12 * len(edges)
+    matched = edges.merge(true, on=["regulator", "target"])
+    assert (np.sign(matched["effect_x"]) == np.sign(matched["effect_y"])).all()
     assert (edges["qvalue"] <= 0.05).all()
 
 
@@ -28,7 +28,8 @@ def test_effects_are_two_stage_least_squares_and_cover_the_truth():
     data = bulk(**NETWORK)
     age = pd.DataFrame({"age": np.random.default_rng(0).normal(size=200)}, data.donors)
     results = eqtlnet.run(data.expression, data.genotypes, data.genes, covariates=age, trans_p=1e-3)
-    edges, covariates = results.edges, reference.design(200, age["age"])
+    edges = results.edges
+    covariates = reference.design(200, age["age"])
     dosages = pd.DataFrame(data.dosages, data.genotypes["variant_id"])
     for edge in edges.query("n_instruments == 1").iloc[::5].itertuples():
         z, x, y = (
@@ -47,12 +48,13 @@ def test_effects_are_two_stage_least_squares_and_cover_the_truth():
     assert len(scanned) == len(edges) > 100
     ratio = scanned["pvalue_x"] / scanned["pvalue_y"]  # above 1 only where an instrument is weak
     assert ratio.min() > 1 - 1e-9 and (ratio < 1.001).mean() > 0.9
-    both = edges.merge(data.cohort.true_edges, on=["regulator", "target"])
-    assert ((both["effect_x"] - both["effect_y"]).abs() < 1.96 * both["se"]).mean() > 0.88
+    matched = edges.merge(data.cohort.true_edges, on=["regulator", "target"])
+    assert ((matched["effect_x"] - matched["effect_y"]).abs() < 1.96 * matched["se"]).mean() > 0.88
 
 
 def test_confounding_alone_makes_no_edge():
-    data, rng = bulk(**NETWORK | {"n_regulators": 0}), np.random.default_rng(1)
+    data = bulk(**NETWORK | {"n_regulators": 0})
+    rng = np.random.default_rng(1)
     data.expression += rng.normal(0, 0.15, (600, 20)) @ rng.normal(size=(20, 200)) / 2
     results = eqtlnet.network(data.map(cis_only=True))
     assert results.record["network"]["groups"]["all"]["n_instruments"] > 50
@@ -61,7 +63,8 @@ def test_confounding_alone_makes_no_edge():
 
 
 def test_a_neighbour_with_the_same_instrument_is_an_alternative_and_not_a_target():
-    data, rng = bulk(**NETWORK), np.random.default_rng(2)
+    data = bulk(**NETWORK)
+    rng = np.random.default_rng(2)
     regulator, variant = data.cohort.true_eqtls.iloc[0, :2]
     dosage = data.dosages[data.genotypes["variant_id"] == variant][0]
     data.expression.loc["twin"] = 0.3 * dosage + rng.normal(0, 0.2, 200)
@@ -69,10 +72,10 @@ def test_a_neighbour_with_the_same_instrument_is_an_alternative_and_not_a_target
         [data.genes, data.genes[data.genes["gene_id"] == regulator].assign(gene_id="twin")]
     )
     edges = eqtlnet.network(data.map(cis_only=True)).edges
-    own = edges[edges["regulator"] == regulator]
-    assert len(own) >= 8 and "twin" not in {*edges["regulator"], *own["target"]}
-    assert own["alternatives"].str.contains("twin").all()
-    assert own["probability"].mean() > 0.9
+    outgoing = edges[edges["regulator"] == regulator]
+    assert len(outgoing) >= 8 and "twin" not in {*edges["regulator"], *outgoing["target"]}
+    assert outgoing["alternatives"].str.contains("twin").all()
+    assert outgoing["probability"].mean() > 0.9
 
 
 def test_the_folder_alone_is_enough_wherever_it_is_moved(tmp_path):
@@ -83,7 +86,7 @@ def test_the_folder_alone_is_enough_wherever_it_is_moved(tmp_path):
     )
     shutil.copytree(tmp_path / "a", tmp_path / "b")
     strict = eqtlnet.network(tmp_path / "b", fdr=0.001, threads=1).edges
-    assert 0 < len(strict) < len(first.edges) and named(strict) < named(first.edges)
+    assert 0 < len(strict) < len(first.edges) and edge_set(strict) < edge_set(first.edges)
     shutil.rmtree(tmp_path / "b" / "individual_level")
     with pytest.raises(eqtlnet.InputError, match="individual-level"):
         eqtlnet.network(tmp_path / "b")
@@ -98,15 +101,17 @@ def test_no_instrument_gives_an_empty_table():
 
 def test_weak_instruments_do_not_carry_strong_confounders():
     """Every eGene here is one by luck, which the genes that share its confounder have too."""
-    data, rng = bulk(**NETWORK | {"n_regulators": 0, "egene_share": 0}), np.random.default_rng(1)
-    confounders, genes = rng.normal(size=(30, 200)), data.genes.copy()
+    data = bulk(**NETWORK | {"n_regulators": 0, "egene_share": 0})
+    rng = np.random.default_rng(1)
+    confounders = rng.normal(size=(30, 200))
+    genes = data.genes.copy()
     lucky = data.dosages[rng.choice(20_000, 30)] * 0
     for k, confounder in enumerate(confounders):
-        near = data.genotypes["chrom"].eq(genes["chrom"][20 * k]) & (
+        is_cis = data.genotypes["chrom"].eq(genes["chrom"][20 * k]) & (
             data.genotypes["pos"] - genes["start"][20 * k]
         ).abs().lt(1e6)
         # Choose donors' values that happen to follow a cis variant, as one gene in thousands does.
-        lucky[k] = stats.zscore(data.dosages[near & (np.abs(data.dosages.mean(1) - 1) < 0.5)][0])
+        lucky[k] = stats.zscore(data.dosages[is_cis & (np.abs(data.dosages.mean(1) - 1) < 0.5)][0])
         confounder += (0.36 - confounder @ lucky[k] / 200) * lucky[k]
     data.expression[:] = rng.normal(0, 0.3, (600, 200))
     data.expression += confounders[
@@ -120,7 +125,8 @@ def test_weak_instruments_do_not_carry_strong_confounders():
 
 def planted(effects, targets, seed=0):
     """Give gene1 these cis effects, and add to each of some distant genes ``targets(x, gene1)``."""
-    data, rng = loci(seed, n_donors=400, n_genes=150, effects=(0.9,)), np.random.default_rng(seed)
+    data = loci(seed, n_donors=400, n_genes=150, effects=(0.9,))
+    rng = np.random.default_rng(seed)
     common = np.flatnonzero(np.abs(data.dosages[:40].mean(axis=1) - 1) < 0.6)
     x = data.dosages[common[[0, -3]]]
     data.expression.iloc[0] = effects @ x + rng.normal(size=400)

@@ -8,16 +8,18 @@ import eqtlnet
 from benchmarks.structural_model import StructuralScenario, simulate_structural_model
 from tests.helpers.cohorts import airqtl_scan
 from tests.helpers.paths import STORED
-from tests.helpers.results import named
+from tests.helpers.results import edge_set
 
 
 def test_airqtl_gives_airqtls_edges():
     edges = eqtlnet.network(airqtl_scan()[1], method="airqtl").edges.set_index(
         ["regulator", "target"]
     )
-    theirs = pd.read_csv(STORED / "airqtl_network.tsv", sep="\t", index_col=[0, 1])
-    assert set(edges.index) == set(theirs.index) and len(edges) > 20
-    np.testing.assert_allclose(edges.loc[theirs.index, ["n_instruments", "effect"]], theirs, 1e-7)
+    expected = pd.read_csv(STORED / "airqtl_network.tsv", sep="\t", index_col=[0, 1])
+    assert set(edges.index) == set(expected.index) and len(edges) > 20
+    np.testing.assert_allclose(
+        edges.loc[expected.index, ["n_instruments", "effect"]], expected, 1e-7
+    )
 
 
 def test_airqtl_drops_a_variant_that_may_act_on_two_genes():
@@ -42,9 +44,10 @@ def test_signet_finds_the_edges_and_counts_resamples():
     results = eqtlnet.network(
         eqtlnet.map(**samples.inputs, cis_only=True), method="signet", bootstrap=5
     )
-    steady, true = results.edges.query("frequency == 1"), samples.true_edges
-    both = steady.merge(true, on=["regulator", "target"])
-    assert len(both) > 0.6 * len(true) and len(named(results.edges)) > len(steady)
-    assert np.corrcoef(both["effect_x"], both["effect_y"])[0, 1] > 0.9
+    steady = results.edges.query("frequency == 1")
+    true = samples.true_edges
+    matched = steady.merge(true, on=["regulator", "target"])
+    assert len(matched) > 0.6 * len(true) and len(edge_set(results.edges)) > len(steady)
+    assert np.corrcoef(matched["effect_x"], matched["effect_y"])[0, 1] > 0.9
     assert results.record["network"]["groups"]["all"]["by_frequency"]["1"]["n_edges"] == len(steady)
     assert "no control of errors" in results.summary() and results.edges["qvalue"].isna().all()

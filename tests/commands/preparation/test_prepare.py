@@ -12,13 +12,17 @@ from tests.helpers.cohorts import LABELS, bulk
 
 @pytest.fixture
 def tables(tmp_path):
-    data, rng = bulk(n_donors=60, n_genes=120, n_variants=600, fst=0.2), np.random.default_rng(0)
+    data = bulk(n_donors=60, n_genes=120, n_variants=600, fst=0.2)
+    rng = np.random.default_rng(0)
     counts = pd.DataFrame(
         rng.poisson(20_000 * np.exp(data.expression)), data.expression.index, range(60)
     )
     counts.iloc[0] = 0
     calls = data.dosages
-    calls[0], calls[1, :20], calls[2], calls[3:, 0] = 1, -9, np.arange(60) == 5, -9
+    calls[0] = 1
+    calls[1, :20] = -9
+    calls[2] = np.arange(60) == 5
+    calls[3:, 0] = -9
     types = np.where(np.arange(120) == 1, "lncRNA", "protein_coding")
     (tmp_path / "genes.gtf").write_text(
         "".join(
@@ -92,12 +96,12 @@ def test_the_tcga_recipe(tables, tmp_path):
         genotypes([f"{p}-10A-01D" for p in patients]),
         tmp_path / "genes.gtf",
     )
-    found = eqtlnet.prepare(*inputs, recipe="tcga", out=tmp_path / "out")
-    assert found.record["removed"]["samples"] == {"few_reads": 1, "not_a_first_tumour": 3}
-    kept = tumours.iloc[1:, 2:].to_numpy(float).T
-    values = pd.read_csv(found.inputs["expression"], sep="\t", index_col=0)
+    prepared = eqtlnet.prepare(*inputs, recipe="tcga", out=tmp_path / "out")
+    assert prepared.record["removed"]["samples"] == {"few_reads": 1, "not_a_first_tumour": 3}
+    analysed = tumours.iloc[1:, 2:].to_numpy(float).T
+    values = pd.read_csv(prepared.inputs["expression"], sep="\t", index_col=0)
     np.testing.assert_allclose(
-        values, VarianceStabiliser.fit(kept).transform(kept).T[1:], atol=1e-4
+        values, VarianceStabiliser.fit(analysed).transform(analysed).T[1:], atol=1e-4
     )
     with pytest.raises(eqtlnet.InputError, match="takes log2"):
         eqtlnet.prepare(table, *inputs[1:], recipe="tcga", out=tmp_path / "other")

@@ -15,12 +15,15 @@ from tests.helpers.files import write_airqtl, write_table, write_tenx_folder, wr
 def as_mudata(cells):
     import mudata
 
-    rna, proteins = cells.copy(), cells[::-1, :3].copy()
-    rna.obs, proteins.obs, proteins.var_names = rna.obs[[]], proteins.obs[[]], list("abc")
+    rna = cells.copy()
+    proteins = cells[::-1, :3].copy()
+    rna.obs = rna.obs[[]]
+    proteins.obs = proteins.obs[[]]
+    proteins.var_names = list("abc")
     with mudata.set_options(pull_on_update=False):
-        both = mudata.MuData({"prot": proteins, "rna": rna})
-    both.obs["donor"] = cells.obs["donor"]
-    return both
+        multimodal = mudata.MuData({"prot": proteins, "rna": rna})
+    multimodal.obs["donor"] = cells.obs["donor"]
+    return multimodal
 
 
 def saved(write, path):
@@ -58,9 +61,11 @@ def test_10x_without_donors_says_where_to_give_them(cells, tmp_path):
 
 @pytest.mark.parametrize("dense", [False, True])
 def test_airqtls_folder_is_every_input(cells, dense, tmp_path):
-    rng, obs = np.random.default_rng(0), cells.expression.obs
+    rng = np.random.default_rng(0)
+    obs = cells.expression.obs
     cells.genotypes.loc[3, cells.donors[:2]] = np.nan
-    obs["mito"], obs["lane"] = rng.random(400), pd.Categorical(rng.integers(3, size=400))
+    obs["mito"] = rng.random(400)
+    obs["lane"] = pd.Categorical(rng.integers(3, size=400))
     donors = pd.DataFrame({"age": rng.random(40), "site": rng.integers(3, size=40)}, cells.donors)
     tables = {"dccc": obs[["mito"]], "dccd": obs[["lane"]]}
     write_airqtl(
@@ -78,23 +83,26 @@ def test_airqtls_folder_is_every_input(cells, dense, tmp_path):
 def test_parquet_phenotypes(samples, layout, tmp_path):
     genes = samples.genes[["chrom", "start", "end", "gene_id"]]
     table = genes.join(samples.expression, on="gene_id")
-    table["start"] -= "bed" in layout
+    if "bed" in layout:
+        table["start"] -= 1
     path = tmp_path / ("e.bed.parquet" if "bed" in layout else "e.parquet")
     (table if layout == "bed" else table.set_index("gene_id")).to_parquet(path)
     assert_same_tables(samples.map(expression=path, genes=None), samples.map(genes=genes))
 
 
 def test_cell_rangers_two_forms_agree(public):
-    found = []
+    matrices = []
     for name in ("", "filtered_feature_bc_matrix.h5"):
         opened = open_expression(public / "tenx_chr21" / name, None, pd.Index([]))
         (block,) = opened.blocks()
-        found.append(pd.DataFrame(block.values.toarray(), opened.cells.index, opened.gene_ids))
-    pd.testing.assert_frame_equal(*found, check_dtype=False)
+        matrices.append(pd.DataFrame(block.values.toarray(), opened.cells.index, opened.gene_ids))
+    pd.testing.assert_frame_equal(*matrices, check_dtype=False)
     data = single_cell(n_genes=507, n_cells=1107)
-    sheet = pd.DataFrame({"barcode": found[0].index, "donor": data.expression.obs["donor"].array})
+    sheet = pd.DataFrame(
+        {"barcode": matrices[0].index, "donor": data.expression.obs["donor"].array}
+    )
     options = {
-        "genes": data.genes.assign(gene_id=found[0].columns),
+        "genes": data.genes.assign(gene_id=matrices[0].columns),
         "samples": sheet,
         "no_qc": True,
     }
@@ -104,7 +112,8 @@ def test_cell_rangers_two_forms_agree(public):
 
 @pytest.mark.parametrize("layout", ["table", "turned", "fastqtl", "qtltools"])
 def test_expression_tables(samples, layout, tmp_path):
-    genes, table = samples.genes, samples.expression.reset_index()
+    genes = samples.genes
+    table = samples.expression.reset_index()
     if layout in ("fastqtl", "qtltools"):
         bed = pd.DataFrame(
             {

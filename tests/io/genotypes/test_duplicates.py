@@ -11,14 +11,16 @@ from tests.helpers.files import write_vcf
 
 def test_variants_in_overlapping_files_are_tested_once(tmp_path):
     data = loci(n_genes=6, effects=(1.5,))
-    first, second = data.genotypes[:150], data.genotypes[30:].copy()
+    first = data.genotypes[:150]
+    second = data.genotypes[30:].copy()
     second.loc[:99, ["ref", "alt", "variant_id"]] = "G", "A", "."  # as another chunk may have them
     second.loc[:99, data.donors] = 2 - second.loc[:99, data.donors]
     paths = [
         write_vcf(tmp_path / f"{name}.vcf", data.but(genotypes=part))
         for name, part in (("a", first), ("b", second))
     ]
-    results, expected = data.map(genotypes=paths), data.map()
+    results = data.map(genotypes=paths)
+    expected = data.map()
     assert results.record["study"]["removed"]["variants"] == {"duplicate": 120}
     assert_same_tables(results, expected)
     pd.testing.assert_frame_equal(
@@ -41,6 +43,8 @@ def test_repeated_variant_ids_are_told_apart_by_place():
     data = loci(n_genes=6)
     expected = eqtlnet.run(**data.inputs)
     data.genotypes["variant_id"] = "rs" + (data.genotypes.index % 3).astype(str)
-    found = eqtlnet.run(**data.inputs)
+    actual = eqtlnet.run(**data.inputs)
     for table, columns in {"cis": ["pos", "beta"], "finemap": ["pos", "pip"]}.items():
-        pd.testing.assert_frame_equal(*(getattr(k, table)[columns] for k in (found, expected)))
+        pd.testing.assert_frame_equal(
+            *(getattr(results, table)[columns] for results in (actual, expected))
+        )

@@ -10,7 +10,7 @@ from tests.helpers.assertions import assert_same_tables
 from tests.helpers.cohorts import LABELS, bulk
 from tests.helpers.files import (
     CALLS,
-    WRITERS,
+    GENOTYPE_WRITERS,
     write_bed,
     write_by_chromosome,
     write_table,
@@ -26,9 +26,9 @@ def gappy(samples):
     return samples.but(expression=samples.expression.drop(columns="donor5"))
 
 
-@pytest.mark.parametrize("kind", WRITERS)
+@pytest.mark.parametrize("kind", GENOTYPE_WRITERS)
 def test_hard_calls(gappy, kind, tmp_path):
-    results = gappy.map(genotypes=WRITERS[kind](tmp_path, gappy), trans_p=0.1)
+    results = gappy.map(genotypes=GENOTYPE_WRITERS[kind](tmp_path, gappy), trans_p=0.1)
     assert_same_tables(results, gappy.map(trans_p=0.1))
     assert results.record["groups"][0]["removed"]["variants"]["missing_calls"] > 0
 
@@ -37,7 +37,7 @@ def test_hard_calls(gappy, kind, tmp_path):
 def test_dosages(gappy, kind, tmp_path):
     doubt = np.random.default_rng(1).integers(3, size=(90, 40)) / 8
     gappy.genotypes[gappy.donors] = gappy.dosages + (1 - gappy.dosages) * doubt
-    results = gappy.map(genotypes=WRITERS[kind](tmp_path, gappy))
+    results = gappy.map(genotypes=GENOTYPE_WRITERS[kind](tmp_path, gappy))
     assert_same_tables(results, gappy.map())
     assert results.record["study"]["has_dosages"]
 
@@ -52,8 +52,9 @@ def test_plink_counts_the_first_allele_of_the_bim(samples, tmp_path):
 
 @pytest.mark.parametrize("kind", ["vcf", "pgen"])
 def test_multiallelic_sites_are_counted_and_missing_ids_made(samples, kind, tmp_path):
-    samples.genotypes.loc[3, "alt"], samples.genotypes.loc[5, "variant_id"] = "G,T", "."
-    results = samples.map(genotypes=WRITERS[kind](tmp_path, samples))
+    samples.genotypes.loc[3, "alt"] = "G,T"
+    samples.genotypes.loc[5, "variant_id"] = "."
+    results = samples.map(genotypes=GENOTYPE_WRITERS[kind](tmp_path, samples))
     samples.genotypes.loc[5, "variant_id"] = f"1:{samples.genotypes.loc[5, 'pos']}:A:G"
     assert_same_tables(results, samples.map(genotypes=samples.genotypes.drop(index=3)))
     assert results.record["study"]["removed"]["variants"] == {"multiallelic": 1}
@@ -61,7 +62,8 @@ def test_multiallelic_sites_are_counted_and_missing_ids_made(samples, kind, tmp_
 
 def test_a_file_that_lacks_some_donors_costs_no_other_file_its_donors(samples, tmp_path):
     paths = write_by_chromosome(tmp_path, samples, write_bed, ".bed")
-    last, out = samples.genotypes["chrom"].astype(int) == 3, tmp_path / "out"
+    last = samples.genotypes["chrom"].astype(int) == 3
+    out = tmp_path / "out"
     write_bed(paths[2], samples.but(genotypes=samples.genotypes[last].iloc[:, :-2]))
     samples.genotypes.loc[last, samples.donors[-2:]] = np.nan
     inputs = {
@@ -76,7 +78,8 @@ def test_a_file_that_lacks_some_donors_costs_no_other_file_its_donors(samples, t
 
 def test_geuvadis_from_plink_and_from_bgen(public):
     """The two files have different sites, some different calls, and their own order of alleles."""
-    data, tables = public / "geuvadis_formats", []
+    data = public / "geuvadis_formats"
+    tables = []
     inputs = {
         "expression": "CEU_YRI_Expr",
         "genes": "CEU_Annot",
@@ -88,10 +91,10 @@ def test_geuvadis_from_plink_and_from_bgen(public):
         options = {"genotypes": data / f"Geuvadis.{suffix}", "cis_only": True}
         shared = sheet[~sheet[0].isin(["NA07346", "NA11993"])]
         tables.append(eqtlnet.map(**inputs, **options, samples=shared).cis)
-    both = tables[0].merge(tables[1], on=["gene_id", "pos"])
-    sign = np.where(both["alt_x"] == both["alt_y"], 1, -1)
-    assert np.corrcoef(both["stat_x"], sign * both["stat_y"])[0, 1] > 0.97
-    assert np.isclose(both["beta_x"], sign * both["beta_y"]).mean() > 0.5
+    merged = tables[0].merge(tables[1], on=["gene_id", "pos"])
+    sign = np.where(merged["alt_x"] == merged["alt_y"], 1, -1)
+    assert np.corrcoef(merged["stat_x"], sign * merged["stat_y"])[0, 1] > 0.97
+    assert np.isclose(merged["beta_x"], sign * merged["beta_y"]).mean() > 0.5
 
 
 @pytest.mark.parametrize("layout", ["traw", "A1 and A2", "A1 of ref or alt"])
@@ -102,7 +105,8 @@ def test_effects_are_of_alt_whichever_allele_a_table_counts(samples, layout, tmp
         labels = labels.set_axis(["SNP", "CHR", "POS", "COUNTED", "ALT"], axis=1)
         labels.insert(2, "(C)M", 0)
     elif layout == "A1 and A2":
-        labels, counts_ref = labels.rename(columns={"alt": "A1", "ref": "A2"}), ~counts_ref
+        labels = labels.rename(columns={"alt": "A1", "ref": "A2"})
+        counts_ref = ~counts_ref
     else:
         counts_ref[::2] = False
         labels = labels.assign(A1=labels["ref"].where(counts_ref, labels["alt"]))

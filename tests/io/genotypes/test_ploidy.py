@@ -14,7 +14,8 @@ from tests.helpers.files import write_bgen, write_vcf
 
 @pytest.mark.parametrize("fields", ["GT", "GT:DS"])
 def test_one_copy_of_x_counts_as_two(samples, fields, tmp_path):
-    samples.genotypes["chrom"], samples.genes["chrom"] = "X", "chrX"
+    samples.genotypes["chrom"] = "X"
+    samples.genes["chrom"] = "chrX"
     spelt = {"GT": ["0", "0/1", "1"], "GT:DS": ["0:0", "0/1:1", "1:1"]}[fields]
     path = write_vcf(tmp_path / "g.vcf", samples, fields, lambda value: spelt[int(value)])
     assert_same_tables(samples.map(genotypes=path), samples.map())
@@ -71,11 +72,11 @@ def test_a_haploid_autosome_has_the_scale_of_its_calls(tmp_path):
 @pytest.mark.parametrize("is_doubled", [False, True])
 def test_x_with_dosages_alone_is_from_0_to_2_in_everyone(n_males, is_doubled, tmp_path):
     positions, doubled, single = chromosome_x(n_males=n_males)
-    given = (doubled if is_doubled else single).round(4)
+    written = (doubled if is_doubled else single).round(4)
     table = (
-        pd.DataFrame(given).add_prefix("d").assign(variant_id=positions, chrom="X", pos=positions)
+        pd.DataFrame(written).add_prefix("d").assign(variant_id=positions, chrom="X", pos=positions)
     )
-    for source in (vcf(tmp_path / "x.vcf", "X", positions, "DS", given.astype(str)), table):
+    for source in (vcf(tmp_path / "x.vcf", "X", positions, "DS", written.astype(str)), table):
         np.testing.assert_allclose(read(source), doubled, atol=1e-4)
 
 

@@ -34,7 +34,9 @@ def test_failed_and_poorly_imputed_variants_are_left_out(samples, kind, tmp_path
     results = samples.map(genotypes=path)
     removed = results.record["study"]["removed"]["variants"]
     assert removed == {"failed_filter": 15, "poorly_imputed": 30}
-    good = samples.genotypes[np.isin(np.arange(90) % 6, [0, 3, 4])]
-    assert_same_tables(results, samples.map(genotypes=good))
-    assert set(eqtlnet.finemap(results, max_p=1).finemap["variant_id"]) <= set(good["variant_id"])
+    passing = samples.genotypes[np.isin(np.arange(90) % 6, [0, 3, 4])]
+    assert_same_tables(results, samples.map(genotypes=passing))
+    assert set(eqtlnet.finemap(results, max_p=1).finemap["variant_id"]) <= set(
+        passing["variant_id"]
+    )
     assert_same_tables(samples.map(genotypes=path, min_r2=0, keep_failed=True), samples.map())
