@@ -1,6 +1,7 @@
 """Bayesian fine-mapping: posterior inclusion probabilities (PIPs), and the variants to call."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -26,6 +27,26 @@ EFFECT_VARIANCE_WEIGHTS = (0.45, 0.4, 0.15)
 _N_SWEEPS = 64
 _N_BURN_IN_SWEEPS = 4
 _MIN_SELECTED_PIP = 0.01  # a floor, by judgement, that also bounds how many PIPs must be stored
+
+
+class CredibleSet(NamedTuple):
+    """One credible set of a locus."""
+
+    number: int  # in the locus, from 1
+    members: Indices  # rows of the locus
+    pip: Floats  # of the members
+    coverage: float
+    purity: float
+
+    def columns(self, lead: int) -> dict[str, float]:
+        """Return columns of the output table. ``lead`` indexes the member that names the set."""
+        return {
+            "credible_set": self.number,
+            "n_variants": len(self.members),
+            "coverage": self.coverage,
+            "purity": self.purity,
+            "pip": self.pip[lead],
+        }
 
 
 @dataclass(frozen=True)
@@ -79,6 +100,12 @@ class FinemapCalls:
             "n_identical": self.n_identical,
             "weight": self.weight,
         }
+
+    def credible_sets(self) -> Iterator[CredibleSet]:
+        """Yield the credible sets, in order of their numbers."""
+        for number, (coverage, purity) in enumerate(self.set_statistics, 1):
+            members = np.flatnonzero(self.credible_set == number)
+            yield CredibleSet(number, members, self.pip[members], coverage, purity)
 
 
 def posterior_calls(

@@ -6,12 +6,56 @@ locus. Unlike a shuffle, a shift keeps the clustering of both the PIPs and the a
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, Mask, indices_by_label
+from eqtlnet.stats.contingency import quintile_strata
 
 _TIE_TOLERANCE = 1e-5  # null values are float32, and a tie with the observed one must count
+
+
+class InteractionLabels(NamedTuple):
+    """Which of some genes have an eQTL that interacts with a cell state.
+
+    Interactions are found mostly in highly expressed genes, so comparisons of the two kinds of
+    gene are stratified by expression.
+    """
+
+    is_tested: Mask  # for an interaction
+    is_interacting: Mask
+    expression_level: Floats
+
+
+def annotation_enrichment(
+    pips: list[Floats],
+    annotations: list[Floats],
+    labels: InteractionLabels | None,
+    n_permutations: int,
+    rng: np.random.Generator,
+) -> dict[str, dict[str, float]]:
+    """Test one annotation, over the loci in which some variant has it.
+
+    ``pips``, ``annotations`` and the fields of ``labels`` have an entry per locus.
+
+    Returns
+    -------
+    The columns of each test, by its name. "all" is of all loci. With ``labels``, "interacting" and
+    "other" are of each kind of locus, and "difference" compares the two.
+    """
+    is_annotated = np.array([annotation.any() for annotation in annotations])
+    loci = [(pips[k], annotations[k]) for k in np.flatnonzero(is_annotated)]
+    enrichments = Enrichments.from_loci(loci, n_permutations, rng)
+    tests = {"all": enrichments.test(np.ones(len(loci), bool))}
+    if labels is not None and loci:
+        is_tested = labels.is_tested[is_annotated]
+        is_interacting = labels.is_interacting[is_annotated]
+        strata = quintile_strata(labels.expression_level[is_annotated])
+        tests["interacting"] = enrichments.test(is_interacting)
+        tests["other"] = enrichments.test(is_tested & ~is_interacting)
+        tests["difference"] = enrichments.test_difference(is_tested, is_interacting, strata, rng)
+    return tests
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,27 @@ def compare(
     Results
         With the tables ``genes``, ``pooled``, ``credible_sets``, ``agreement``, ``anova``,
         ``edge_agreement`` and ``edge_differences``.
+
+    Examples
+    --------
+    Two made-up studies, in each of which the first of 20 variants raises a gene's expression:
+
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> rng = np.random.default_rng(0)
+    >>> genes = pd.DataFrame({"gene_id": ["gene1"], "chrom": ["1"], "tss": [1000]})
+    >>> variants = pd.DataFrame({"variant_id": [f"snp{k}" for k in range(20)], "chrom": "1"})
+    >>> variants = variants.assign(pos=range(100, 2100, 100), ref="A", alt="G")
+    >>> scans = []
+    >>> for study in ("north", "south"):
+    ...     donors = [f"{study}{k}" for k in range(100)]
+    ...     dosages = pd.DataFrame(rng.binomial(2, 0.3, (20, 100)), columns=donors)
+    ...     expression = (dosages[:1] + rng.normal(size=100)).set_axis(["gene1"])
+    ...     genotypes = variants.join(dosages)
+    ...     scans.append(eqtlnet.map(expression, genotypes, genes, out=study, quiet=True))
+    >>> comparison = eqtlnet.compare(scans, quiet=True)
+    >>> comparison.credible_sets["variant_id"].tolist()
+    ['snp0']
     """
     settings = Settings(seed=seed, threads=threads, memory=memory, overwrite=overwrite, quiet=quiet)
     scans = results if isinstance(results, list) else [results]

@@ -1,55 +1,32 @@
-"""``eqtlnet compare``: eQTLs and networks, between groups or studies."""
+"""``eqtlnet compare``: compares and pools the eQTLs and networks of several groups or studies."""
 
-from collections import Counter
-from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial, reduce
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import pyarrow.parquet as pq
 
-from eqtlnet.commands.compare.agreement import Agreement
-from eqtlnet.commands.compare.cohorts import Catalogue, Cohort
+from eqtlnet.commands.compare.catalogue import VariantCatalogue
+from eqtlnet.commands.compare.cohorts import Cohort
 from eqtlnet.commands.compare.edges import compare_networks
+from eqtlnet.commands.compare.genes import GeneComparison
 from eqtlnet.commands.compare.scales import scale_names
 from eqtlnet.commands.declaration import ResultsLike
-from eqtlnet.commands.finemapping.options import MAX_FINEMAPPED_PVALUE
-from eqtlnet.commands.finemapping.selection import VariantSelector
 from eqtlnet.errors import InputError
-from eqtlnet.execute.scratch import Scratch
-from eqtlnet.finemapping.meta_analysis import CohortLocus, meta_analyse
-from eqtlnet.finemapping.posterior import FinemapCalls, posterior_calls
-from eqtlnet.finemapping.prior import SizePrior
-from eqtlnet.finemapping.stepwise import ConditionalTests
 from eqtlnet.input_types import GenotypesLike, PathLike
 from eqtlnet.io.tables.columns import distinct_names
-from eqtlnet.results.pair_writer import PairLabels, single_file_writer
-from eqtlnet.results.record import FolderKind
+from eqtlnet.results.record import FolderKind, PooledRecord
 from eqtlnet.results.results import Results
+from eqtlnet.results.step_records import SelectionCounts
 from eqtlnet.results.storage import layout
 from eqtlnet.results.storage.provenance import fingerprint
-from eqtlnet.results.tables import (
-    Tables,
-)
-from eqtlnet.scan.pairs import Associations
+from eqtlnet.results.tables import Tables
 from eqtlnet.settings import REPORTED_FDR, Settings
-from eqtlnet.stats.cauchy import cauchy_combination
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.new_folder import into_folder
 from eqtlnet.workflow.reopening.steps import with_qvalues
-from eqtlnet.workflow.reopening.stored_study import StoredGene, reopen_study
-
-POOLED = "pooled"
-
-
-class _Pooled(NamedTuple):
-    """One gene over all cohorts: its pairs, its gene-level ln p, and its fine-mapping."""
-
-    pairs: Associations
-    log_p: float
-    calls: FinemapCalls
+from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopen_study
 
 
 def compare_scans(
@@ -61,170 +38,114 @@ def compare_scans(
     genotypes: list[GenotypesLike | None] | None,
 ) -> Results:
     """Compare the scans' groups, and write a results folder."""
+    scans = _open_scans(results, out)
+    if genotypes is None:
+        genotypes = [None] * len(scans)
+    if len(genotypes) != len(scans):
+        raise InputError(f"--genotypes must be given once for each of the {len(scans)} folders")
+    with start_job(settings) as job, ExitStack() as stack:
+        studies = [
+            stack.enter_context(reopen_study(scan, scan_genotypes, job))
+            for scan, scan_genotypes in zip(scans, genotypes, strict=True)
+        ]
+        catalogue = VariantCatalogue(studies)
+        cohorts = _open_cohorts(studies, catalogue, groups)
+        scores_nbytes = sum(cohort.group.fit.model.scores_nbytes for cohort in cohorts)
+        job.memory.require(scores_nbytes, "all cohorts' scores")
+        identity = _identity(scans, groups, settings.seed)
+        return into_folder(out, identity, partial(_write_comparison, cohorts, catalogue), job)
+
+
+def _open_scans(results: list[ResultsLike], out: PathLike | None) -> list[Results]:
+    """Open the results of `map`, and refuse an output folder that is one of them."""
     scans = [Results.coerce(scan).reopen() for scan in results]
     for scan in scans:
         scan.require(FolderKind.MAP, "a comparison")
         if out is not None and Path(out).expanduser().resolve() == scan.path:
             raise InputError(f"{out}: is one of the scans; --out must be a folder of its own")
-    if genotypes is not None and len(genotypes) != len(scans):
-        raise InputError(f"--genotypes must be given once for each of the {len(scans)} folders")
-    with start_job(settings) as job, ExitStack() as stack:
-        studies = [
-            stack.enter_context(reopen_study(scan, genotypes[k] if genotypes else None, job))
-            for k, scan in enumerate(scans)
-        ]
-        catalogue = Catalogue(studies)
-        names = distinct_names([str(each.path) for each in scans], "$")
-        cohorts = [
-            Cohort(_name(name, group.name, len(scans)), group, link)
-            for name, study, link in zip(names, studies, catalogue.links, strict=True)
-            for group in study.groups(groups)
-        ]
-        if unknown := set(groups or ()) - {each.group.name for each in cohorts}:
-            raise InputError(f"--groups: no scan has analysed the group {min(unknown)!r}")
-        if len(cohorts) < 2:
-            raise InputError("compare needs two cohorts: several folders, or a scan made with --by")
-        job.memory.require(
-            sum(each.group.fit.model.scores_nbytes for each in cohorts), "all cohorts' scores"
-        )
-        inputs = {
-            "scans": [
-                fingerprint(scan.path / name)
-                for scan in scans
-                for name in (Tables.genes.file, layout.RECORD)
-            ]
-        }
-        identity = {
-            "command": "compare",
-            "parameters": {"groups": groups, "seed": settings.seed},
-            "inputs": inputs,
-        }
-        return into_folder(out, identity, partial(_write, cohorts, catalogue), job)
+    return scans
 
 
-def _name(study: str, group: str, n_studies: int) -> str:
-    return group if n_studies == 1 else study if group == "all" else f"{study} | {group}"
+def _open_cohorts(
+    studies: list[StoredStudy], catalogue: VariantCatalogue, group_names: list[str] | None
+) -> list[Cohort]:
+    """Return a cohort for each of the studies' groups, or for each of the named ones."""
+    study_names = distinct_names([str(study.results.path) for study in studies], "$")
+    cohorts = [
+        Cohort(_cohort_name(study_name, group.name, len(studies)), group, link)
+        for study_name, study, link in zip(study_names, studies, catalogue.links, strict=True)
+        for group in study.groups(group_names)
+    ]
+    unknown_names = set(group_names or ()) - {cohort.group.name for cohort in cohorts}
+    if unknown_names:
+        raise InputError(f"--groups: no scan has analysed the group {min(unknown_names)!r}")
+    if len(cohorts) < 2:
+        raise InputError("compare needs two cohorts: several folders, or a scan made with --by")
+    return cohorts
 
 
-def _write(cohorts: list[Cohort], catalogue: Catalogue, out: Path, job: Job) -> dict[str, Any]:
-    counts = Counter(gene for cohort in cohorts for gene in cohort.genes)
-    genes, agreement = [gene for gene, count in counts.items() if count > 1], Agreement(cohorts)
-    if not genes:
-        raise InputError("the cohorts share no gene that has cis variants")
-    scale_of = scale_names(cohorts)
-    scales = sorted(set(scale_of.values()))
-    prior = SizePrior(
-        min(SizePrior.from_gene_pvalues(cohort.group.pvalues).null for cohort in cohorts)
-    )
-    ids = [next(c.genes[gene].gene_id for c in cohorts if gene in c.genes) for gene in genes]
+def _cohort_name(study_name: str, group_name: str, n_studies: int) -> str:
+    """Name a cohort by its group, its study or both, as is needed to tell it from the others."""
+    if n_studies == 1:
+        return group_name
+    if group_name == "all":
+        return study_name
+    return f"{study_name} | {group_name}"
 
-    def of_gene(number: int) -> tuple[list[Any], list[Any], _Pooled | None]:
-        opened = {each: each.open(genes[number]) for each in cohorts if genes[number] in each.genes}
-        opened = {cohort: own for cohort, own in opened.items() if len(own.locus.variants)}
-        pooled = _pooled(opened, number, prior, job.settings.seed) if len(scales) == 1 else None
-        return *agreement.of_gene(genes[number], opened), pooled
 
-    signs, anovas, rows = list[Any](), list[Any](), list[dict[str, Any]]()
-    labels, sets = catalogue.labels(ids), list[dict[str, Any]]()
-    with (
-        Scratch(job.memory.trans_rows, out) as scratch,
-        job.progress.step("Comparing genes", len(genes)) as advance,
-        single_file_writer(out / Tables.pooled.file, Tables.pooled.schema(), labels) as writer,
-    ):
-        held = VariantSelector(scratch, by_probability=True)
-        for number, (own_signs, own_anovas, pooled) in enumerate(
-            job.workers.stream(of_gene, range(len(genes)))
-        ):
-            signs += own_signs
-            anovas += own_anovas
-            if pooled is not None:
-                held.add(pooled.pairs, pooled.log_p <= np.log(MAX_FINEMAPPED_PVALUE))
-                rows.append(_gene_row(ids[number], pooled.pairs, pooled.log_p))
-                sets += _set_rows(ids[number], pooled, labels)
-            advance(1)
-        calls = held.write(writer, POOLED, prior.mean_size * len(rows))
-    rows, pairs = with_qvalues(rows), agreement.rows(signs, anovas)
-    networks, edges = compare_networks(cohorts, scale_of)
-    for table, own in (
-        (Tables.edge_agreement, networks),
-        (Tables.edge_differences, edges),
-        (Tables.genes, rows),
-        (Tables.credible_sets, sets),
-        (Tables.agreement, pairs),
-        (Tables.anova, anovas),
-    ):
-        pq.write_table(table.from_rows(own, "compare"), out / table.file)
-    calls["n_egenes"] = sum(row["qvalue"] <= REPORTED_FDR for row in rows)
-    calls["n_heterogeneous"] = sum(
-        row["heterogeneous"] for row in rows if row["qvalue"] <= REPORTED_FDR
-    )
-    found = {"n_leads": len(signs), "n_same_sign": sum(agrees for *_, agrees in signs)}
-    found |= {
-        "n_edge_tests": len(edges),
-        "n_differing": sum(e["qvalue"] <= REPORTED_FDR for e in edges),
+def _identity(scans: list[Results], group_names: list[str] | None, seed: int) -> dict[str, Any]:
+    """Return the entries of ``run.json`` that tell whether a folder holds this same comparison."""
+    fingerprints = [
+        fingerprint(scan.path / name)
+        for scan in scans
+        for name in (Tables.genes.file, layout.RECORD)
+    ]
+    return {
+        "command": "compare",
+        "parameters": {"groups": group_names, "seed": seed},
+        "inputs": {"scans": fingerprints},
     }
-    return {"cohorts": [each.name for each in cohorts], "scales": scales, POOLED: calls, **found}
 
 
-def _pooled(
-    opened: dict[Cohort, StoredGene], gene: int, prior: SizePrior, seed: int
-) -> _Pooled | None:
-    """Pool and fine-map the variants that all of the gene's cohorts tested."""
-    numbers = [cohort.link.numbers[own.locus.variants] for cohort, own in opened.items()]
-    if len(numbers) < 2 or len(shared := reduce(np.intersect1d, numbers)) == 0:
-        return None
-    parts = []
-    for (cohort, own), common in zip(opened.items(), numbers, strict=True):
-        locus = own.locus.take(np.intersect1d(common, shared, return_indices=True)[1])
-        ranked, link = (
-            ConditionalTests.from_basis(locus, own.scores, own.conditioning_basis(shared[:0])),
-            cohort.link,
-        )
-        parts.append(
-            CohortLocus(
-                locus,
-                link.people[own.donors],
-                link.signs[locus.variants],
-                ranked.rank_r,
-                ranked.log_pvalues,
-            )
-        )
-    columns, stacked = meta_analyse(parts)
-    log_p = cauchy_combination(-columns["mlog10p"] * np.log(10))
-    calls = (
-        posterior_calls(stacked(), prior, seed)
-        if log_p <= np.log(REPORTED_FDR)
-        else FinemapCalls.not_finemapped(len(shared))
-    )
-    pairs = Associations(shared, np.full(len(shared), gene), columns | calls.columns)
-    return _Pooled(pairs, log_p, calls)
-
-
-def _set_rows(gene_id: str, pooled: _Pooled, labels: PairLabels) -> Iterator[dict[str, Any]]:
-    """Yield a row per credible set, with its likeliest variant."""
-    calls = pooled.calls
-    for number, (coverage, purity) in enumerate(calls.set_statistics, 1):
-        members = np.flatnonzero(calls.credible_set == number)
-        best = members[calls.pip[members].argmax()]
-        (variant,) = labels.variants(pooled.pairs.variant[[best]]).to_pylist()
-        yield variant | {
-            "group": POOLED,
-            "gene_id": gene_id,
-            "chrom": labels.chromosomes[variant["chrom"]].as_py(),
-            "credible_set": number,
-            "n_variants": len(members),
-            "coverage": coverage,
-            "purity": purity,
-            "pip": calls.pip[best],
-        }
-
-
-def _gene_row(gene_id: str, pairs: Associations, log_p: float) -> dict[str, Any]:
-    columns = pairs.columns
-    lead = np.abs(columns["beta"] / columns["se"]).argmax()
-    own = {
-        name: columns[name][lead]
-        for name in ("n_cohorts", "i2", "heterogeneity_pvalue", "heterogeneous")
+def _write_comparison(
+    cohorts: list[Cohort], catalogue: VariantCatalogue, out: Path, job: Job
+) -> dict[str, Any]:
+    """Write all tables, and return the entries that `CompareRecord` adds to a folder's record."""
+    comparison = GeneComparison(cohorts, catalogue)
+    scale_by_cohort = scale_names(cohorts)
+    scales = sorted(set(scale_by_cohort.values()))
+    rows, selection = comparison.run(out, job, can_pool=len(scales) == 1)
+    gene_rows = with_qvalues(rows.genes)
+    agreement_rows = comparison.agreement.summary_rows(rows.signs, rows.anovas)
+    network_rows, edge_rows = compare_networks(cohorts, scale_by_cohort)
+    for table, table_rows in (
+        (Tables.edge_agreement, network_rows),
+        (Tables.edge_differences, edge_rows),
+        (Tables.genes, gene_rows),
+        (Tables.credible_sets, rows.credible_sets),
+        (Tables.agreement, agreement_rows),
+        (Tables.anova, rows.anovas),
+    ):
+        pq.write_table(table.from_rows(table_rows, "compare"), out / table.file)
+    return {
+        "cohorts": [cohort.name for cohort in cohorts],
+        "scales": scales,
+        "pooled": _pooled_record(selection, gene_rows),
+        "n_leads": len(rows.signs),
+        "n_same_sign": sum(sign.has_same_sign for sign in rows.signs),
+        "n_edge_tests": len(edge_rows),
+        "n_differing": sum(edge["qvalue"] <= REPORTED_FDR for edge in edge_rows),
     }
-    tests = {"n_variants": len(pairs), "pvalue": np.exp(log_p), "mlog10p": abs(log_p) / np.log(10)}
-    return {"group": POOLED, "gene_id": gene_id} | tests | own
+
+
+def _pooled_record(selection: SelectionCounts, gene_rows: list[dict[str, Any]]) -> PooledRecord:
+    """Count what pooling the cohorts found."""
+    egenes = [row for row in gene_rows if row["qvalue"] <= REPORTED_FDR]
+    return {
+        "n_genes": selection["n_genes"],
+        "n_sets": selection["n_sets"],
+        "n_selected": selection["n_selected"],
+        "cutoff": selection["cutoff"],
+        "n_egenes": len(egenes),
+        "n_heterogeneous": sum(row["heterogeneous"] for row in egenes),
+    }

@@ -1,78 +1,104 @@
-"""The enrichment of one group's causal variants in annotations."""
+"""Annotations of the genome, and the enrichment of one group's causal variants in them."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from eqtlnet.arrays import Floats, Mask
+from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError, quote_examples
-from eqtlnet.input_types import TableLike
-from eqtlnet.io.annotations.regions import read_regions
+from eqtlnet.input_types import TableLike, TablesLike
+from eqtlnet.io.annotations.regions import SUFFIX_PATTERN, read_regions
 from eqtlnet.io.chromosomes import match_chromosomes
+from eqtlnet.io.tables.columns import tables_by_name
 from eqtlnet.scan.windows import encode_loci
-from eqtlnet.stats.contingency import quintile_strata
-from eqtlnet.stats.enrichment import Enrichments
+from eqtlnet.stats.enrichment import InteractionLabels, annotation_enrichment
 
-PROMOTER_REACH = 2000
-Annotation = Callable[[pd.DataFrame], Floats]  # of rows with chrom, pos and their gene's tss
+PROMOTER_FLANK = 2000  # bases on each side of the TSS, as in Nathan et al. (2022)
 
-
-def in_promoter(variants: pd.DataFrame) -> Floats:
-    return ((variants["pos"] - variants["tss"]).abs() <= PROMOTER_REACH).to_numpy(float)
+# Scores variants, given as rows with chrom, pos and their gene's tss. 0 is outside the annotation.
+Annotation: TypeAlias = Callable[[pd.DataFrame], Floats]
 
 
-def read_annotation(table: TableLike, chromosomes: list[str], reach: int = 0) -> Annotation:
-    """Intervals are widened by ``reach``. Where they overlap, a variant gets the highest score."""
-    source, regions = read_regions(table)
-    codes, labels = pd.factorize(regions["chrom"])
-    place = match_chromosomes(list(labels), chromosomes)[codes]
-    if chromosomes and (place < 0).all():
+def named_annotations(tables: TablesLike | None, chromosomes: list[str]) -> dict[str, Annotation]:
+    """Return the built-in annotation of promoters, and then the user's annotations."""
+    annotations: dict[str, Annotation] = {"promoter": _promoter_scores}
+    for name, table in tables_by_name(tables, "annotation", SUFFIX_PATTERN).items():
+        distinct_name = "promoter_given" if name == "promoter" else name
+        annotations[distinct_name] = read_annotation(table, chromosomes)
+    return annotations
+
+
+def read_annotation(table: TableLike, chromosomes: list[str], flank: int = 0) -> Annotation:
+    """Read intervals on these chromosomes, and widen each by ``flank`` bases on both sides.
+
+    Where intervals overlap, a variant gets the highest of their scores.
+    """
+    source, intervals = read_regions(table)
+    codes, labels = pd.factorize(intervals["chrom"])
+    chromosome_index = match_chromosomes(list(labels), chromosomes)[codes]
+    is_matched = chromosome_index >= 0
+    if chromosomes and not is_matched.any():
         raise InputError(
             f"{source}: none of its chromosomes ({quote_examples(labels)}) is one of the genes' "
             f"({quote_examples(chromosomes)})"
         )
-    regions, place = regions[place >= 0], place[place >= 0]
-    ends = regions["start"] - reach, regions["end"] + reach
-    edges = [encode_loci(place, each.to_numpy() + 1) for each in ends]
+    intervals = intervals[is_matched]
+    chromosome_index = chromosome_index[is_matched]
+    # Intervals count bases from 0, and variants from 1.
+    starts = encode_loci(chromosome_index, (intervals["start"] - flank).to_numpy() + 1)
+    stops = encode_loci(chromosome_index, (intervals["end"] + flank).to_numpy() + 1)
+    interval_scores = intervals["score"].to_numpy()
 
-    def scores(variants: pd.DataFrame) -> Floats:
-        codes, labels = pd.factorize(variants["chrom"])
-        loci = encode_loci(
-            match_chromosomes(list(labels), chromosomes)[codes], variants["pos"].to_numpy()
-        )
-        distinct, place = np.unique(loci, return_inverse=True)
-        first, last = (distinct.searchsorted(each) for each in edges)
-        found, holding = np.zeros(len(distinct)), np.flatnonzero(last > first)
-        values = regions["score"].to_numpy()
-        for k in holding[np.argsort(values[holding])]:
-            found[first[k] : last[k]] = values[k]
-        return found[place]
+    def score_variants(variants: pd.DataFrame) -> Floats:
+        return _highest_scores(_loci_of(variants, chromosomes), starts, stops, interval_scores)
 
-    return scores
+    return score_variants
 
 
 def annotation_tests(
     variants: pd.DataFrame,
     annotations: dict[str, Annotation],
-    labels: tuple[Floats, Floats] | None,
-    count: int,
+    labels: InteractionLabels | None,
+    n_permutations: int,
     rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
-    """``variants`` are in order of gene and position, and ``labels`` in that of their genes."""
-    starts, rows = np.flatnonzero(~variants["gene_id"].duplicated())[1:], []
-    pips = np.split(variants["pip"].to_numpy(), starts)
+    """Return a row per annotation and set of loci, for the table ``enrichment``.
+
+    ``variants`` are in order of gene and position, and ``labels`` in the order of those genes.
+    """
+    gene_boundaries = np.flatnonzero(~variants["gene_id"].duplicated())[1:]
+    pips = np.split(variants["pip"].to_numpy(), gene_boundaries)
+    rows: list[dict[str, Any]] = []
     for name, annotation in annotations.items():
-        marks = np.split(annotation(variants), starts)
-        has: Mask = np.array([each.any() for each in marks])
-        found = Enrichments.from_loci(
-            [(pips[k], marks[k]) for k in np.flatnonzero(has)], count, rng
-        )
-        tests = {"all": found.test(np.ones(has.sum(), bool))}
-        if labels is not None and has.any():
-            label, strata = labels[0][has], quintile_strata(labels[1][has])
-            tests |= {"interacting": found.test(label == 1), "other": found.test(label == 0)}
-            tests["difference"] = found.test_difference(~np.isnan(label), label == 1, strata, rng)
-        rows += [{"annotation": name, "loci": loci} | test for loci, test in tests.items()]
+        scores = np.split(annotation(variants), gene_boundaries)
+        tests = annotation_enrichment(pips, scores, labels, n_permutations, rng)
+        rows += [{"annotation": name, "loci": loci, **test} for loci, test in tests.items()]
     return rows
+
+
+def _promoter_scores(variants: pd.DataFrame) -> Floats:
+    """Score 1 for a variant in its own gene's promoter."""
+    tss_distances = (variants["pos"] - variants["tss"]).abs()
+    return (tss_distances <= PROMOTER_FLANK).to_numpy(float)
+
+
+def _loci_of(variants: pd.DataFrame, chromosomes: list[str]) -> Indices:
+    """Encode each variant's chromosome and position as one number."""
+    codes, labels = pd.factorize(variants["chrom"])
+    chromosome_index = match_chromosomes(list(labels), chromosomes)[codes]
+    return encode_loci(chromosome_index, variants["pos"].to_numpy())
+
+
+def _highest_scores(loci: Indices, starts: Indices, stops: Indices, scores: Floats) -> Floats:
+    """Return for each locus the highest score of the intervals [start, stop) that hold it, or 0."""
+    distinct_loci, distinct_index = np.unique(loci, return_inverse=True)
+    first_inside = distinct_loci.searchsorted(starts)
+    first_beyond = distinct_loci.searchsorted(stops)
+    occupied_intervals = np.flatnonzero(first_beyond > first_inside)
+    highest = np.zeros(len(distinct_loci))
+    # In ascending order, so that a higher score overwrites a lower one.
+    for k in occupied_intervals[np.argsort(scores[occupied_intervals])]:
+        highest[first_inside[k] : first_beyond[k]] = scores[k]
+    return highest[distinct_index]

@@ -1,13 +1,17 @@
 """The public functions for causal variants, and for what they say of traits and the genome."""
 
 from eqtlnet.commands.declaration import Arguments, Results, ResultsLike, Topic, command, summary_of
-from eqtlnet.commands.finemapping.options import FinemapMethod, FinemapOptions, GeneRegion, SizeRule
+from eqtlnet.commands.finemapping.options import (
+    ColocOptions,
+    FinemapMethod,
+    FinemapOptions,
+    GeneRegion,
+    SizeRule,
+)
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import GenotypesLike, Names, PathLike, TableLike, TablesLike
 from eqtlnet.options import refuse_unused, require_range
 from eqtlnet.settings import MAX_PERMUTATIONS, Scheduler, Settings
-
-_SHARED_VARIANT_PRIOR = 1e-5  # coloc's default p12 (Giambartolomei et al. 2014)
 
 
 @command(Topic.CAUSAL_VARIANTS, summary_of("finemap"))
@@ -57,6 +61,19 @@ def finemap(
     -------
     Results
         With the tables ``finemap`` and ``credible_sets`` added.
+
+    Examples
+    --------
+    Fine-map the strongest genes again, within 50 kb of their TSS:
+
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> results = eqtlnet.finemap(results, max_p=0.001, window=50_000, quiet=True)
+    >>> sets = results.credible_sets
+    >>> bool((sets["coverage"] >= 0.95).all())
+    True
+    >>> likely_causal = results.finemap.query("pip > 0.9")
+    >>> "gene1" in set(likely_causal["gene_id"])
+    True
     """
     options = FinemapOptions(
         method=method,
@@ -106,6 +123,18 @@ def signals(
     -------
     Results
         With the table ``signals`` added and, with ``given``, the table ``conditional``.
+
+    Examples
+    --------
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> signals = eqtlnet.signals(results, quiet=True).signals
+    >>> lead = signals.query("gene_id == 'gene1' and signal == 1")["variant_id"].item()
+
+    Test the nearby pairs again given that lead, which then has no test of its own:
+
+    >>> conditional = eqtlnet.signals(results, given=[lead], quiet=True).conditional
+    >>> lead in set(conditional["variant_id"])
+    False
     """
     settings = Settings(threads=threads, memory=memory, quiet=quiet)
 
@@ -123,8 +152,8 @@ def coloc(
     interacting: ResultsLike | None = None,
     case_control: bool = False,
     trait_sd: float | None = None,
-    p12: float = _SHARED_VARIANT_PRIOR,
-    r2: float = 0.5,
+    p12: float = ColocOptions.p12,
+    r2: float = ColocOptions.r2,
     genotypes: GenotypesLike | None = None,
     threads: int | None = None,
     memory: str | None = None,
@@ -154,33 +183,33 @@ def coloc(
     -------
     Results
         With the tables ``coloc``, ``overlap`` and ``overlap_tests`` added.
+
+    Examples
+    --------
+    A made-up GWAS with the effects of one gene's eQTL colocalises with that gene:
+
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> gwas = results.cis.query("gene_id == 'gene1'")[["variant_id", "alt", "ref", "beta", "se"]]
+    >>> gwas = gwas.rename(columns={"alt": "effect_allele", "ref": "other_allele"})
+    >>> results = eqtlnet.coloc(results, {"asthma": gwas}, case_control=True, quiet=True)
+    >>> best = results.coloc.sort_values("h4", ascending=False).iloc[0]
+    >>> print(best["gene_id"], best["trait"], best["h4"] > 0.9)
+    gene1 asthma True
     """
-    require_range("p12", p12, 1e-12, 1e-4)
-    require_range("r2", r2, 0.01, 1)
-    if trait_sd is not None:
-        require_range("trait_sd", trait_sd, 1e-12, 1e12)
+    options = ColocOptions(case_control=case_control, trait_sd=trait_sd, p12=p12, r2=r2)
     settings = Settings(threads=threads, memory=memory, quiet=quiet)
     has_gwas = bool(gwas) if isinstance(gwas, list | dict) else gwas is not None
     if not has_gwas and hits is None:
         raise InputError("coloc needs --gwas, --hits or both")
     refuse_unused("cannot go with --case-control", trait_sd=case_control and trait_sd is not None)
     if not has_gwas:
-        is_p12_set = p12 != _SHARED_VARIANT_PRIOR
+        is_p12_set = p12 != ColocOptions.p12
         refuse_unused("needs --gwas", case_control=case_control, trait_sd=trait_sd, p12=is_p12_set)
 
     from eqtlnet.commands.finemapping.coloc import colocalise
 
     return colocalise(
-        results,
-        genotypes,
-        settings,
-        gwas=gwas,
-        hits=hits,
-        interacting=interacting,
-        case_control=case_control,
-        trait_sd=trait_sd,
-        p12=p12,
-        r2=r2,
+        results, options, genotypes, settings, gwas=gwas, hits=hits, interacting=interacting
     )
 
 
@@ -245,7 +274,21 @@ def enrich(
     -------
     Results
         With the tables ``enrichment``, ``motifs`` or ``gene_sets`` added.
+
+    Examples
+    --------
+    Test made-up peaks that lie on the credible sets' leads. Promoters are always tested too.
+
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> leads = results.credible_sets
+    >>> peaks = leads[["chrom"]].assign(start=leads["pos"] - 100, end=leads["pos"] + 100)
+    >>> tests = eqtlnet.enrich(results, {"peaks": peaks}, quiet=True).enrichment
+    >>> tests["annotation"].tolist()
+    ['promoter', 'peaks']
+    >>> bool(tests.set_index("annotation").loc["peaks", "qvalue"] < 0.05)
+    True
     """
+    # The defaults of min_pip and permutations are those of Nathan et al. (2022).
     steps = _enrichment_steps(locals())
     require_range("min_pip", min_pip, 0, 1)
     require_range("permutations", permutations, 100, MAX_PERMUTATIONS)
@@ -268,5 +311,5 @@ def enrich(
         fasta=fasta,
         motifs=motifs,
         min_pip=min_pip,
-        permutations=permutations,
+        n_permutations=permutations,
     )

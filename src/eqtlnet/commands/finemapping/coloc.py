@@ -1,185 +1,185 @@
-"""``eqtlnet coloc``: eQTL signals that are also a trait's."""
+"""``eqtlnet coloc``: finds the eQTL signals that are also a trait's."""
 
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from eqtlnet.arrays import Indices
 from eqtlnet.commands.declaration import ResultsLike
 from eqtlnet.commands.finemapping.interacting_genes import InteractingGenes
-from eqtlnet.commands.finemapping.overlap import Hits, interaction_tests
+from eqtlnet.commands.finemapping.options import ColocOptions
+from eqtlnet.commands.finemapping.overlap import GwasHits
+from eqtlnet.commands.finemapping.traits import GwasTrait
 from eqtlnet.errors import InputError, quote_examples
-from eqtlnet.finemapping.locus import Locus
 from eqtlnet.input_types import GenotypesLike, TableLike, TablesLike
-from eqtlnet.io.gwas.summary_statistics import GwasFile, open_gwas_files, read_hits
+from eqtlnet.io.gwas.summary_statistics import open_gwas_files, read_hits
 from eqtlnet.results.results import Results
-from eqtlnet.results.tables import (
-    Tables,
-)
+from eqtlnet.results.step_records import ColocCounts, ColocRecord
+from eqtlnet.results.tables import Tables
 from eqtlnet.settings import Settings
-from eqtlnet.stats import colocalisation
-from eqtlnet.stats.tail import chi2_log_pvalues
+from eqtlnet.stats.contingency import fisher_test, quintile_strata, stratified_fisher_pvalue
 from eqtlnet.study.matching.variants import VariantMatcher
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import later_step, with_qvalues
-from eqtlnet.workflow.reopening.stored_study import StoredGene, StoredStudy
+from eqtlnet.workflow.reopening.steps import LaterStep, later_step, with_qvalues
+from eqtlnet.workflow.reopening.stored_study import StoredGene, StoredGroup, StoredStudy
 
-_GENOME_WIDE_P, _CALLED = 5e-8, 0.5
-Rows = list[dict[str, Any]]
+# A gene counts as colocalised above this H4: where a shared variant is more likely than not.
+_COLOCALISED_H4 = 0.5
 
 
 def colocalise(
     results: ResultsLike,
+    options: ColocOptions,
     genotypes: GenotypesLike | None,
     settings: Settings,
     *,
     gwas: TablesLike | None,
     hits: TableLike | None,
     interacting: ResultsLike | None,
-    case_control: bool,
-    trait_sd: float | None,
-    p12: float,
-    r2: float,
 ) -> Results:
     """Write the tables of colocalisation, and of overlaps with traits' hits."""
-    files = open_gwas_files(gwas)
-    listed = None if hits is None else read_hits(hits)
+    gwas_files = open_gwas_files(gwas)
+    listed_hits = None if hits is None else read_hits(hits)
     with (
         later_step(results) as step,
         start_job(settings) as job,
         step.reopen_study(genotypes, job) as study,
     ):
-        labels = None if interacting is None else InteractingGenes(interacting, step.scan)
+        interacting_genes = (
+            None if interacting is None else InteractingGenes(interacting, step.scan)
+        )
         matcher = VariantMatcher(study.genotypes, study.variant_index, study.chromosome_numbers)
         with job.progress.step("Matching variants"):
-            traits = [_Trait.read(file, matcher, case_control, trait_sd) for file in files]
-            by_trait, n_unknown = _listed_hits(study, *listed) if listed else ({}, 0)
-            by_trait |= {trait.name: trait.hits() for trait in traits}
-            known = Hits(study, by_trait, r2)
-        tables, counts = list[tuple[Rows, Rows, Rows]](), {}
-        for group in study.groups():
-            work = partial(_of_gene, traits=traits, p12=p12)
-            outcomes = list(group.map_genes(work, group.egenes, "Colocalising"))
-            signals, pairs = ([row for own in outcomes for row in own[k]] for k in (0, 1))
-            overlaps, touched = known.overlaps(signals)
-            found = {"interacting_overlap": {row["gene_id"] for row in overlaps}}
-            shared = {row["gene_id"] for row in pairs if row.get("h4", 0) > _CALLED}
-            found |= {"interacting_coloc": shared} if traits else {}
-            tests = with_qvalues(known.trait_tests(touched))
-            if labels:
-                tests += interaction_tests(labels, group.number, group.egenes["gene_id"], found)
-            tables.append((pairs, overlaps, [row | {"group": group.name} for row in tests]))
-            counts[group.name] = {
-                "n_signals": len(signals),
-                "n_colocalised_genes": len(shared),
-                "n_overlapping_genes": len(found["interacting_overlap"]),
-            }
-        pairs, overlaps, tests = ([row for own in tables for row in own[k]] for k in range(3))
-        shared_ids = study.with_variant_labels(
-            [{"variant": row.get("shared", row["variant"])} for row in pairs]
-        )
-        for row, own in zip(pairs, shared_ids, strict=True):
-            row["shared_variant_id"] = own["variant_id"] if "shared" in row else None
-        for table, rows in (
-            (Tables.coloc, study.with_variant_labels(pairs)),
-            (Tables.overlap, study.with_variant_labels(overlaps)),
-            (Tables.overlap_tests, tests),
-        ):
-            step.save_rows(table, rows)
-        record = {"p12": p12, "r2": r2, "traits": {each.name: each.record for each in traits}}
-        record |= {"n_unknown_hits": n_unknown, "groups": counts, "seconds": job.progress.seconds}
+            traits = [GwasTrait.read(file, matcher, options) for file in gwas_files]
+            hits_by_trait, n_unknown_hits = _match_listed_hits(study, listed_hits)
+            for trait in traits:
+                hits_by_trait[trait.name] = trait.hits()
+            gwas_hits = GwasHits(study, hits_by_trait, options.r2)
+        groups = [
+            _colocalise_group(group, traits, gwas_hits, interacting_genes, options.p12)
+            for group in study.groups()
+        ]
+        _save_tables(step, study, groups)
+        record: ColocRecord = {
+            "p12": options.p12,
+            "r2": options.r2,
+            "traits": {trait.name: trait.record for trait in traits},
+            "n_unknown_hits": n_unknown_hits,
+            "groups": {group.name: group.counts for group in groups},
+            "seconds": job.progress.seconds,
+        }
         return step.finish("coloc", record)
 
 
-@dataclass(frozen=True)
-class _Trait:
-    name: str
-    rows: pd.DataFrame
-    prior_sd: float
-    record: dict[str, Any]
-
-    @classmethod
-    def read(
-        cls, file: GwasFile, matcher: VariantMatcher, case_control: bool, sd: float | None
-    ) -> "_Trait":
-        matched = matcher.match_gwas(file)
-        is_binary = case_control or file.has_ratios
-        if sd is None and not is_binary:
-            known = matched.statistics.dropna(subset=["frequency", "n"]).query(
-                "0 < frequency < 1 and n > 0"
-            )
-            if known.empty:
-                raise InputError(
-                    f"{file.source}: has no sample sizes and allele frequencies to give the "
-                    "trait's scale; give --trait-sd (1 if it was standardised) or --case-control"
-                )
-            sd = colocalisation.estimate_trait_sd(*known[["se", "frequency", "n"]].to_numpy().T)
-        prior_sd = (
-            colocalisation.LOG_ODDS_PRIOR_SD
-            if is_binary
-            else colocalisation.QUANTITATIVE_PRIOR_SD * (sd or 1)
-        )
-        record = {
-            "matched_by": matched.matched_by,
-            "n_matched": len(matched.statistics),
-            "dropped": matched.n_dropped,
-        }
-        rows = matched.statistics[["beta", "se", "is_sure"]]
-        return cls(file.trait, rows, prior_sd, record | {"trait_sd": None if is_binary else sd})
-
-    def hits(self) -> Indices:
-        strength = (self.rows["beta"] / self.rows["se"]) ** 2
-        strength = strength[chi2_log_pvalues(strength.to_numpy(), 1) < np.log(_GENOME_WIDE_P)]
-        return strength.sort_values(ascending=False, kind="stable").index.to_numpy()
-
-    def colocalise(self, locus: Locus, expression_sd: float, p12: float) -> dict[str, Any]:
-        numbers = self.rows.index.to_numpy()
-        place = numbers.searchsorted(locus.variants).clip(max=len(numbers) - 1)
-        both = numbers[place] == locus.variants
-        found = {"trait": self.name, "n_variants": both.sum(), "expression_sd": expression_sd}
-        if not both.any():
-            return found
-        (beta, se), theirs = (each[both] for each in locus.effects()), self.rows.iloc[place[both]]
-        trait_beta, trait_se = theirs["beta"].to_numpy(), theirs["se"].to_numpy()
-        first = colocalisation.log_bayes_factors(
-            beta, se, colocalisation.QUANTITATIVE_PRIOR_SD * expression_sd
-        )
-        second = colocalisation.log_bayes_factors(trait_beta, trait_se, self.prior_sd)
-        chances = colocalisation.posterior_probabilities(
-            first, second, (*colocalisation.PRIORS[:2], p12)
-        )
-        best, sure = np.argmax(first + second), np.flatnonzero(theirs["is_sure"])
-        found |= {f"h{k}": chance for k, chance in enumerate(chances)}
-        if len(sure):
-            own = sure[np.argmax((first + second)[sure])]
-            found["direction"] = int(np.sign(beta[own] * trait_beta[own]))
-        strongest = ((trait_beta / trait_se) ** 2).max()
-        return found | {
-            "shared": locus.variants[both][best],
-            "trait_mlog10p": abs(float(chi2_log_pvalues(strongest, 1))) / np.log(10),
-        }
-
-
-def _of_gene(gene: StoredGene, traits: list[_Trait], p12: float) -> tuple[Rows, Rows]:
-    signals, pairs = [], []
-    for number, signal in enumerate(gene.signals(), 1):
-        signals.append(gene.keys | {"signal": number, "variant": signal.variant})
-        locus = signal.conditional.locus
-        pairs += [signals[-1] | trait.colocalise(locus, gene.scores.sd, p12) for trait in traits]
-    return signals, pairs
-
-
-def _listed_hits(
-    study: StoredStudy, source: str, hits: pd.DataFrame
+def _match_listed_hits(
+    study: StoredStudy, listed_hits: tuple[str, pd.DataFrame] | None
 ) -> tuple[dict[str, Indices], int]:
-    numbers, ids = study.genotypes.find_by_id(hits["variant_id"].unique())
-    if len(numbers) == 0:
+    """Return each trait's variants in the table of --hits, and how many rows are not genotyped."""
+    if listed_hits is None:
+        return {}, 0
+    source, hits = listed_hits
+    variants, ids = study.genotypes.find_by_id(hits["variant_id"].unique())
+    if len(variants) == 0:
         raise InputError(
             f"{source}: none of its variants ({quote_examples(hits['variant_id'])}) is genotyped"
         )
-    known = hits.merge(pd.DataFrame({"variant_id": pd.Index(ids, object), "variant": numbers}))
-    by_trait = {trait: own.to_numpy() for trait, own in known.groupby("trait")["variant"]}
-    return by_trait, int((~hits["variant_id"].isin(ids)).sum())
+    genotyped = hits.merge(pd.DataFrame({"variant_id": pd.Index(ids, object), "variant": variants}))
+    by_trait = {trait: column.to_numpy() for trait, column in genotyped.groupby("trait")["variant"]}
+    n_unknown = int((~hits["variant_id"].isin(ids)).sum())
+    return by_trait, n_unknown
+
+
+@dataclass(frozen=True)
+class _GroupOutcome:
+    """One group's rows of the three tables, with variants as indices, and its counts."""
+
+    name: str
+    coloc_rows: list[dict[str, Any]]
+    overlap_rows: list[dict[str, Any]]
+    test_rows: list[dict[str, Any]]
+    counts: ColocCounts
+
+
+def _colocalise_group(
+    group: StoredGroup,
+    traits: list[GwasTrait],
+    gwas_hits: GwasHits,
+    interacting_genes: InteractingGenes | None,
+    p12: float,
+) -> _GroupOutcome:
+    """Colocalise the signals of a group's eGenes, find their overlaps, and test those."""
+    work = partial(_colocalise_gene, traits=traits, p12=p12)
+    genes = list(group.map_genes(work, group.egenes, "Colocalising"))
+    signal_rows = [row for gene in genes for row in gene.signal_rows]
+    coloc_rows = [row for gene in genes for row in gene.coloc_rows]
+    overlaps = gwas_hits.overlaps(signal_rows)
+    overlapping_ids = {row["gene_id"] for row in overlaps.rows}
+    colocalised_ids = {row["gene_id"] for row in coloc_rows if row.get("h4", 0) > _COLOCALISED_H4}
+
+    tests = with_qvalues(gwas_hits.trait_tests(overlaps.is_overlapped))
+    if interacting_genes is not None:
+        gene_ids_by_test = {"interacting_overlap": overlapping_ids}
+        if traits:
+            gene_ids_by_test["interacting_coloc"] = colocalised_ids
+        tests += _interaction_tests(group, interacting_genes, gene_ids_by_test)
+    test_rows = [{"group": group.name, **test} for test in tests]
+    counts: ColocCounts = {
+        "n_signals": len(signal_rows),
+        "n_colocalised_genes": len(colocalised_ids),
+        "n_overlapping_genes": len(overlapping_ids),
+    }
+    return _GroupOutcome(group.name, coloc_rows, overlaps.rows, test_rows, counts)
+
+
+@dataclass(frozen=True)
+class _GeneOutcome:
+    """A row per signal of one gene, and a row per signal and trait."""
+
+    signal_rows: list[dict[str, Any]]
+    coloc_rows: list[dict[str, Any]]
+
+
+def _colocalise_gene(gene: StoredGene, traits: list[GwasTrait], p12: float) -> _GeneOutcome:
+    """Colocalise each of a gene's signals, conditional on its others, with each trait."""
+    signal_rows = []
+    coloc_rows = []
+    for number, signal in enumerate(gene.signals(), 1):
+        signal_row = {**gene.keys, "signal": number, "variant": signal.variant}
+        signal_rows.append(signal_row)
+        for trait in traits:
+            columns = trait.colocalise(signal.conditional.locus, gene.scores.sd, p12)
+            coloc_rows.append(signal_row | columns)
+    return _GeneOutcome(signal_rows, coloc_rows)
+
+
+def _interaction_tests(
+    group: StoredGroup, interacting_genes: InteractingGenes, gene_ids_by_test: dict[str, set[str]]
+) -> list[dict[str, Any]]:
+    """Test whether interacting eGenes are in each set of genes more often than other eGenes are."""
+    egene_ids = group.egenes["gene_id"]
+    labels = interacting_genes.labels(group.number, egene_ids)
+    is_interacting = labels.is_interacting[labels.is_tested]
+    strata = quintile_strata(labels.expression_level[labels.is_tested])
+    rows = []
+    for name, gene_ids in gene_ids_by_test.items():
+        is_listed = egene_ids.isin(gene_ids).to_numpy()[labels.is_tested]
+        test = fisher_test(is_interacting, is_listed)
+        matched_pvalue = stratified_fisher_pvalue(is_interacting, is_listed, strata)
+        rows.append({"test": name, **test, "matched_pvalue": matched_pvalue})
+    return rows
+
+
+def _save_tables(step: LaterStep, study: StoredStudy, groups: list[_GroupOutcome]) -> None:
+    """Give the groups' variants their ids, and write the three tables."""
+    coloc_rows = [row for group in groups for row in group.coloc_rows]
+    overlap_rows = [row for group in groups for row in group.overlap_rows]
+    test_rows = [row for group in groups for row in group.test_rows]
+    tested_rows = [row for row in coloc_rows if "shared_variant" in row]
+    shared_variants = [{"variant": row["shared_variant"]} for row in tested_rows]
+    for row, label in zip(tested_rows, study.with_variant_labels(shared_variants), strict=True):
+        row["shared_variant_id"] = label["variant_id"]
+    step.save_rows(Tables.coloc, study.with_variant_labels(coloc_rows))
+    step.save_rows(Tables.overlap, study.with_variant_labels(overlap_rows))
+    step.save_rows(Tables.overlap_tests, test_rows)

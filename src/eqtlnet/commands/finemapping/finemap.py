@@ -1,7 +1,7 @@
-"""``eqtlnet finemap``: which of a gene's variants are causal."""
+"""``eqtlnet finemap``: finds which of each gene's variants are causal."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
 
@@ -14,22 +14,24 @@ from eqtlnet.commands.finemapping.selection import VariantSelector
 from eqtlnet.execute.checkpoints import RemoteWorkers
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.finemapping.locus import Locus
-from eqtlnet.finemapping.posterior import FinemapCalls, posterior_calls, size_posterior
+from eqtlnet.finemapping.posterior import CredibleSet, FinemapCalls, posterior_calls, size_posterior
 from eqtlnet.finemapping.prior import SizePrior
 from eqtlnet.finemapping.sparse_fit import sparse_calls
 from eqtlnet.finemapping.stepwise import lead_row
 from eqtlnet.input_types import GenotypesLike
-from eqtlnet.results.pair_writer import single_file_writer
+from eqtlnet.results.pair_writer import PairWriter, single_file_writer
 from eqtlnet.results.results import Results
-from eqtlnet.results.tables import (
-    Tables,
-)
+from eqtlnet.results.step_records import SelectionCounts
+from eqtlnet.results.tables import Tables
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.workflow.reopening.steps import later_step
-from eqtlnet.workflow.reopening.stored_study import Region, StoredGene, StoredGroup
+from eqtlnet.workflow.reopening.stored_study import Region, StoredGene, StoredGroup, StoredStudy
 
-_PILOT_GENES = 200
+# The prior is learnt from a pilot: every third gene with evidence of an eQTL or, if there are many,
+# about this number. Both were chosen by judgement, and trade time against the prior's precision.
+_N_PILOT_GENES = 200
+_MIN_PILOT_STRIDE = 3
 
 
 def fine_map(
@@ -40,87 +42,135 @@ def fine_map(
     cluster: RemoteWorkers | None = None,
 ) -> Results:
     """Write ``finemap.parquet`` and ``credible_sets.parquet``."""
-    method, max_p, region, window = options.method, options.max_p, options.region, options.window
-    given, size, penalties, seed = options.given, options.size, options.penalties, options.seed
     with (
         later_step(results) as step,
         step.resumable(settings, "finemap", asdict(options), genotypes, cluster) as job,
         step.reopen_study(genotypes, job) as study,
     ):
-        default = 0 if region == "body" else study.cis_region.window
-        near = Region(default if window is None else window, region == "body")
-        named, sets, counts = study.find_variants(given), list[dict[str, Any]](), {}
-        with single_file_writer(
-            step.draft(Tables.finemap.file), Tables.finemap.schema(), study.labels
-        ) as writer:
+        region = _finemapped_region(options, study)
+        conditioning_variants = study.find_variants(options.given)
+        set_rows: list[dict[str, Any]] = []
+        counts: dict[str, SelectionCounts] = {}
+        path = step.draft(Tables.finemap.file)
+        with single_file_writer(path, Tables.finemap.schema(), study.labels) as writer:
             for group in study.groups():
-                genes = group.genes_near(named, near) if len(named) else group.cis_genes
-                genes = genes[(genes["pvalue"] <= max_p) | (genes["qvalue"] <= REPORTED_FDR)]
-                call, learnt = partial(sparse_calls, size=penalties or size, seed=seed), {}
-                n_causal = 0.0
-                if method == "posterior":
-                    prior = _learn_prior(group, near, seed)
-                    n_causal = prior.mean_size * len(group.pvalues) * (len(named) == 0)
-                    call = partial(posterior_calls, prior=prior, seed=seed)
-                    learnt = {"prior": asdict(prior)}
                 with Scratch(job.memory.trans_rows, step.private) as scratch:
-                    held = VariantSelector(scratch, by_probability=method == "posterior")
-                    work = partial(_map_gene, call=call, named=named, region=near)
-                    for pairs, has_evidence, own in filter(
-                        None, group.map_genes(work, genes, "Fine-mapping", near)
-                    ):
-                        held.add(pairs, has_evidence)
-                        sets += own
-                    counts[group.name] = held.write(writer, group.name, n_causal) | learnt
-        table = Tables.credible_sets.from_rows(study.with_variant_labels(sets))
-        step.save(Tables.credible_sets, [table])
-        found = {"window": near.window, "groups": counts, "seconds": job.progress.seconds}
-        return step.finish("finemap", options.as_recorded() | found)
+                    group_set_rows, counts[group.name] = _finemap_group(
+                        group, options, region, conditioning_variants, scratch, writer
+                    )
+                set_rows += group_set_rows
+        step.save_rows(Tables.credible_sets, study.with_variant_labels(set_rows))
+        record = {
+            **options.as_recorded(),
+            "window": region.window,
+            "groups": counts,
+            "seconds": job.progress.seconds,
+        }
+        return step.finish("finemap", record)
+
+
+def _finemapped_region(options: FinemapOptions, study: StoredStudy) -> Region:
+    """Return the region of each gene whose variants are candidates."""
+    is_around_body = options.region == "body"
+    window = options.window
+    if window is None:
+        window = 0 if is_around_body else study.cis_region.window
+    return Region(window, is_around_body)
+
+
+def _finemap_group(
+    group: StoredGroup,
+    options: FinemapOptions,
+    region: Region,
+    conditioning_variants: Indices,
+    scratch: Scratch,
+    writer: PairWriter,
+) -> tuple[list[dict[str, Any]], SelectionCounts]:
+    """Fine-map a group and write its variants. Return its credible sets' rows, and its counts."""
+    is_conditional = len(conditioning_variants) > 0
+    genes = group.genes_near(conditioning_variants, region) if is_conditional else group.cis_genes
+    genes = genes[(genes["pvalue"] <= options.max_p) | (genes["qvalue"] <= REPORTED_FDR)]
+    prior = _learn_prior(group, region, options.seed) if options.method == "posterior" else None
+    work = partial(
+        _finemap_gene,
+        call_variants=_variant_caller(options, prior),
+        conditioning_variants=conditioning_variants,
+        region=region,
+    )
+
+    selector = VariantSelector(scratch, by_probability=prior is not None)
+    set_rows = []
+    for gene in group.map_genes(work, genes, "Fine-mapping", region):
+        if gene is not None:
+            selector.add(gene.pairs, gene.has_evidence)
+            set_rows += gene.set_rows
+
+    # The prior counts the causal variants of the whole group, of which a conditional run sees few.
+    n_causal = 0.0 if prior is None or is_conditional else prior.mean_size * len(group.pvalues)
+    counts = selector.write(writer, group.name, n_causal)
+    if prior is not None:
+        counts["prior"] = asdict(prior)
+    return set_rows, counts
 
 
 def _learn_prior(group: StoredGroup, region: Region, seed: int) -> SizePrior:
-    first, genes = (
-        SizePrior.from_gene_pvalues(group.pvalues),
-        group.cis_genes.query(f"pvalue <= {MAX_FINEMAPPED_PVALUE}"),
+    """Learn the prior on a gene's number of signals, from the group's p-values and a pilot."""
+    initial_prior = SizePrior.from_gene_pvalues(group.pvalues)
+    genes = group.cis_genes[group.cis_genes["pvalue"] <= MAX_FINEMAPPED_PVALUE]
+    stride = max(_MIN_PILOT_STRIDE, len(genes) // _N_PILOT_GENES)
+    # Sorted by id, so that the pilot does not depend on the order of the input.
+    pilot_genes = genes.sort_values("gene_id").iloc[_MIN_PILOT_STRIDE - 1 :: stride]
+    size_posteriors = group.map_genes(
+        lambda gene: size_posterior(gene.locus, initial_prior, seed),
+        pilot_genes,
+        "Counting signals",
+        region,
     )
-    some = genes.sort_values("gene_id").iloc[2 :: max(3, len(genes) // _PILOT_GENES)]
-    sizes = group.map_genes(
-        lambda gene: size_posterior(gene.locus, first, seed), some, "Counting signals", region
-    )
-    return first.updated(list(sizes))
+    return initial_prior.updated(list(size_posteriors))
 
 
-def _map_gene(
-    gene: StoredGene, call: Callable[[Locus], FinemapCalls], named: Indices, region: Region
-) -> tuple[Associations, bool, list[dict[str, Any]]] | None:
-    """Return the gene's rows, whether it has evidence of an eQTL, and its credible sets."""
-    locus, row = gene.locus, gene.row
-    if len(named):
-        locus = locus.condition_on(
-            gene.conditioning_basis(np.intersect1d(named, gene.group.variants(row, region)))
-        )
+def _variant_caller(
+    options: FinemapOptions, prior: SizePrior | None
+) -> Callable[[Locus], FinemapCalls]:
+    """Return the Bayesian method if there is a prior, and otherwise the sparse regression."""
+    if prior is None:
+        return partial(sparse_calls, size=options.penalties or options.size, seed=options.seed)
+    return partial(posterior_calls, prior=prior, seed=options.seed)
+
+
+@dataclass(frozen=True)
+class _FinemappedGene:
+    """The outcome of fine-mapping one gene."""
+
+    pairs: Associations
+    has_evidence: bool  # of an eQTL, by its gene-level test
+    set_rows: list[dict[str, Any]]
+
+
+def _finemap_gene(
+    gene: StoredGene,
+    call_variants: Callable[[Locus], FinemapCalls],
+    conditioning_variants: Indices,
+    region: Region,
+) -> _FinemappedGene | None:
+    """Fine-map one gene. Return None if conditioning leaves it no variant."""
+    locus = gene.locus
+    if len(conditioning_variants):
+        in_region = np.intersect1d(conditioning_variants, gene.group.variants(gene.row, region))
+        locus = locus.condition_on(gene.conditioning_basis(in_region))
     if len(locus.variants) == 0:
         return None
-    calls = call(locus)
-    columns = {"af": locus.af, **calls.columns}
-    return (
-        Associations(locus.variants, np.full(len(calls.pip), row.Index), columns),
-        row.pvalue <= MAX_FINEMAPPED_PVALUE or row.qvalue <= REPORTED_FDR,
-        [_credible_set(gene, locus, calls, n) for n in range(len(calls.set_statistics))],
+    calls = call_variants(locus)
+    gene_index = np.full(len(locus.variants), gene.row.Index)
+    return _FinemappedGene(
+        pairs=Associations(locus.variants, gene_index, {"af": locus.af, **calls.columns}),
+        has_evidence=gene.row.pvalue <= MAX_FINEMAPPED_PVALUE or gene.row.qvalue <= REPORTED_FDR,
+        set_rows=[_set_row(gene, locus, credible_set) for credible_set in calls.credible_sets()],
     )
 
 
-def _credible_set(
-    gene: StoredGene, locus: Locus, calls: FinemapCalls, number: int
-) -> dict[str, Any]:
-    members = np.flatnonzero(calls.credible_set == number + 1)
-    lead = members[lead_row(calls.pip[members], gene.tss_distances(locus.variants[members]))]
-    coverage, purity = calls.set_statistics[number]
-    return gene.keys | {
-        "credible_set": number + 1,
-        "variant": locus.variants[lead],
-        "pip": calls.pip[lead],
-        "n_variants": len(members),
-        "coverage": coverage,
-        "purity": purity,
-    }
+def _set_row(gene: StoredGene, locus: Locus, credible_set: CredibleSet) -> dict[str, Any]:
+    """Return a set's row. Its lead has the highest PIP, and of tied ones is nearest the TSS."""
+    variants = locus.variants[credible_set.members]
+    lead = lead_row(credible_set.pip, gene.tss_distances(variants))
+    return {**gene.keys, "variant": variants[lead], **credible_set.columns(lead)}

@@ -1,4 +1,4 @@
-"""The options of fine-mapping, whose defaults ``run`` uses too."""
+"""The options of `finemap`, whose defaults `run` uses too, and those of `coloc`."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -11,7 +11,12 @@ FinemapMethod = Literal["posterior", "l0l1"]
 SizeRule = Literal["ebic", "cv"]
 GeneRegion = Literal["tss", "body"]
 
-MAX_FINEMAPPED_PVALUE = 0.04  # the gene-level p-value up to which a gene is worth fine-mapping
+# The gene-level p-value up to which a gene has evidence of an eQTL, even if it is no eGene. It is
+# the default of --max-p, and picks the genes that the prior's pilot is drawn from. Whatever --max-p
+# is, the Bayesian method selects no variant in a gene without evidence. A higher value recovers
+# more weak eQTLs, but that fraction of the null genes passes too. No fit or source is recorded for
+# the value, so take it as judgement.
+MAX_FINEMAPPED_PVALUE = 0.04
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +43,7 @@ class FinemapOptions:
             raise InputError("--penalties are two numbers, λ and γ, and take the place of --size")
 
     def as_recorded(self) -> dict[str, Any]:
-        """Return the options as ``run.json`` has them, where the window is always a number."""
+        """Return the options as ``run.json`` has them, except that a default window is None."""
         recorded: dict[str, Any] = {
             "method": self.method,
             "max_p": self.max_p,
@@ -48,4 +53,21 @@ class FinemapOptions:
         }
         if self.method == "l0l1":
             recorded["size"] = self.penalties or self.size
-        return recorded | {"window": self.window}
+        recorded["window"] = self.window
+        return recorded
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColocOptions:
+    """What decides the result of `eqtlnet.coloc`, whose docstring describes each field."""
+
+    case_control: bool = False
+    trait_sd: float | None = None
+    p12: float = 1e-5  # the default of R's coloc (Giambartolomei et al. 2014)
+    r2: float = 0.5  # as in Nathan et al. (2022)
+
+    def __post_init__(self) -> None:
+        require_range("p12", self.p12, 1e-12, 1e-4)
+        require_range("r2", self.r2, 0.01, 1)
+        if self.trait_sd is not None:
+            require_range("trait_sd", self.trait_sd, 1e-12, 1e12)

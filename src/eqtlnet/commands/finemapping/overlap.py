@@ -1,89 +1,96 @@
-"""Signals that are in LD with a trait's hits, and Fisher's tests of how often."""
+"""Finds the eQTL signals that are in LD with traits' GWAS hits, and tests how often that is."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from eqtlnet.arrays import Floats, Indices, Mask
-from eqtlnet.commands.finemapping.interacting_genes import InteractingGenes
-from eqtlnet.scan.variants import PERMISSIVE_FILTER, TESTED
-from eqtlnet.stats.contingency import fisher_test, quintile_strata, stratified_fisher_pvalue
+from eqtlnet.finemapping.ld import clump, r2_with_variant
+from eqtlnet.stats.contingency import fisher_test
 from eqtlnet.workflow.reopening.stored_study import StoredStudy
 
-_REACH = 1_000_000
+# LD is not looked for beyond this many bases. Chosen by judgement: it bounds the genotypes that are
+# read, and strong LD seldom reaches further.
+_MAX_LD_DISTANCE = 1_000_000
+_R2_TOLERANCE = 1e-9  # so that identical variants pass a threshold of 1, despite rounding
 
 
-class Hits:
-    """Each trait's variants, strongest first. LD is that of the study's donors."""
+class HitOverlaps(NamedTuple):
+    """The overlaps of one group's signals with the hits."""
 
-    def __init__(self, study: StoredStudy, by_trait: dict[str, Indices], least_r2: float) -> None:
-        self._study, self._least_r2 = study, least_r2
-        self._by_trait = {trait: own for trait, own in by_trait.items() if len(own)}
-        traits = np.repeat(
-            np.array(list(self._by_trait), object), [len(v) for v in self._by_trait.values()]
-        )
-        variants = np.concatenate([np.empty(0, int), *self._by_trait.values()])
-        order = np.argsort(study.variant_index.loci[variants], kind="stable")
-        self._trait, self._variant = traits[order], variants[order]
-        self._loci = study.variant_index.loci[self._variant]
-        self._is_index = self._clump(order)
+    rows: list[dict[str, Any]]  # of the table ``overlap``: one per signal and trait
+    is_overlapped: Mask  # for each hit, whether some signal's lead is in LD with it
 
-    def overlaps(self, signals: list[dict[str, Any]]) -> tuple[list[dict[str, Any]], Mask]:
-        """Return a row per signal and trait that it overlaps, and which hits are overlapped."""
-        rows, touched = [], np.zeros(len(self._variant), bool)
-        for signal in signals:
-            near, r2 = self._linked(signal["variant"])
-            touched[near] = True
-            best = {self._trait[near[k]]: k for k in np.argsort(r2, kind="stable")}
-            ids = self._study.with_variant_labels(
-                [{"variant": self._variant[near[k]]} for k in best.values()]
+
+class GwasHits:
+    """The hits of all traits, in order along the genome. LD is that of the study's donors.
+
+    ``variants_by_trait`` gives each trait's hits as indices of variants, strongest first. A variant
+    that is a hit of two traits counts as two hits.
+    """
+
+    def __init__(
+        self, study: StoredStudy, variants_by_trait: dict[str, Indices], min_r2: float
+    ) -> None:
+        self._study = study
+        self._min_r2 = min_r2
+        variants_by_trait = {trait: hits for trait, hits in variants_by_trait.items() if len(hits)}
+        self._trait_names = list(variants_by_trait)
+        hits_per_trait = [len(hits) for hits in variants_by_trait.values()]
+        traits = np.repeat(np.array(self._trait_names, object), hits_per_trait)
+        variants = np.concatenate([np.empty(0, int), *variants_by_trait.values()])
+
+        genome_order = np.argsort(study.variant_index.loci[variants], kind="stable")
+        self._traits = traits[genome_order]
+        self._variants = variants[genome_order]
+        self._loci = study.variant_index.loci[self._variants]
+        strongest_first = np.argsort(genome_order)
+        self._is_index_hit = clump(strongest_first, self._linked_hits_of_same_trait)
+
+    def overlaps(self, signal_rows: list[dict[str, Any]]) -> HitOverlaps:
+        """Find, for each signal's lead, every trait's hit that is in closest LD with it."""
+        rows = []
+        is_overlapped = np.zeros(len(self._variants), bool)
+        for signal in signal_rows:
+            hits, r2 = self._linked_hits(signal["variant"])
+            is_overlapped[hits] = True
+            # In ascending order of LD, so that each trait is left with its closest hit.
+            closest_by_trait = {self._traits[hits[k]]: k for k in np.argsort(r2, kind="stable")}
+            hit_labels = self._study.with_variant_labels(
+                [{"variant": self._variants[hits[k]]} for k in closest_by_trait.values()]
             )
-            rows += [
-                signal | {"trait": trait, "hit_id": hit["variant_id"], "r2": r2[k]}
-                for (trait, k), hit in zip(best.items(), ids, strict=True)
-            ]
-        return rows, touched
+            for (trait, k), label in zip(closest_by_trait.items(), hit_labels, strict=True):
+                rows.append({**signal, "trait": trait, "hit_id": label["variant_id"], "r2": r2[k]})
+        return HitOverlaps(rows, is_overlapped)
 
-    def trait_tests(self, touched: Mask) -> list[dict[str, Any]]:
-        """Test each trait's independent hits against those of all others."""
-        trait, has = self._trait[self._is_index], touched[self._is_index]
+    def trait_tests(self, is_overlapped: Mask) -> list[dict[str, Any]]:
+        """Test whether each trait's hits overlap signals more often than other traits' hits do.
+
+        Only the index hit of each clump counts, since hits in LD are not independent.
+        """
+        traits = self._traits[self._is_index_hit]
+        has_overlap = is_overlapped[self._is_index_hit]
         return [
-            {"test": "trait", "trait": name} | fisher_test(trait == name, has)
-            for name in self._by_trait
+            {"test": "trait", "trait": name, **fisher_test(traits == name, has_overlap)}
+            for name in self._trait_names
         ]
 
-    def _linked(self, variant: int) -> tuple[Indices, Floats]:
+    def _linked_hits(self, variant: int) -> tuple[Indices, Floats]:
+        """Return the indices of the hits that are in LD with a variant, and their r² with it."""
         locus = self._study.variant_index.loci[variant]
-        near = np.arange(*np.searchsorted(self._loci, [locus - _REACH, locus + _REACH + 1]))
-        if len(near) == 0:
-            return near, np.empty(0)
-        distinct, place = np.unique(np.append(self._variant[near], variant), return_inverse=True)
-        dosages = self._study.genotypes.dosages(distinct)
-        x, _, verdicts = PERMISSIVE_FILTER.apply(dosages, np.arange(dosages.shape[1]))
-        unit = np.zeros(dosages.shape)
-        unit[verdicts == TESTED] = x / np.linalg.norm(x, axis=1, keepdims=True)
-        r2 = ((unit @ unit[place[-1]]) ** 2).clip(max=1)[place[:-1]]
-        return near[r2 >= self._least_r2 - 1e-9], r2[r2 >= self._least_r2 - 1e-9]
+        bounds = [locus - _MAX_LD_DISTANCE, locus + _MAX_LD_DISTANCE + 1]
+        start, stop = np.searchsorted(self._loci, bounds)
+        nearby_hits = np.arange(start, stop)
+        if len(nearby_hits) == 0:
+            return nearby_hits, np.empty(0)
+        hits_and_variant = np.append(self._variants[nearby_hits], variant)
+        distinct_variants, dosage_rows = np.unique(hits_and_variant, return_inverse=True)
+        dosages = self._study.genotypes.dosages(distinct_variants)
+        r2 = r2_with_variant(dosages, dosage_rows[-1])[dosage_rows[:-1]]
+        is_linked = r2 >= self._min_r2 - _R2_TOLERANCE
+        return nearby_hits[is_linked], r2[is_linked]
 
-    def _clump(self, order: Indices) -> Mask:
-        """Mark the hits that no stronger one of their trait is in LD with."""
-        is_index, taken = np.zeros((2, len(order)), bool)
-        for hit in np.argsort(order):
-            if not taken[hit]:
-                near, is_index[hit] = self._linked(self._variant[hit])[0], True
-                taken[near[self._trait[near] == self._trait[hit]]] = True
-        return is_index
-
-
-def interaction_tests(
-    interacting: InteractingGenes, group: int, gene_ids: pd.Series, found: dict[str, set[str]]
-) -> list[dict[str, Any]]:
-    """Test interacting against other eGenes, for each named set of genes."""
-    labels, levels = interacting.labels_and_levels(group, gene_ids)
-    known, rows = ~np.isnan(labels), []
-    for name, genes in found.items():
-        inside, has = labels[known] == 1, gene_ids.isin(genes).to_numpy()[known]
-        matched = stratified_fisher_pvalue(inside, has, quintile_strata(levels[known]))
-        rows.append({"test": name, "matched_pvalue": matched} | fisher_test(inside, has))
-    return rows
+    def _linked_hits_of_same_trait(self, hit: int) -> Indices:
+        """Return the hits that are clumped with one, if that is an index hit."""
+        linked_hits, _ = self._linked_hits(self._variants[hit])
+        return linked_hits[self._traits[linked_hits] == self._traits[hit]]
