@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all."""
+"""Files that appear whole or not at all, and folders that are cleaned up after use."""
 
 import secrets
 import shutil
@@ -8,18 +8,21 @@ from pathlib import Path
 
 from eqtlnet.errors import InputError
 
-DRAFT_PATTERN = ".*.unfinished"
-WORK_FOLDER = ".eqtlnet-work"
+DRAFT_PATTERN = ".*.unfinished"  # a glob that matches every path from `draft_of`
+WORK_FOLDER = ".eqtlnet-work"  # the name of a command's temporary folder, within its output
 
 
 def draft_of(path: Path) -> Path:
-    """Two workers can be given the same part, so each draft has a name of its own."""
+    """Return a hidden path beside ``path``, at which to write the file until it is complete.
+
+    Two workers can be given the same part, so every draft has a random name.
+    """
     return path.with_name(f".{path.name}.{secrets.token_hex(4)}.unfinished")
 
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
-    """Yield a path to write, which takes the place of ``path`` only once it is whole."""
+    """Yield a path to write, which replaces ``path`` only if the block succeeds."""
     draft = draft_of(path)
     try:
         yield draft
@@ -30,8 +33,8 @@ def atomic_write(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def ensured_folder(path: Path, mode: int = 0o777) -> Iterator[Path]:
-    """Yield a folder. What had to be made of its path is removed again if it stays empty."""
-    new = [folder for folder in (path, *path.parents) if not folder.exists()]
+    """Yield a folder, creating it if need be. New folders that stay empty are removed again."""
+    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
     try:
         path.mkdir(mode, parents=True, exist_ok=True)
     except OSError as error:
@@ -39,14 +42,14 @@ def ensured_folder(path: Path, mode: int = 0o777) -> Iterator[Path]:
     try:
         yield path
     finally:
-        with suppress(OSError):
-            for folder in new:
+        with suppress(OSError):  # raised by the first folder that is not empty
+            for folder in new_folders:
                 folder.rmdir()
 
 
 @contextmanager
 def workspace(path: Path) -> Iterator[Path]:
-    """Yield an empty folder that only its owner can enter, in place of any that a kill left."""
+    """Yield a temporary folder that only its owner can enter, replacing one that a kill left."""
     remove(path)
     path.mkdir(0o700)
     try:
@@ -56,6 +59,7 @@ def workspace(path: Path) -> Iterator[Path]:
 
 
 def remove(path: Path) -> None:
+    """Delete a file, a link or a whole folder, if it exists."""
     if path.is_dir() and not path.is_symlink():
         # On NFS a file that a worker still has open lingers for a while.
         shutil.rmtree(path, ignore_errors=True)
@@ -64,5 +68,5 @@ def remove(path: Path) -> None:
 
 
 def size_of(path: Path) -> int:
-    """Return the bytes of a file or folder; 0 if there is none."""
-    return sum(each.stat().st_size for each in (path, *path.rglob("*")) if each.is_file())
+    """Return the size in bytes of a file or a folder, or 0 if it does not exist."""
+    return sum(entry.stat().st_size for entry in (path, *path.rglob("*")) if entry.is_file())

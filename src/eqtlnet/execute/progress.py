@@ -5,15 +5,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+# Reports that a further amount of a step's total is done.
 Advance = Callable[[float], None]
+
 _SECONDS_BETWEEN_LINES = 30
 
 
 class Progress:
-    """Shows bars on a terminal or in a notebook, and a line now and then in a log file."""
+    """Shows bars on a terminal or in a notebook, and an occasional line in a log file."""
 
     def __init__(self, quiet: bool) -> None:
-        self.seconds: dict[str, float] = {}
+        self.seconds: dict[str, float] = {}  # by step, summed over steps of the same name
         self._quiet = quiet
 
     @contextmanager
@@ -23,15 +25,17 @@ class Progress:
         if self._quiet:
             yield lambda amount: None
         elif sys.stderr.isatty() or "ipykernel" in sys.modules:
-            with _bar(name, total) as advance:
+            with _progress_bar(name, total) as advance:
                 yield advance
         else:
-            yield _log_lines(name, total)
-        self.seconds[name] = round(self.seconds.get(name, 0) + time.perf_counter() - start, 3)
+            yield _progress_log(name, total)
+        elapsed = time.perf_counter() - start
+        self.seconds[name] = round(self.seconds.get(name, 0) + elapsed, 3)
 
 
 @contextmanager
-def _bar(name: str, total: float | None) -> Iterator[Advance]:
+def _progress_bar(name: str, total: float | None) -> Iterator[Advance]:
+    """Draw a bar on standard error, and fill it when the block succeeds."""
     from rich import progress
     from rich.console import Console
 
@@ -48,15 +52,18 @@ def _bar(name: str, total: float | None) -> Iterator[Advance]:
         bars.update(task, total=1, completed=1)
 
 
-def _log_lines(name: str, total: float | None) -> Advance:
-    done, last_line = 0.0, time.monotonic()
+def _progress_log(name: str, total: float | None) -> Advance:
+    """Return a function that reports progress as occasional lines on standard error."""
+    completed = 0.0
+    last_line_time = time.monotonic()
 
     def advance(amount: float) -> None:
-        nonlocal done, last_line
-        done += amount
-        if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-            last_line = time.monotonic()
-            so_far = f"{done / total:.0%}" if total else f"{done:,.0f} so far"
-            print(f"{name}: {so_far}", file=sys.stderr, flush=True)
+        """Add to the amount done, and print it if a line is due."""
+        nonlocal completed, last_line_time
+        completed += amount
+        if time.monotonic() - last_line_time > _SECONDS_BETWEEN_LINES:
+            last_line_time = time.monotonic()
+            status = f"{completed / total:.0%}" if total else f"{completed:,.0f} so far"
+            print(f"{name}: {status}", file=sys.stderr, flush=True)
 
     return advance

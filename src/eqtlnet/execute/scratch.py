@@ -1,4 +1,9 @@
-"""Holds data for later passes: in memory up to an allowance, then in a temporary file."""
+"""Holds data for later passes: in memory up to an allowance, and then in a temporary file.
+
+Only the run that stored an item reads it again. So, unlike a checkpoint of `outcomes`, the item can
+be pickled, and can be any object. The pickle stays in memory, and only the bytes of its arrays go
+to the file, from which they are mapped back without a copy.
+"""
 
 import mmap
 import os
@@ -11,26 +16,31 @@ from pathlib import Path
 from typing import IO, Any, TypeVar
 
 Item = TypeVar("Item")
+
 _ALIGNMENT = 64
-_SMALLEST_MAPPED = 1 << 20
+# A mapping holds a file descriptor while it lives, so the many smaller items are read instead.
+_MIN_MAPPED_BYTES = 1 << 20
 
 
 class Scratch:
-    """A store whose file has no name, so that not even a killed run leaves anything behind.
+    """A store that keeps up to ``allowance`` bytes in memory, and spills the rest to ``folder``.
 
-    If it ``is_shared``, the file has one, and its fetchers work on other machines too.
+    Its file has no name, so that not even a killed run leaves anything behind. But if the store
+    ``is_shared``, the file has one, so that items can be fetched on other machines too.
     """
 
     def __init__(self, allowance: int, folder: Path | None = None, is_shared: bool = False) -> None:
-        self._room, self._folder, self._is_shared = allowance, folder, is_shared
+        self._free_bytes = allowance
+        self._folder = folder
+        self._is_shared = is_shared
         self._file: IO[bytes] | None = None
         self._lock = threading.Lock()
 
     def store(self, item: Item, size: int) -> Callable[[], Item]:
         """Store an object of ``size`` bytes, and return the function that fetches it."""
         with self._lock:
-            if size <= self._room or size == 0:
-                self._room -= size
+            if size <= self._free_bytes or size == 0:
+                self._free_bytes -= size
                 return lambda: item
             return self._spill(item)
 
@@ -42,44 +52,50 @@ class Scratch:
             self._file.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
+        """Arrive on another machine as an empty store, since a file and a lock cannot travel."""
         return Scratch, (0,)
 
     def _spill(self, item: Item) -> Callable[[], Item]:
+        """Append an item's arrays to the file, and return the function that fetches the item."""
         if self._file is None:
-            make = tempfile.NamedTemporaryFile if self._is_shared else tempfile.TemporaryFile
-            self._file = make(dir=self._folder)
+            open_file = tempfile.NamedTemporaryFile if self._is_shared else tempfile.TemporaryFile
+            self._file = open_file(dir=self._folder)
         file = self._file
-        # Only the arrays' bytes go to the file. The pickle that describes them stays in memory.
         buffers: list[pickle.PickleBuffer] = []
-        outline = pickle.dumps(item, protocol=5, buffer_callback=buffers.append)
-        file.write(bytes(-file.tell() % mmap.ALLOCATIONGRANULARITY))
-        start, spans = file.tell(), write_buffers(file, buffers)
+        pickled = pickle.dumps(item, protocol=5, buffer_callback=buffers.append)
+
+        file.write(bytes(-file.tell() % mmap.ALLOCATIONGRANULARITY))  # where a mapping can start
+        start = file.tell()
+        spans = write_buffers(file, buffers)
         file.flush()
-        place = file.name if self._is_shared else file.fileno()
-        return partial(_fetch, place, range(start, file.tell()), outline, spans)
+        name_or_descriptor = file.name if self._is_shared else file.fileno()
+        return partial(_fetch, name_or_descriptor, range(start, file.tell()), pickled, spans)
 
 
 def write_buffers(file: IO[bytes], buffers: list[pickle.PickleBuffer]) -> list[slice]:
-    """Return where each lies, from the file's present place."""
-    start, spans = file.tell(), []
+    """Write a pickle's buffers, aligned, and return their spans from the file's current offset."""
+    origin = file.tell()
+    spans = []
     for buffer in buffers:
-        first = file.tell() - start
-        spans.append(slice(first, first + file.write(buffer.raw())))
+        start = file.tell() - origin
+        n_bytes = file.write(buffer.raw())
+        spans.append(slice(start, start + n_bytes))
         file.write(bytes(-file.tell() % _ALIGNMENT))
     file.write(bytes(_ALIGNMENT))
     return spans
 
 
-def _fetch(place: str | int, extent: range, outline: bytes, spans: list[slice]) -> Any:
-    # Both ways give writable arrays, so kernels need no read-only versions. A mapping holds a file
-    # descriptor while it lives, so the many small items are read instead.
-    descriptor = os.open(place, os.O_RDONLY) if isinstance(place, str) else os.dup(place)
+def _fetch(file: str | int, extent: range, pickled: bytes, spans: list[slice]) -> Any:
+    """Unpickle an item whose arrays lie in an extent of a file, given by name or descriptor."""
+    descriptor = os.open(file, os.O_RDONLY) if isinstance(file, str) else os.dup(file)
     try:
-        view = memoryview(
-            bytearray(os.pread(descriptor, len(extent), extent.start))
-            if len(extent) < _SMALLEST_MAPPED
-            else mmap.mmap(descriptor, len(extent), access=mmap.ACCESS_COPY, offset=extent.start)
-        )
+        # Both ways give writable arrays, so that kernels need no read-only versions.
+        if len(extent) < _MIN_MAPPED_BYTES:
+            view = memoryview(bytearray(os.pread(descriptor, len(extent), extent.start)))
+        else:
+            view = memoryview(
+                mmap.mmap(descriptor, len(extent), access=mmap.ACCESS_COPY, offset=extent.start)
+            )
     finally:
         os.close(descriptor)
-    return pickle.loads(outline, buffers=[view[span] for span in spans])
+    return pickle.loads(pickled, buffers=[view[span] for span in spans])

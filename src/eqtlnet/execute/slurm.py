@@ -1,4 +1,4 @@
-"""Starts and stops workers as SLURM jobs, through dask-jobqueue."""
+"""Starts and stops Dask's workers as SLURM jobs, through dask-jobqueue."""
 
 import math
 import shlex
@@ -19,123 +19,159 @@ from eqtlnet.errors import InputError
 from eqtlnet.options import parse_size
 from eqtlnet.settings import Slurm
 
-_CORES, _MEMORY_PER_CORE = 4, 4 << 30
-_SECONDS_PER_JOB = 60  # less work than this is not worth a place in the queue
-_SECONDS_BETWEEN_LOOKS = 10
-_PATIENCE = 25  # seconds; Dask takes 15 to give up on a lost worker
-# Dask's status pages have no TLS, so they stay on each machine's own address.
+_DEFAULT_CORES = 4
+_DEFAULT_BYTES_PER_CORE = 4 << 30
+_MIN_SECONDS_PER_JOB = 60  # less work than this is not worth a place in the queue
+_SECONDS_BETWEEN_POLLS = 10
+_TIMEOUT_SECONDS = 25  # Dask takes 15 to give up on a lost worker
+# Dask's status pages have no TLS, so they are served only on each machine's loopback address.
 _LOOPBACK = "127.0.0.1:0"
-_KEY_FILES = "ca_file", "cert", "key"
+_TLS_FILES = ("ca_file", "cert", "key")
 
 
-class _Job(SLURMJob):
-    """Quotes the keys' paths, which dask-jobqueue would put into the shell as they are."""
+class _WorkerJob(SLURMJob):
+    """A job that quotes the paths of its TLS files, and remembers if SLURM refused it."""
 
-    refusal = ""
+    refusal = ""  # what sbatch said, if it failed
 
     def __init__(
         self, *arguments: Any, security: Any, worker_extra_args: list[str], **options: Any
     ) -> None:
-        files = security.get_tls_config_for_role("worker")
-        flags = [f"--tls-{k.replace('_', '-')}={files[k]}" for k in _KEY_FILES]
-        flags = [*worker_extra_args, *map(shlex.quote, flags)]
-        super().__init__(*arguments, worker_extra_args=flags, **options)
+        # Given ``security``, dask-jobqueue would put these paths into the shell unquoted.
+        paths = security.get_tls_config_for_role("worker")
+        tls_flags = [
+            shlex.quote(f"--tls-{name.replace('_', '-')}={paths[name]}") for name in _TLS_FILES
+        ]
+        super().__init__(*arguments, worker_extra_args=[*worker_extra_args, *tls_flags], **options)
 
     async def start(self) -> None:
+        """Submit the job. A refusal is stored, as in Dask's thread it would only be logged."""
         try:
             await super().start()
-        except RuntimeError as error:  # raised in Dask's own thread, where it would only be logged
-            self.refusal, self.status = str(error).rpartition("stderr:")[2], Status.running
+        except RuntimeError as error:
+            self.refusal = str(error).rpartition("stderr:")[2]
+            self.status = Status.running
 
     async def close(self) -> None:
+        """Cancel the job, and set the status that Dask checks and dask-jobqueue leaves out."""
         await super().close()
-        self.status = Status.closed  # which Dask checks, and dask-jobqueue leaves out
+        self.status = Status.closed
 
 
 def new_cluster(options: Slurm, folder: Path) -> SLURMCluster:
-    """What ``options`` leave open comes from Dask's configuration. No job is submitted yet."""
+    """Return a cluster with no jobs yet, whose logs and TLS files go in ``folder``.
 
-    def configured(name: str) -> Any:
-        return dask.config.get(f"jobqueue.slurm.{name}", None)
-
+    What ``options`` leave open comes from Dask's configuration.
+    """
     if set(str(folder)) & set('\n"\\%$'):
         raise InputError(f'{folder}: for SLURM, a path cannot have any of " \\ % $')
-    cores = options.cores or configured("cores") or _CORES
-    memory = options.memory and parse_size(options.memory)
-    directives = [f'--output="{folder}/%j.log"'] * (configured("log-directory") is None)
+    cores = options.cores or _dask_setting("cores") or _DEFAULT_CORES
+    requested_memory = parse_size(options.memory) if options.memory else None
+    memory = requested_memory or _dask_setting("memory") or cores * _DEFAULT_BYTES_PER_CORE
+    directives = list(_dask_setting("job-extra-directives"))
+    if _dask_setting("log-directory") is None:
+        directives.append(f'--output="{folder}/%j.log"')
+    scheduler_options = dict(_dask_setting("scheduler-options") or {})
+    scheduler_options.update(dashboard=False, dashboard_address=_LOOPBACK)
+    worker_flags = [
+        *_dask_setting("worker-extra-args"),
+        "--no-dashboard",
+        f"--dashboard-address={_LOOPBACK}",
+        # Dask would pause a worker for the files that it has mapped, as if they took memory.
+        "--memory-limit=0",
+    ]
     return SLURMCluster(
-        job_cls=_Job,
+        job_cls=_WorkerJob,
         job_name="eqtlnet",
         queue=options.partition,
         account=options.account,
         walltime=options.walltime,
         cores=cores,
-        memory=memory or configured("memory") or cores * _MEMORY_PER_CORE,
+        memory=memory,
         processes=1,
         nanny=False,
-        # Dask's worker can hang as it closes. In place of the shell, it stays within SLURM's reach.
-        python="exec " + shlex.quote(configured("python") or sys.executable),
+        # Dask's worker can hang as it closes. If it replaces the shell, SLURM can still kill it.
+        python="exec " + shlex.quote(_dask_setting("python") or sys.executable),
         security=True,
         shared_temp_directory=str(folder),
-        scheduler_options=(configured("scheduler-options") or {})
-        | {"dashboard": False, "dashboard_address": _LOOPBACK},
-        job_extra_directives=[*configured("job-extra-directives"), *directives],
-        # Dask would pause a worker for the files that it has mapped, as if they took memory.
-        worker_extra_args=[
-            *configured("worker-extra-args"),
-            *("--no-dashboard", f"--dashboard-address={_LOOPBACK}", "--memory-limit=0"),
-        ],
+        scheduler_options=scheduler_options,
+        job_extra_directives=directives,
+        worker_extra_args=worker_flags,
     )
+
+
+def _dask_setting(name: str) -> Any:
+    return dask.config.get(f"jobqueue.slurm.{name}", None)
 
 
 @contextmanager
 def slurm_cluster(
     options: Slurm, folder: Path
 ) -> Iterator[tuple[SLURMCluster, Callable[[float], None]]]:
-    """Yield the cluster, and what scales it to the seconds of work that are left."""
+    """Yield a cluster, and the function that scales it to the seconds of work that remain."""
     if shutil.which("sbatch") is None:
         raise InputError("--scheduler slurm: there is no sbatch here; run it on a SLURM cluster")
     with new_cluster(options, folder) as cluster:
         try:
             yield cluster, _Supply(cluster, options.jobs, folder)
         finally:
-            for name in _KEY_FILES:  # open until now, and deleted on closing
+            for name in _TLS_FILES:  # dask-jobqueue holds these open; closing deletes them
                 getattr(cluster, f"_job_{name}").close()
 
 
 class _Supply:
-    def __init__(self, cluster: SLURMCluster, most: int, folder: Path) -> None:
-        self._cluster, self._most, self._folder = cluster, most, folder
-        self._n_jobs, self._last_look, self._last_alive = 0, 0.0, math.inf
+    """Submits more jobs as the work calls for them, and notices when they fail to start."""
 
-    def __call__(self, seconds: float) -> None:
-        cluster, now = self._cluster, time.monotonic()
-        for job in list(cluster.workers.values()):
+    def __init__(self, cluster: SLURMCluster, max_jobs: int, log_folder: Path) -> None:
+        self._cluster = cluster
+        self._max_jobs = max_jobs
+        self._log_folder = log_folder
+        self._n_jobs = 0
+        self._last_poll_time = 0.0
+        self._last_alive_time = math.inf  # when some job was last known to be queued or running
+
+    def __call__(self, seconds_remaining: float) -> None:
+        """Scale up, never down, for work that would take one core this long."""
+        poll_time = time.monotonic()
+        for job in self._jobs():
             if job.refusal:
                 raise OSError(f"SLURM refused a worker's job: {job.refusal}")
-        needed = seconds / cluster.new_spec["options"]["cores"] / _SECONDS_PER_JOB
-        wanted = min(max(math.ceil(needed), self._n_jobs, 1), self._most)
-        if wanted == self._n_jobs and now < self._last_look + _SECONDS_BETWEEN_LOOKS:
+        cores_per_job = self._cluster.new_spec["options"]["cores"]
+        n_useful_jobs = math.ceil(seconds_remaining / cores_per_job / _MIN_SECONDS_PER_JOB)
+        n_jobs = min(max(n_useful_jobs, self._n_jobs, 1), self._max_jobs)
+        is_poll_due = poll_time >= self._last_poll_time + _SECONDS_BETWEEN_POLLS
+        if n_jobs == self._n_jobs and not is_poll_due:
             return
-        if self._has_jobs() or now > self._last_look + _PATIENCE:
-            self._last_alive = now
-        elif now > self._last_alive + _PATIENCE:
-            logs = [path.read_text(errors="replace") for path in self._folder.glob("*.log")]
+        self._require_live_jobs(poll_time)
+        self._n_jobs = n_jobs
+        self._last_poll_time = poll_time
+        self._cluster.scale(n_jobs)  # which also replaces the jobs that ran out of time
+
+    def _jobs(self) -> list[_WorkerJob]:
+        """Return a copy of the list of jobs, which Dask's thread can change."""
+        return list(self._cluster.workers.values())
+
+    def _require_live_jobs(self, poll_time: float) -> None:
+        """Raise, with the end of the jobs' logs, if polls have found no job for too long."""
+        # After a long gap between polls, jobs may simply have run out of time.
+        is_after_gap = poll_time > self._last_poll_time + _TIMEOUT_SECONDS
+        if self._has_jobs() or is_after_gap:
+            self._last_alive_time = poll_time
+        elif poll_time > self._last_alive_time + _TIMEOUT_SECONDS:
+            logs = [path.read_text(errors="replace") for path in self._log_folder.glob("*.log")]
             raise OSError(f"SLURM's jobs ended before they did any work: {''.join(logs)[-300:]}")
-        self._n_jobs, self._last_look = wanted, now
-        cluster.scale(wanted)  # which also replaces the jobs that ran out of time
 
     def _has_jobs(self) -> bool:
-        ids = ",".join(filter(None, (job.job_id for job in list(self._cluster.workers.values()))))
-        if self._cluster.scheduler.workers or not ids:
+        """Tell whether a job may be queued or running. In doubt, the answer is yes."""
+        job_ids = [job.job_id for job in self._jobs() if job.job_id]
+        if self._cluster.scheduler.workers or not job_ids:
             return True
+        command = ["squeue", "--noheader", "--jobs", ",".join(job_ids)]
         try:
-            queued = subprocess.run(
-                ["squeue", "--noheader", "--jobs", ids], capture_output=True, timeout=_PATIENCE / 2
-            )
+            answer = subprocess.run(command, capture_output=True, timeout=_TIMEOUT_SECONDS / 2)
         except (OSError, subprocess.TimeoutExpired):
             return True
         # A busy controller fails to answer. It calls a job's id invalid once it has forgotten it.
-        if queued.returncode:
-            return b"Invalid job id" not in queued.stderr
-        return bool(queued.stdout.strip())
+        if answer.returncode:
+            return b"Invalid job id" not in answer.stderr
+        return bool(answer.stdout.strip())
