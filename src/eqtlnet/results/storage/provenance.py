@@ -5,6 +5,7 @@ import platform
 import sys
 from collections.abc import Iterable
 from functools import cache
+from importlib import resources
 from pathlib import Path
 
 from eqtlnet.execute.checkpoints import digest
@@ -65,5 +66,6 @@ def _last_change(path: Path) -> int:
 @cache
 def _program() -> str:
     """The version stays the same from one commit to the next, so the source stands for it."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    package_folder = Path(str(resources.files("eqtlnet")))
+    sources = sorted(package_folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
