@@ -1,7 +1,18 @@
-"""The individual-level part of the results: what rebuilds each group's donor scores."""
+"""Stores the individual-level part of the results, from which later steps rebuild donor scores.
+
+The files are in ``individual_level/``, and hold plain arrays, never pickles. N is the index of a
+group in ``run.json``. Their keys are part of the results' format, and docs/outputs.md lists them:
+
+    fit-N.npz        donor_ids, genes, tss, and the keys of the model's `to_arrays`: see
+                     `LinearFit`, `CountFit` and `InteractionFit`
+    leads-N.npz      dosages
+    states-N.npz     cell_ids, states, and one key per embedding
+    genotypes.npz    donors, dosages, and one key per column of the variants' labels
+"""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -17,84 +28,105 @@ from eqtlnet.results.storage.private import OWNER_ONLY
 
 @dataclass(frozen=True)
 class GroupFit:
-    """A group's null model, with the labels of its axes.
+    """A group's null models, with the labels of their donors and genes."""
 
-    ``genes`` are the fitted genes' places among the input genes, and ``tss`` their loci.
-    """
-
-    donor_ids: Array
-    genes: Indices
-    tss: Indices
+    donor_ids: Array  # (donors,)
+    genes: Indices  # (fitted genes,): indices into the input genes
+    tss: Indices  # (fitted genes,): the chromosome's number times 2⁴⁰, plus the TSS
     model: StoredFit
 
 
+class StoredStates(NamedTuple):
+    """The cell states with which a group's interactions were tested."""
+
+    cell_ids: pd.Index
+    states: Floats  # (cells, states)
+    embeddings: dict[str, Array]  # by name: the cells' coordinates, on which to plot them
+
+
 class IndividualData:
-    """Groups are numbered as in ``run.json``. Files are plain arrays, never pickles."""
+    """Reads and writes the individual-level files of one results folder."""
 
     def __init__(self, results: Path) -> None:
         self._folder = results / INDIVIDUAL
 
     def save_fit(self, group: int, fit: GroupFit) -> None:
-        labels = {"donor_ids": fit.donor_ids.astype(str), "genes": fit.genes, "tss": fit.tss}
-        self._save(f"fit-{group}", labels | fit.model.to_arrays())
+        """Store a group's null models."""
+        arrays = {
+            "donor_ids": fit.donor_ids.astype(str),
+            "genes": fit.genes,
+            "tss": fit.tss,
+            **fit.model.to_arrays(),
+        }
+        self._save(f"fit-{group}.npz", arrays)
 
     def fit(self, group: int) -> GroupFit:
-        arrays = self._load(f"fit-{group}")
+        """Read a group's null models."""
+        arrays = self._load(f"fit-{group}.npz")
         model = fit_from_arrays(arrays)
         return GroupFit(arrays["donor_ids"], arrays["genes"], arrays["tss"], model)
 
     def donor_ids(self, group: int) -> Array:
-        return self._load(f"fit-{group}", "donor_ids")["donor_ids"]
+        """Read `GroupFit.donor_ids` alone."""
+        return self._load(f"fit-{group}.npz", keys=["donor_ids"])["donor_ids"]
 
     def fitted_genes(self, group: int) -> Indices:
-        return self._load(f"fit-{group}", "genes")["genes"]
+        """Read `GroupFit.genes` alone."""
+        return self._load(f"fit-{group}.npz", keys=["genes"])["genes"]
 
     def has_lead_dosages(self, group: int) -> bool:
         return (self._folder / f"leads-{group}.npz").exists()
 
     def save_lead_dosages(self, group: int, dosages: Array) -> None:
-        self._save(f"leads-{group}", {"dosages": dosages})
+        """Store the dosages (fitted genes, donors) of each gene's lead variant."""
+        self._save(f"leads-{group}.npz", {"dosages": dosages})
 
     def lead_dosages(self, group: int) -> Array:
-        """Return (fitted genes, donors); a missing call, or a gene with no lead, is negative."""
-        return self._load(f"leads-{group}")["dosages"]
+        """Read those dosages. A missing call is negative, and so is a gene with no lead."""
+        return self._load(f"leads-{group}.npz")["dosages"]
 
     def save_genotypes(self, labels: pd.DataFrame, donors: pd.Index, dosages: Array) -> None:
-        """Keep genotypes that came as an object, since no file has them for later steps."""
-        arrays = {n: labels[n].to_numpy(int if n == "pos" else str) for n in labels}
-        self._save("genotypes", arrays | {"donors": donors.to_numpy(str), "dosages": dosages})
+        """Store genotypes that came as a data frame, since no file has them for later steps."""
+        arrays = {name: labels[name].to_numpy(int if name == "pos" else str) for name in labels}
+        arrays["donors"] = donors.to_numpy(str)
+        arrays["dosages"] = dosages
+        self._save("genotypes.npz", arrays)
 
     def genotypes(self) -> pd.DataFrame:
-        arrays = self._load("genotypes")
+        """Read those genotypes: a row per variant, with its labels and then a column per donor."""
+        arrays = self._load("genotypes.npz")
         dosages = pd.DataFrame(arrays.pop("dosages"), columns=arrays.pop("donors"))
-        return pd.concat([pd.DataFrame(arrays), dosages], axis=1)
+        labels = pd.DataFrame(arrays)
+        return pd.concat([labels, dosages], axis=1)
 
     def save_states(
-        self, group: int, ids: pd.Index, states: Floats, maps: dict[str, Array]
+        self, group: int, cell_ids: pd.Index, states: Floats, embeddings: dict[str, Array]
     ) -> None:
-        """Keep the cells' states (cells, states), and the embeddings to plot them on."""
-        encoded = np.array([str(each).encode() for each in ids], bytes)
-        self._save(f"states-{group}", {"cell_ids": encoded, "states": states, **maps})
+        """Store the cells' states (cells, states), and the embeddings to plot them on."""
+        # As UTF-8, ids take about a quarter of the space of NumPy's strings.
+        encoded_ids = np.array([str(cell_id).encode() for cell_id in cell_ids], bytes)
+        self._save(f"states-{group}.npz", {"cell_ids": encoded_ids, "states": states, **embeddings})
 
-    def states(self, group: int) -> tuple[pd.Index, Floats, dict[str, Array]]:
-        arrays = self._load(f"states-{group}")
-        return (
-            pd.Index(np.strings.decode(arrays.pop("cell_ids")), object),
-            arrays.pop("states"),
-            arrays,
-        )
+    def states(self, group: int) -> StoredStates:
+        """Read a group's cell states."""
+        arrays = self._load(f"states-{group}.npz")
+        cell_ids = pd.Index(np.strings.decode(arrays.pop("cell_ids")), object)
+        states = arrays.pop("states")
+        return StoredStates(cell_ids, states, embeddings=arrays)
 
-    def _save(self, name: str, arrays: dict[str, Array]) -> None:
+    def _save(self, file_name: str, arrays: dict[str, Array]) -> None:
+        """Write arrays to a file that only its owner can read."""
         self._folder.mkdir(OWNER_ONLY, exist_ok=True)
-        path = self._folder / f"{name}.npz"
+        path = self._folder / file_name
         path.touch(0o600)
         np.savez(path, allow_pickle=False, **arrays)
 
-    def _load(self, name: str, *only: str) -> dict[str, Array]:
-        path = self._folder / f"{name}.npz"
+    def _load(self, file_name: str, keys: list[str] | None = None) -> dict[str, Array]:
+        """Read the arrays with these keys, or all of them."""
+        path = self._folder / file_name
         try:
             with np.load(path, allow_pickle=False) as file:
-                return {key: file[key] for key in only or file}
+                return {key: file[key] for key in keys or file}
         except (OSError, ValueError, EOFError, BadZipFile) as error:
             raise InputError(
                 f"{path}: is missing or damaged, and this step needs the individual-level data"

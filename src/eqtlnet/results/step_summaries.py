@@ -1,101 +1,141 @@
-"""What the summary says of the steps that follow a scan, each from its part of ``run.json``."""
+"""The summary's lines about the steps that follow a scan, each from its entry in ``run.json``."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any
 
-Record = Mapping[str, Any]
+from eqtlnet.results.step_records import (
+    ColocRecord,
+    EnrichRecord,
+    FinemapRecord,
+    GeneSetsRecord,
+    ModulesRecord,
+    NetworkCounts,
+    NetworkRecord,
+    SignalsRecord,
+    TraitRecord,
+    ValidateRecord,
+)
 
 
-def _by_group(record: Record, title: str, say: Callable[[Record], str]) -> Iterator[str]:
-    for name, own in record["groups"].items():
-        yield f"{title}{f' of {name}' * (name != 'all')}: {say(own)}."
+def format_reasons(counts: dict[str, int]) -> str:
+    """Format the counts of what was left out, by reason, as "low depth (12), no group (3)"."""
+    return ", ".join(f"{reason.replace('_', ' ')} ({count:,})" for reason, count in counts.items())
 
 
-def finemap(record: Record) -> Iterator[str]:
-    sets = " and {n_sets:,} credible sets" * (record["method"] == "posterior")
-    text = "{n_genes:,} genes have {n_selected:,} selected variants" + sets
-    return _by_group(record, "Fine-mapping", text.format_map)
+def _group_line(title: str, group: str, text: str) -> str:
+    """Return a step's line about a group, which is not named in a study without groups."""
+    heading = title if group == "all" else f"{title} of {group}"
+    return f"{heading}: {text}."
 
 
-def network(record: Record) -> Iterator[str]:
-    rate = f"at {100 * record['fdr']:.3g}% FDR" if record["fdr"] else "with no control of errors"
-
-    def say(own: Record) -> str:
-        found = "{n_edges:,} regulations of {n_targets:,} genes by {n_regulators:,} regulators,"
-        found = found.format_map(own) if own["n_edges"] else "no regulation"
-        text = f"{found} {rate} ({own['n_instruments']:,} genes had an instrument)"
-        if top := own["top_regulators"]:
-            text += ".\n  Most targets: " + ", ".join(f"{gene} ({n})" for gene, n in top)
-        if own["n_hotspots"]:
-            text += f".\n  Hotspots with no known regulator: {own['n_hotspots']:,}"
-        return text
-
-    return _by_group(record, "Network", say)
+def _finemap_lines(record: FinemapRecord) -> Iterator[str]:
+    """Count each group's selected variants, and its credible sets if the method has them."""
+    for group, counts in record["groups"].items():
+        text = f"{counts['n_genes']:,} genes have {counts['n_selected']:,} selected variants"
+        if record["method"] == "posterior":
+            text += f" and {counts['n_sets']:,} credible sets"
+        yield _group_line("Fine-mapping", group, text)
 
 
-def signals(record: Record) -> Iterator[str]:
-    text = "{n_signals:,} in {n_genes:,} genes, of which {n_with_several:,} have several"
-    return _by_group(record, "Independent signals", text.format_map)
+def _network_lines(record: NetworkRecord) -> Iterator[str]:
+    """Describe each group's network."""
+    fdr = record["fdr"]
+    error_control = f"at {100 * fdr:.3g}% FDR" if fdr else "with no control of errors"
+    for group, counts in record["groups"].items():
+        yield _group_line("Network", group, _describe_network(counts, error_control))
 
 
-def coloc(record: Record) -> Iterator[str]:
-    for name, own in record["traits"].items():
-        causes = ", ".join(f"{why.replace('_', ' ')} ({n:,})" for why, n in own["dropped"].items())
-        yield f"{name}: {own['n_matched']:,} variants matched by {own['matched_by']}" + (
-            f"; dropped: {causes}." if causes else "."
+def _describe_network(counts: NetworkCounts, error_control: str) -> str:
+    """Count one network's edges, and name its top regulators."""
+    if counts["n_edges"]:
+        edges = (
+            f"{counts['n_edges']:,} regulations of {counts['n_targets']:,} genes by "
+            f"{counts['n_regulators']:,} regulators,"
         )
+    else:
+        edges = "no regulation"
+    sentences = [f"{edges} {error_control} ({counts['n_instruments']:,} genes had an instrument)"]
+    if counts["top_regulators"]:
+        regulators = [f"{gene} ({n_targets})" for gene, n_targets in counts["top_regulators"]]
+        sentences.append(f"Most targets: {', '.join(regulators)}")
+    if counts["n_hotspots"]:
+        sentences.append(f"Hotspots with no known regulator: {counts['n_hotspots']:,}")
+    return ".\n  ".join(sentences)
+
+
+def _signals_lines(record: SignalsRecord) -> Iterator[str]:
+    """Count each group's independent signals."""
+    for group, counts in record["groups"].items():
+        text = (
+            f"{counts['n_signals']:,} in {counts['n_genes']:,} genes, of which "
+            f"{counts['n_with_several']:,} have several"
+        )
+        yield _group_line("Independent signals", group, text)
+
+
+def _coloc_lines(record: ColocRecord) -> Iterator[str]:
+    """Say how the traits' variants matched, and count each group's genes that share a signal."""
+    for name, trait in record["traits"].items():
+        yield _trait_line(name, trait)
     if record["n_unknown_hits"]:
         yield f"{record['n_unknown_hits']:,} of the listed hits are not genotyped."
-    text = (
-        "of {n_signals:,} signals, "
-        + "{n_colocalised_genes:,} genes have one that colocalises, and " * bool(record["traits"])
-    )
-    yield from _by_group(
-        record, "Traits", (text + "{n_overlapping_genes:,} genes one in LD with a hit").format_map
-    )
+    for group, counts in record["groups"].items():
+        text = f"of {counts['n_signals']:,} signals, "
+        if record["traits"]:
+            text += f"{counts['n_colocalised_genes']:,} genes have one that colocalises, and "
+        text += f"{counts['n_overlapping_genes']:,} genes one in LD with a hit"
+        yield _group_line("Traits", group, text)
 
 
-def enrich(record: Record) -> Iterator[str]:
+def _trait_line(name: str, trait: TraitRecord) -> str:
+    """Say how many of a trait's variants matched the study's, and why the others did not."""
+    text = f"{name}: {trait['n_matched']:,} variants matched by {trait['matched_by']}"
+    if trait["dropped"]:
+        text += f"; dropped: {format_reasons(trait['dropped'])}"
+    return f"{text}."
+
+
+def _enrich_lines(record: EnrichRecord) -> Iterator[str]:
+    """Count the enriched annotations and motifs."""
     yield (
-        "Enrichment at {n_loci:,} loci: {n_enriched_annotations:,} of {n_annotations:,} tests of "
-        "annotations, and {n_enriched_motifs:,} of {n_motifs:,} of motifs, pass 5% FDR."
-    ).format_map(record)
-
-
-def modules(record: Record) -> Iterator[str]:
-    text = "{n_genes:,} genes in {n_components:,} components and {n_modules:,} modules"
-    return _by_group(record, "Modules", text.format_map)
-
-
-def validate(record: Record) -> Iterator[str]:
-    if record["n_supported"] is not None:
-        yield "STRING has {n_supported:,} of the {n_edges:,} edges.".format_map(record)
-    yield "{n_passing:,} of {n_tests:,} tests of a regulator's targets pass 5% FDR.".format_map(
-        record
+        f"Enrichment at {record['n_loci']:,} loci: {record['n_enriched_annotations']:,} of "
+        f"{record['n_annotations']:,} tests of annotations, and {record['n_enriched_motifs']:,} of "
+        f"{record['n_motifs']:,} of motifs, pass 5% FDR."
     )
 
 
-def gene_sets(record: Record) -> Iterator[str]:
-    yield "Gene sets: {n_lists:,} lists of genes are enriched in one, at 5% FDR.".format_map(record)
-
-
-def comparison(record: Record) -> Iterator[str]:
-    yield f"Compared {', '.join(record['cohorts'])}."
-    yield "{n_same_sign:,} of {n_leads:,} leads of shared eGenes agree in sign.".format_map(record)
-    if record["n_edge_tests"]:
-        yield "{n_differing:,} of {n_edge_tests:,} comparisons of an edge differ.".format_map(
-            record
+def _modules_lines(record: ModulesRecord) -> Iterator[str]:
+    """Count the components and modules of each group's network."""
+    for group, counts in record["groups"].items():
+        text = (
+            f"{counts['n_genes']:,} genes in {counts['n_components']:,} components and "
+            f"{counts['n_modules']:,} modules"
         )
-    if len(record["scales"]) > 1:
-        yield f"Nothing is pooled, as the scales differ: {', '.join(record['scales'])}."
-    else:
-        yield (
-            "Pooled: {n_egenes:,} eGenes of {n_genes:,}, with {n_sets:,} credible sets; the "
-            "leads of {n_heterogeneous:,} are heterogeneous."
-        ).format_map(record["pooled"])
+        yield _group_line("Modules", group, text)
 
 
-STEP_SUMMARIES = {
-    step.__name__: step
-    for step in (finemap, network, signals, coloc, enrich, modules, validate, gene_sets)
+def _validate_lines(record: ValidateRecord) -> Iterator[str]:
+    """Count the edges and regulators that outside evidence supports."""
+    if record["n_supported"] is not None:
+        yield f"STRING has {record['n_supported']:,} of the {record['n_edges']:,} edges."
+    yield (
+        f"{record['n_passing']:,} of {record['n_tests']:,} tests of a regulator's targets pass "
+        "5% FDR."
+    )
+
+
+def _gene_sets_lines(record: GeneSetsRecord) -> Iterator[str]:
+    yield f"Gene sets: {record['n_lists']:,} lists of genes are enriched in one, at 5% FDR."
+
+
+# By the step's key in run.json, in the order in which the summary gives them.
+STEP_SUMMARIES: dict[str, Callable[[Any], Iterator[str]]] = {
+    "finemap": _finemap_lines,
+    "network": _network_lines,
+    "signals": _signals_lines,
+    "coloc": _coloc_lines,
+    "enrich": _enrich_lines,
+    "modules": _modules_lines,
+    "validate": _validate_lines,
+    "gene_sets": _gene_sets_lines,
 }

@@ -1,4 +1,13 @@
-"""The names of what a results folder holds besides its tables."""
+"""The names of what a results folder holds besides its tables.
+
+run.json
+report.html
+calibration/                     the plots of `calibrate`
+individual_level/                all donor-level data, so that the rest can be shared without it
+    fit-0.npz, ...               see `results.individual`
+    .eqtlnet-unfinished/         a run that has not finished; see `staging`
+        parts/                   its checkpoints
+"""
 
 import re
 
@@ -6,9 +15,7 @@ RECORD = "run.json"
 REPORT = "report.html"
 CALIBRATION = "calibration"
 
-# All donor-level data lie in this subfolder, so that the rest can be shared without it.
 INDIVIDUAL = "individual_level"
 INDIVIDUAL_FILE = re.compile(r"(genotypes|(fit|leads|states)-\d+)\.npz")
-# Within it, a run that has not finished, and that run's checkpoints.
 UNFINISHED = ".eqtlnet-unfinished"
 PARTS = "parts"

@@ -1,4 +1,4 @@
-"""Which files of a results folder are eqtlnet's, and whether they are still whole.
+"""The manifest: which files of a results folder are eqtlnet's, and whether they are intact.
 
 ``run.json`` lists them under ``files``, by their paths in the folder, with their sizes. Only those
 are ever read, replaced or deleted. A size of None marks a file that a stopped step was replacing.
@@ -15,19 +15,19 @@ Manifest: TypeAlias = dict[str, int | None]
 
 
 def listing(folder: Path) -> Manifest:
-    """Return the manifest of a folder that holds nothing of anyone else's."""
-    # Hidden files are not ours: NFS makes them for deleted files that are still open.
+    """Return the manifest of a folder in which eqtlnet wrote every file."""
+    # Hidden files are left out, since NFS makes them for deleted files that are still open.
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.stat().st_size for path in files}
 
 
 def entries(manifest: Manifest, names: Collection[str]) -> Manifest:
-    """Return the entries of some tables or subfolders."""
+    """Return the part of a manifest that belongs to the named tables or subfolders."""
     return {file: size for file, size in manifest.items() if PurePosixPath(file).parts[0] in names}
 
 
 def first_fault(folder: Path, manifest: Manifest) -> str | None:
-    """Name the first file that is missing or has another size, if there is one."""
+    """Describe the first file that is missing or has another size; None if all are intact."""
     for file, size in manifest.items():
         if not (folder / file).is_file():
             return f"{file} is missing"
@@ -46,6 +46,7 @@ def delete(folder: Path, files: Collection[str]) -> None:
     """Delete these files, and the subfolders that this leaves empty."""
     for file in files:
         (folder / file).unlink(missing_ok=True)
-    for parent in {(folder / file).parent for file in files} - {folder}:
-        with suppress(OSError):
-            parent.rmdir()
+    subfolders = {(folder / file).parent for file in files} - {folder}
+    for subfolder in subfolders:
+        with suppress(OSError):  # it is not empty
+            subfolder.rmdir()

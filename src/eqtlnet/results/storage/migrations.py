@@ -6,39 +6,48 @@ from typing import Any
 
 from eqtlnet.results.storage import layout
 from eqtlnet.results.storage.manifest import Manifest
-from eqtlnet.results.tables import (
-    files_of_step,
-)
+from eqtlnet.results.tables import files_of_step
 
-_PART = re.compile(r"part-(empty|[\d-]+)\.parquet|" + layout.INDIVIDUAL_FILE.pattern)
+# The names of the files that format 1 wrote in subfolders.
+_PART_NAME = re.compile(r"part-(empty|[\d-]+)\.parquet|" + layout.INDIVIDUAL_FILE.pattern)
 
 
 def from_format_1(record: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """Add the list of files, and the options and counts that format 1 did not have."""
+    """Add the manifest, and the options and counts that format 1 did not have."""
     record = dict(record)
-    steps = [*record, *record.pop("being_replaced", ())]
-    files = _files_of_the_scan(folder, record.pop("bytes", {}))
-    later = [table for step in steps for table in files_of_step(step)]
-    later += [f"{layout.CALIBRATION}/{check}.png" for check in record.get("calibration", ())]
-    files |= {file: (folder / file).stat().st_size for file in later if (folder / file).is_file()}
+    total_sizes = record.pop("bytes", {})
+    interrupted_steps = record.pop("being_replaced", ())
+    files = _scan_files(folder, total_sizes)
+    files.update(_later_step_files(folder, record, interrupted_steps))
     if record["command"] != "compare":
-        # No variant was left out for its quality.
+        # Format 1 left no variant out for its quality.
         record["parameters"] = record["parameters"] | {"min_r2": 0, "keep_failed": True}
-        largest = max(group["n_donors"] for group in record["groups"] if not group["skipped"])
-        record["study"] = record["study"] | {"n_analysed_donors": largest}
-    return record | {"files": files}
+        donor_counts = [group["n_donors"] for group in record["groups"] if not group["skipped"]]
+        record["study"] = record["study"] | {"n_analysed_donors": max(donor_counts)}
+    record["files"] = files
+    return record
 
 
-def _files_of_the_scan(folder: Path, totals: dict[str, int]) -> Manifest:
-    """Format 1 kept only each table's total size, so its parts are told by their names."""
+def _scan_files(folder: Path, total_sizes: dict[str, int]) -> Manifest:
+    """List the scan's files. Format 1 kept only each table's size, so parts are told by name."""
     files: Manifest = {}
-    for name, total in totals.items():
+    for name, total_size in total_sizes.items():
         if not (folder / name).is_dir():
-            files[name] = total
+            files[name] = total_size
             continue
-        parts = sorted(path for path in (folder / name).iterdir() if _PART.fullmatch(path.name))
-        sizes = {f"{name}/{path.name}": path.stat().st_size for path in parts}
-        files |= sizes
-        if sum(sizes.values()) != total:  # an entry that no file has, so that it is refused
+        parts = [path for path in (folder / name).iterdir() if _PART_NAME.fullmatch(path.name)]
+        sizes = {f"{name}/{path.name}": path.stat().st_size for path in sorted(parts)}
+        files.update(sizes)
+        if sum(sizes.values()) != total_size:
+            # No file has this name, so the table is refused as incomplete.
             files[f"{name}/(one of its parts)"] = 0
     return files
+
+
+def _later_step_files(
+    folder: Path, record: dict[str, Any], interrupted_steps: list[str]
+) -> Manifest:
+    """List the files of later steps as they are on disk, since format 1 kept no sizes for them."""
+    files = [file for step in (*record, *interrupted_steps) for file in files_of_step(step)]
+    files += [f"{layout.CALIBRATION}/{check}.png" for check in record.get("calibration", ())]
+    return {file: (folder / file).stat().st_size for file in files if (folder / file).is_file()}

@@ -1,4 +1,4 @@
-"""``individual_level/``, which holds all donor-level data: what is kept, and work in progress."""
+"""Manages ``individual_level/``, the subfolder for all donor-level data, stored or temporary."""
 
 import os
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from eqtlnet.execute.files import WORK_FOLDER, ensured_folder, remove, workspace
 from eqtlnet.results.storage.folder import locked
 from eqtlnet.results.storage.layout import INDIVIDUAL
 
-OWNER_ONLY = 0o700
+OWNER_ONLY = 0o700  # the permissions of a folder with donor-level data
 
 
 @contextmanager
@@ -24,18 +24,18 @@ def locked_private_folder(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def private_workspace(folder: Path) -> Iterator[Path]:
-    """Yield an empty folder for donor-level data, and leave ``folder`` as it was found."""
+    """Yield a temporary folder for donor-level data, and leave ``folder`` unchanged."""
     with (
         ensured_folder(folder),
         locked_private_folder(folder) as private,
-        workspace(private / WORK_FOLDER) as work,
+        workspace(private / WORK_FOLDER) as work_folder,
     ):
-        yield work
+        yield work_folder
 
 
 def spill_folder(folder: Path) -> Path | None:
-    """Return where data that do not fit in memory go, in a file that has no name.
+    """Return the folder in which a `Scratch` of these results' data should spill.
 
-    For results that cannot be written to, None stands for the system's temporary folder.
+    If the results are read-only, it is None, which stands for the system's temporary folder.
     """
     return folder / INDIVIDUAL if os.access(folder / INDIVIDUAL, os.W_OK) else None

@@ -1,4 +1,4 @@
-"""Versions and input fingerprints, for ``run.json``."""
+"""Identifies what made a result: the libraries' versions, the inputs, and eqtlnet's own source."""
 
 import hashlib
 import platform
@@ -24,48 +24,62 @@ _LIBRARIES = (
     "cyvcf2",
     "torch",
 )
-_PIECE, _PIECES = 1 << 16, 64
+# A fingerprint reads this many bytes at this many offsets. Results folders store fingerprints, so a
+# change to either would make their inputs look modified.
+_PIECE = 1 << 16
+_N_PIECES = 64
 
 
 def versions() -> dict[str, str]:
-    """Return the versions of the libraries that this run has loaded."""
-    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
-    return {"python": platform.python_version()} | {k: str(v) for k, v in loaded.items() if v}
+    """Return the versions of Python and of the libraries that this run has loaded."""
+    loaded_versions = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        version = getattr(sys.modules.get(name), "__version__", None)
+        if version:
+            loaded_versions[name] = str(version)
+    return loaded_versions
 
 
 def fingerprint(path: Path) -> Fingerprint:
-    """Identify a file by its size and a SHA-256 of 64 evenly spread pieces; up to 4 MiB, of all.
+    """Identify a file or a folder by its size and a SHA-256, without reading all of a large one.
 
-    A folder is identified by its files' names and sizes, and the start of each.
+    A file of up to 4 MiB is read whole, and a larger one in 64 evenly spread pieces. Of a folder,
+    the names of the files and the start of each are read.
     """
-    size, checksum = size_of(path), hashlib.sha256()
-    for each in sorted(filter(Path.is_file, path.rglob("*"))):
-        with each.open("rb") as file:
-            checksum.update(bytes(each.relative_to(path)) + file.read(_PIECE // _PIECES))
+    size = size_of(path)
+    checksum = hashlib.sha256()
     if path.is_file():
         with path.open("rb") as file:
-            for piece in range(_PIECES):
-                file.seek(max(piece * _PIECE, (size - _PIECE) * piece // (_PIECES - 1)))
+            for i in range(_N_PIECES):
+                evenly_spread_offset = (size - _PIECE) * i // (_N_PIECES - 1)
+                file.seek(max(i * _PIECE, evenly_spread_offset))
                 checksum.update(file.read(_PIECE))
+    else:
+        for member in sorted(filter(Path.is_file, path.rglob("*"))):
+            checksum.update(bytes(member.relative_to(path)))
+            with member.open("rb") as file:
+                checksum.update(file.read(_PIECE // _N_PIECES))
     return {"path": str(path.resolve()), "bytes": size, "digest": checksum.hexdigest()}
 
 
 def stamp_of(identity: object, files: Iterable[Path]) -> str:
-    """Return what tells a piece of work from any other: its ``identity``, and the program.
+    """Return a digest that tells a piece of work from any other: of its identity, and of eqtlnet.
 
-    A fingerprint samples a large file, and could miss an edit, so those ``files``' times count too.
+    A fingerprint only samples a large file or a folder, and could miss an edit. So the modification
+    times of such ``files`` count too.
     """
-    sampled = [path for path in files if path.is_dir() or size_of(path) > _PIECE * _PIECES]
-    return digest(identity, list(map(_last_change, sampled)), _program())
+    sampled_paths = [path for path in files if path.is_dir() or size_of(path) > _PIECE * _N_PIECES]
+    return digest(identity, [_last_modified(path) for path in sampled_paths], _program())
 
 
-def _last_change(path: Path) -> int:
+def _last_modified(path: Path) -> int:
+    """Return the latest modification time of a file, or of any file in a folder."""
     return max(file.stat().st_mtime_ns for file in (path, *path.rglob("*")) if file.is_file())
 
 
 @cache
 def _program() -> str:
-    """The version stays the same from one commit to the next, so the source stands for it."""
+    """Return a digest of eqtlnet's source, since many commits share one version number."""
     package_folder = Path(str(resources.files("eqtlnet")))
     sources = sorted(package_folder.rglob("*.py"))
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

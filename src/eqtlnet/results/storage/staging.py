@@ -1,4 +1,15 @@
-"""Results are made apart from the earlier ones, and take their place only when whole."""
+"""Builds new results beside the earlier ones, and swaps them in only when they are complete.
+
+Until then, a run keeps all of its work in ``individual_level/.eqtlnet-unfinished/``:
+
+    plan.json      the run's identity, by which a later run tells whose checkpoints these are
+    parts/         the checkpoints
+    <stamp>/       the staging folder, laid out like a results folder
+    swapping       once the results are complete: which files to delete, and which to move
+
+A run that is killed before ``swapping`` is written leaves the earlier results untouched. If it is
+killed afterwards, the next run finishes the swap.
+"""
 
 import json
 import os
@@ -16,17 +27,16 @@ from eqtlnet.results.storage import layout, manifest
 from eqtlnet.results.storage.folder import (
     as_json,
     has_our_report,
-    is_inside,
+    is_results_path,
     read_record,
     scan_files,
 )
 from eqtlnet.results.storage.layout import INDIVIDUAL, PARTS, RECORD, REPORT, UNFINISHED
 from eqtlnet.results.storage.private import OWNER_ONLY, locked_private_folder
-from eqtlnet.results.tables import (
-    TABLE_FILES,
-)
+from eqtlnet.results.tables import TABLE_FILES
 
-_PLAN, _SWAPPING = "plan.json", "swapping"
+_PLAN_FILE = "plan.json"
+_SWAP_FILE = "swapping"
 
 
 @dataclass(frozen=True)
@@ -36,11 +46,13 @@ class Plan:
     Attributes
     ----------
     identity
-        Its command, parameters and inputs; None if some inputs are objects.
+        Its command, parameters and inputs' fingerprints; None if some inputs are Python objects.
     stamp
         A digest of those, of the program, and of the times of files too large to be read whole.
     inputs
         The files that it reads.
+    writes_report
+        Whether it will write a report.html.
     """
 
     identity: dict[str, Any] | None
@@ -48,104 +60,136 @@ class Plan:
     inputs: list[Path]
     writes_report: bool
 
-    def is_that_of(self, record: Mapping[str, Any]) -> bool:
-        identity = json.loads(as_json(self.identity))
-        return identity is not None and all(record.get(key) == identity[key] for key in identity)
+    def matches(self, record: Mapping[str, Any]) -> bool:
+        """Tell whether a record that was read from JSON has this plan's identity."""
+        if self.identity is None:
+            return False
+        identity = json.loads(as_json(self.identity))  # so that a tuple compares as a list
+        return all(record.get(key) == value for key, value in identity.items())
 
 
 def is_finished(folder: Path, plan: Plan) -> bool:
-    """Whether the folder holds this very run, with all that it wrote."""
-    if (folder / INDIVIDUAL / UNFINISHED / _SWAPPING).exists():
+    """Tell whether the folder holds this very run, with all that it wrote.
+
+    A swap that was interrupted is finished first.
+    """
+    if (_unfinished_folder(folder) / _SWAP_FILE).exists():
         with locked_private_folder(folder):
             _swap(folder)
     if not (folder / RECORD).is_file():
         return False
     record = read_record(folder)
-    is_whole = manifest.first_fault(folder, scan_files(record)) is None
-    return record.get("stamp") == plan.stamp and is_whole
+    is_intact = manifest.first_fault(folder, scan_files(record)) is None
+    return record.get("stamp") == plan.stamp and is_intact
 
 
 @contextmanager
 def staged(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Path]:
-    """Yield a folder whose contents replace earlier results if the block succeeds.
+    """Yield a staging folder, whose contents replace any earlier results if the block succeeds.
 
-    It has what an earlier attempt at the same plan left. Its parent is for the run's parts.
+    It still holds whatever an earlier attempt at the same plan left. The run's checkpoints belong
+    in its parent.
     """
-    with ensured_folder(folder), locked_private_folder(folder) as private:
-        root = private / UNFINISHED
-        if (root / _SWAPPING).exists():
+    with ensured_folder(folder), locked_private_folder(folder):
+        unfinished = _unfinished_folder(folder)
+        if (unfinished / _SWAP_FILE).exists():
             _swap(folder)
-        earlier = _replaceable_files(folder, plan, overwrite)
-        is_resumed = (staging := root / plan.stamp).exists()
+        earlier_files = _replaceable_files(folder, plan, overwrite)
+        staging = unfinished / plan.stamp
+        is_resumed = staging.exists()
         if not is_resumed:
-            remove(root)
-            root.mkdir(OWNER_ONLY)
+            remove(unfinished)
+            unfinished.mkdir(OWNER_ONLY)
             staging.mkdir()
-            (root / _PLAN).write_text(as_json(plan.identity or {}))
+            (unfinished / _PLAN_FILE).write_text(as_json(plan.identity or {}))
         try:
             yield staging
         except BaseException as error:
-            # Bad input will be changed, and then its parts are of no use.
-            is_useless = plan.identity is None or (isinstance(error, InputError) and not is_resumed)
-            if is_useless or not _has_parts(root):
-                remove(root)
+            # Bad input will be changed, and then these checkpoints are of no use.
+            has_bad_input = isinstance(error, InputError) and not is_resumed
+            if plan.identity is None or has_bad_input or not _has_checkpoints(unfinished):
+                remove(unfinished)
             raise
-        new = [*read_record(staging)["files"], *([REPORT] if (staging / REPORT).exists() else [])]
-        with atomic_write(root / _SWAPPING) as draft:
-            draft.write_text(as_json({"stamp": plan.stamp, "earlier": earlier, "new": new}))
+        _write_swap_file(staging, earlier_files)
         _swap(folder)
 
 
-def _has_parts(root: Path) -> bool:
-    return any(root.glob(f"{PARTS}/*.part"))
+def _unfinished_folder(folder: Path) -> Path:
+    return folder / INDIVIDUAL / UNFINISHED
+
+
+def _has_checkpoints(unfinished: Path) -> bool:
+    return any(unfinished.glob(f"{PARTS}/*.part"))
+
+
+def _write_swap_file(staging: Path, earlier_files: list[str]) -> None:
+    """Commit to the swap, by writing down all that is needed to finish it."""
+    new_files = list(read_record(staging)["files"])
+    if (staging / REPORT).exists():
+        new_files.append(REPORT)
+    swap = {"stamp": staging.name, "earlier": earlier_files, "new": new_files}
+    with atomic_write(staging.parent / _SWAP_FILE) as draft:
+        draft.write_text(as_json(swap))
 
 
 def _swap(folder: Path) -> None:
-    """Move finished results into place. A run that is killed here is completed by the next."""
-    root = folder / INDIVIDUAL / UNFINISHED
-    swap = json.loads((root / _SWAPPING).read_text())
-    staging = root / Path(swap["stamp"]).name
-    # The record goes first and comes last, so that it vouches for the rest.
+    """Move complete results into place, and clean up. It is safe to repeat after a kill."""
+    unfinished = _unfinished_folder(folder)
+    swap = json.loads((unfinished / _SWAP_FILE).read_text())
+    staging = unfinished / Path(swap["stamp"]).name
+    # The old record goes first and the new one comes last, so that a record vouches for the rest.
     if (staging / RECORD).exists():
-        gone = [file for file in swap["earlier"] if file not in swap["new"] and is_inside(file)]
-        manifest.delete(folder, [RECORD, *gone])
+        new_files = [file for file in swap["new"] if is_results_path(file)]
+        earlier_files = [file for file in swap["earlier"] if is_results_path(file)]
+        obsolete_files = [file for file in earlier_files if file not in new_files]
+        manifest.delete(folder, [RECORD, *obsolete_files])
         (folder / INDIVIDUAL).chmod(OWNER_ONLY)
-        for file in [*filter(is_inside, swap["new"]), RECORD]:
+        for file in [*new_files, RECORD]:
             if (staging / file).exists():
                 (folder / file).parent.mkdir(exist_ok=True)
                 shutil.move(staging / file, folder / file)
-    for path in root.parent.glob(f"{UNFINISHED}-*"):  # later steps' parts, of the results that were
+
+    # Later steps' checkpoints belong to the results that have been replaced.
+    for path in unfinished.parent.glob(f"{UNFINISHED}-*"):
         remove(path)
-    for name in (PARTS, staging.name, ""):
-        remove(root / name)
+    # The swap file goes last, so that an interrupted cleanup is taken up again.
+    remove(unfinished / PARTS)
+    remove(staging)
+    remove(unfinished)
 
 
 def _replaceable_files(folder: Path, plan: Plan, overwrite: bool) -> list[str]:
     """Return the files of earlier results, or refuse if the run would cost the user anything."""
     record = read_record(folder) if os.path.lexists(folder / RECORD) else None
-    earlier = list(record["files"]) if record else []
+    earlier_files = list(record["files"]) if record else []
     if has_our_report(folder):
-        earlier.append(REPORT)
-    for file in _files_in_the_way(folder, plan):
-        if file not in earlier:
+        earlier_files.append(REPORT)
+    for file in _conflicting_files(folder, plan):
+        if file not in earlier_files:
             raise InputError(
                 f"{folder}: has a {file} that eqtlnet did not write; move it away, or choose "
                 "another --out"
             )
-    for file in earlier:
+    for file in earlier_files:
         if (folder / file).resolve() in plan.inputs:
             raise InputError(f"{folder / file}: is an input; choose another --out")
-    if not overwrite and (holding := _earlier_work(folder, record, plan)):
+    earlier_work = None if overwrite else _describe_earlier_work(folder, record, plan)
+    if earlier_work:
         raise InputError(
-            f"{folder}: holds {holding}; choose another --out, or replace that with --overwrite"
+            f"{folder}: holds {earlier_work}; choose another --out, or replace that with "
+            "--overwrite"
         )
-    return earlier
+    return earlier_files
 
 
-def _files_in_the_way(folder: Path, plan: Plan) -> Iterator[str]:
-    """Yield the files that a run could replace, or that readers would take for its own."""
-    for name in [*TABLE_FILES, *([REPORT] if plan.writes_report else [])]:
+def _conflicting_files(folder: Path, plan: Plan) -> Iterator[str]:
+    """Yield the files that a run could replace, or that readers would take for its output."""
+    names = list(TABLE_FILES)
+    if plan.writes_report:
+        names.append(REPORT)
+    for name in names:
         if (folder / name).is_dir():
+            # Parquet readers skip the files whose names start with a dot or an underscore.
             yield from (f"{name}/{part.name}" for part in (folder / name).glob("[!._]*.parquet"))
         elif os.path.lexists(folder / name):
             yield name
@@ -154,16 +198,17 @@ def _files_in_the_way(folder: Path, plan: Plan) -> Iterator[str]:
             yield f"{INDIVIDUAL}/{path.name}"
 
 
-def _earlier_work(folder: Path, record: RunRecord | None, plan: Plan) -> str | None:
+def _describe_earlier_work(folder: Path, record: RunRecord | None, plan: Plan) -> str | None:
     """Describe the work that this run would discard, if there is any."""
-    root = folder / INDIVIDUAL / UNFINISHED
-    if _has_parts(root):
+    unfinished = _unfinished_folder(folder)
+    if _has_checkpoints(unfinished):
         with suppress(FileNotFoundError, ValueError):
-            if (stopped := json.loads((root / _PLAN).read_text())) and not plan.is_that_of(stopped):
+            stopped_identity = json.loads((unfinished / _PLAN_FILE).read_text())
+            if stopped_identity and not plan.matches(stopped_identity):
                 return "a stopped run from other inputs or settings"
     if record is None:
         return None
-    if not plan.is_that_of(record):
+    if not plan.matches(record):
         return "results from other inputs or settings"
     if fault := manifest.first_fault(folder, scan_files(record)):
         return f"results that are not whole, as {fault}"
