@@ -1,6 +1,7 @@
-"""The report's figures, for papers and notebooks.
+"""Draws the report's figures one at a time, for papers and notebooks.
 
-Each function draws on ``ax``, or on new axes, and returns those axes.
+Each public function draws on ``ax``, or on new axes, and returns those axes. It is made of two
+parts: a *summary* reduces the results to what is to be drawn, and a *panel* draws that.
 """
 
 from eqtlnet.plot.figures import (

@@ -1,4 +1,4 @@
-"""What all figures share. Colours are Okabe and Ito's, safe for colour-blind readers."""
+"""The colours, labels and saving that all figures share."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,33 +8,44 @@ from typing import IO, Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-BLUE, ORANGE, GREEN, VERMILION, PINK, SKY, GREY = (
-    "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c939b",
-)  # fmt: skip
-LOG_P = "−log₁₀ p"
+# Okabe and Ito's palette, which is safe for colour-blind readers.
+BLUE = "#0072b2"
+ORANGE = "#e69f00"
+GREEN = "#009e73"
+VERMILION = "#d55e00"
+PINK = "#cc79a7"
+SKY_BLUE = "#56b4e9"
+
+GREY = "#8c939b"
+PALE_BLUE = "#cfe3f1"
+MLOG10P_LABEL = "−log₁₀ p"
 
 
-def plain(text: object, most: int = 40) -> str:
-    """Shorten a user's name, and keep its dollar signs from starting a formula."""
-    text = str(text)
-    return (text if len(text) <= most else text[: most - 1] + "…").replace("$", r"\$")
+def as_label(name: object, max_length: int = 40) -> str:
+    """Shorten a name from a user's file, and keep its dollar signs from starting a formula."""
+    text = str(name)
+    if len(text) > max_length:
+        text = text[: max_length - 1] + "…"
+    return text.replace("$", r"\$")
 
 
-def labelled(ax: Axes, **labels: Any) -> Axes:
+def finish_axes(ax: Axes, **properties: Any) -> Axes:
+    """Hide the top and right borders, and set properties such as labels and limits."""
     ax.spines[["top", "right"]].set_visible(False)
-    ax.set(**labels)
+    ax.set(**properties)
     return ax
 
 
-def say_nothing_found(ax: Axes, words: str) -> Axes:
-    ax.text(0.5, 0.5, words, ha="center", va="center", color="0.35", transform=ax.transAxes)
+def draw_message(ax: Axes, message: str) -> Axes:
+    """Write a message in place of a figure that has nothing to show."""
+    ax.text(0.5, 0.5, message, ha="center", va="center", color="0.35", transform=ax.transAxes)
     ax.set_axis_off()
     return ax
 
 
 @contextmanager
-def saved(target: Path | IO[bytes], size: tuple[float, float] = (4.6, 3.5)) -> Iterator[Axes]:
-    """Yield the axes of a figure that is then written as a PNG."""
+def saved(target: Path | IO[bytes], size: tuple[float, float]) -> Iterator[Axes]:
+    """Yield the axes of a new figure, and then write it as a PNG. The size is in inches."""
     figure = Figure(figsize=size, layout="constrained")
     yield figure.subplots()
     figure.savefig(target, dpi=150, format="png", metadata={"Software": None})

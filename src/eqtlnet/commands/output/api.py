@@ -3,29 +3,22 @@
 from pathlib import Path
 
 from eqtlnet.commands.declaration import Arguments, Results, ResultsLike, Topic, command
-from eqtlnet.commands.output.options import GENES_DRAWN, ExportFormat
-from eqtlnet.input_types import (
-    GenotypesLike,
-    Names,
-    PathLike,
-    TableLike,
-)
+from eqtlnet.commands.output.options import DEFAULT_TOP_GENES, MAX_TOP_GENES, ExportFormat
+from eqtlnet.input_types import GenotypesLike, Names, PathLike, TableLike
 from eqtlnet.options import refuse_unused, require_range
-from eqtlnet.settings import (
-    Settings,
-)
+from eqtlnet.settings import Settings
 
 
-def _where_report_is(results: Results, arguments: Arguments) -> str:
+def _report_closing(results: Results, arguments: Arguments) -> str:
     return f"Open the report: {results.path / 'report.html'}"
 
 
-@command(Topic.SHARING, _where_report_is)
+@command(Topic.SHARING, _report_closing)
 def report(
     results: ResultsLike,
     *,
     genes: Names | None = None,
-    top: int = GENES_DRAWN,
+    top: int = DEFAULT_TOP_GENES,
     interacting: ResultsLike | None = None,
     genotypes: GenotypesLike | None = None,
     threads: int | None = None,
@@ -49,8 +42,16 @@ def report(
     -------
     Results
         With ``report.html`` in their folder.
+
+    Examples
+    --------
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> results = eqtlnet.report(results, genes="gene1", top=0, quiet=True)
+    >>> page = (results.path / "report.html").read_text("utf-8")
+    >>> "<b>gene1</b>" in page
+    True
     """
-    require_range("top", top, 0, 200)
+    require_range("top", top, 0, MAX_TOP_GENES)
     settings = Settings(threads=threads, memory=memory, quiet=quiet)
 
     from eqtlnet.commands.output.report import write_report
@@ -60,11 +61,11 @@ def report(
     )
 
 
-def _where_explorer_is(page: Path, arguments: Arguments) -> str:
+def _explore_closing(page: Path, arguments: Arguments) -> str:
     return f"Open the explorer: {page}"
 
 
-@command(Topic.SHARING, _where_explorer_is, positional="network")
+@command(Topic.SHARING, _explore_closing, positional="network")
 def explore(
     network: TableLike,
     *,
@@ -99,6 +100,15 @@ def explore(
     -------
     Path
         The page, which has the explorer alone.
+
+    Examples
+    --------
+    >>> import pandas
+    >>> edges = pandas.DataFrame(
+    ...     {"regulator": ["STAT1", "IRF1"], "target": ["IRF1", "GBP2"], "effect": [0.8, 0.5]}
+    ... )
+    >>> eqtlnet.explore(edges, out="network.html", tfs=["STAT1", "IRF1"]).name
+    'network.html'
     """
     require_range("min_frequency", min_frequency, 0, 1)
 
@@ -115,11 +125,11 @@ def explore(
     )
 
 
-def _where_files_are(files: list[Path], arguments: Arguments) -> str:
+def _export_closing(files: list[Path], arguments: Arguments) -> str:
     return f"Wrote {len(files):,} files to {arguments['out']}"
 
 
-@command(Topic.SHARING, _where_files_are)
+@command(Topic.SHARING, _export_closing)
 def export(
     results: ResultsLike,
     format: ExportFormat = "tsv",
@@ -154,9 +164,18 @@ def export(
     -------
     list of Path
         The files that were written.
+
+    Examples
+    --------
+    >>> results = eqtlnet.demo(quiet=True)
+    >>> files = eqtlnet.export(results, "coloc", out="loci", genes="gene1", ld=True, quiet=True)
+    >>> [file.name for file in files]
+    ['gene1.ld.tsv.gz', 'gene1.tsv']
     """
-    refuse_unused("is for --format coloc", ld=ld and format != "coloc")
-    refuse_unused("is for --format catalogue", build=build and format != "catalogue")
+    if format != "coloc":
+        refuse_unused("is for --format coloc", ld=ld)
+    if format != "catalogue":
+        refuse_unused("is for --format catalogue", build=build)
     settings = Settings(threads=threads, memory=memory, quiet=quiet)
 
     from eqtlnet.commands.output.export import export_results

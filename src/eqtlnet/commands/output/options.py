@@ -6,4 +6,6 @@ ExportFormat = Literal[
     "tsv", "tensorqtl", "catalogue", "coloc", "mashr", "smr", "locuszoom", "graphml", "sif"
 ]
 
-GENES_DRAWN = 8  # the strongest genes that a report draws, unless told otherwise
+# How many of the strongest genes a report draws. Each adds to its time and size; by judgement.
+DEFAULT_TOP_GENES = 8
+MAX_TOP_GENES = 200

@@ -1,61 +1,132 @@
-// The genome as a circle, with edges as chords and each locus's numbers of edges around it.
+// The explorer's view "Genome": a circle of chromosomes, with the edges as its chords. Two tracks
+// around it count the edges that end and that start at each locus.
 
-const [ACTIVATES, REPRESSES, UNSIGNED] = ["#0072b2", "#d55e00", "#7b838d"];
-const edgeColour = (edge) => (edge.effect > 0 ? ACTIVATES : edge.effect < 0 ? REPRESSES : UNSIGNED);
-const [CIRCLE_SIZE, RING, CIRCLE_BINS, MOST_CHORDS] = [1200, 430, 360, 3000];
+const MAX_CHORDS = 3000; // more would be a blur; chosen by judgement
+const N_TRACK_BINS = 360;
+const TOP_ANGLE = -Math.PI / 2; // where the first chromosome starts
 
-function drawCircle(holder, network, edges) {
-  const total = network.chromosomes.reduce((sum, each) => sum + each.length, 0);
-  if (!total) return holder.replaceChildren(element("p", { className: "notice" }, "The genes have no positions; give them with --genes."));
-  const gap = Math.min(0.02, 0.5 / network.chromosomes.length);
-  const perBase = (2 * Math.PI - gap * network.chromosomes.length) / total;
-  const starts = new Map();
-  const canvas = element("canvas", { width: CIRCLE_SIZE, height: CIRCLE_SIZE, role: "img", ariaLabel: "The edges on a circle of chromosomes" });
-  const pen = canvas.getContext("2d");
-  const at = (angle, radius) => [radius * Math.cos(angle), radius * Math.sin(angle)];
-  const stroke = (colour, width, trace) => {
-    Object.assign(pen, { strokeStyle: colour, lineWidth: width });
-    pen.beginPath();
-    trace();
-    pen.stroke();
-  };
-  pen.fillStyle = "white";
-  pen.fillRect(0, 0, CIRCLE_SIZE, CIRCLE_SIZE);
-  pen.translate(CIRCLE_SIZE / 2, CIRCLE_SIZE / 2);
-  Object.assign(pen, { font: "28px system-ui, sans-serif", textAlign: "center", textBaseline: "middle", fillStyle: "#1c2430" });
+// Lengths are in the canvas's pixels, from its centre.
+const CANVAS_SIZE = 1200;
+const CHORD_RADIUS = 430;
+const CHROMOSOME_RADIUS = CHORD_RADIUS + 22;
+const TRACK_HEIGHT = 52;
+const TRACKS = [
+  { label: "edges in", end: "to", radius: CHORD_RADIUS + 46, colour: "#009e73", labelTop: 62 },
+  { label: "edges out", end: "from", radius: CHORD_RADIUS + 102, colour: "#1c2430", labelTop: 26 },
+];
 
-  let angle = -Math.PI / 2;
-  network.chromosomes.forEach(({ name, length }, k) => {
-    const span = length * perBase;
-    starts.set(name, angle);
-    stroke(k % 2 ? "#c9d0d8" : "#e3e7ec", 38, () => pen.arc(0, 0, RING + 22, angle, angle + span));
-    if (span > 0.06) pen.fillText(name.replace(/^chr/i, ""), ...at(angle + span / 2, RING + 22), 80);
-    angle += span + gap;
-  });
-
-  const angleOf = (node) => starts.get(node.chrom) + node.tss * perBase;
-  const placed = edges.filter((edge) => !Number.isNaN(angleOf(edge.from) + angleOf(edge.to)));
-  pen.globalAlpha = Math.max(0.2, Math.min(0.8, 12 / Math.sqrt(placed.length)));
-  for (const edge of placed.slice(0, MOST_CHORDS)) {
-    stroke(edgeColour(edge), 2, () => {
-      pen.moveTo(...at(angleOf(edge.from), RING));
-      pen.quadraticCurveTo(0, 0, ...at(angleOf(edge.to), RING));
-    });
+/** The angles of a genome's positions, with a small gap after each chromosome. */
+class GenomeAngles {
+  constructor(chromosomes, genomeLength) {
+    const gap = Math.min(0.02, 0.5 / chromosomes.length);
+    this.radiansPerBase = (2 * Math.PI - gap * chromosomes.length) / genomeLength;
+    this.arcs = [];
+    let start = TOP_ANGLE;
+    for (const { name, length } of chromosomes) {
+      const span = length * this.radiansPerBase;
+      this.arcs.push({ name, start, span });
+      start += span + gap;
+    }
+    this.startByChromosome = new Map(this.arcs.map((arc) => [arc.name, arc.start]));
   }
 
-  pen.globalAlpha = 1;
-  pen.textAlign = "left";
-  [["to", RING + 46, "#009e73", "edges in"], ["from", RING + 102, "#1c2430", "edges out"]].forEach(([end, radius, colour, label], k) => {
-    const counts = new Array(CIRCLE_BINS).fill(0);
-    for (const edge of placed) counts[Math.floor(((angleOf(edge[end]) / Math.PI + 0.5) / 2) * CIRCLE_BINS) % CIRCLE_BINS] += 1;
-    const most = Math.max(...counts, 1);
-    counts.forEach((number, bin) => stroke(colour, 6, () => {
-      const middle = ((bin + 0.5) / CIRCLE_BINS) * 2 * Math.PI - Math.PI / 2;
-      pen.moveTo(...at(middle, radius));
-      pen.lineTo(...at(middle, radius + (52 * number) / most));
-    }));
-    pen.fillStyle = colour;
-    pen.fillText(`▮ ${label}, up to ${most}`, 10 - CIRCLE_SIZE / 2, 62 - 36 * k - CIRCLE_SIZE / 2);
+  /** Returns the angle of a gene's TSS; NaN if the gene is on no chromosome. */
+  ofGene(node) {
+    return this.startByChromosome.get(node.chrom) + node.tss * this.radiansPerBase;
+  }
+}
+
+/** Replaces a container's contents with the circle, or with a notice if no gene has a position. */
+function drawCircle(container, network, edges) {
+  const genomeLength = network.chromosomes.reduce((sum, { length }) => sum + length, 0);
+  if (!genomeLength) {
+    const notice = "The genes have no positions; give them with --genes.";
+    container.replaceChildren(element("p", { className: "notice" }, notice));
+    return;
+  }
+  const angles = new GenomeAngles(network.chromosomes, genomeLength);
+  const placedEdges = edges.filter(
+    (edge) => !Number.isNaN(angles.ofGene(edge.from) + angles.ofGene(edge.to)),
+  );
+  const context = blankCircleContext();
+  drawChromosomes(context, angles);
+  drawChords(context, angles, placedEdges);
+  for (const track of TRACKS) drawTrack(context, angles, placedEdges, track);
+  container.replaceChildren(context.canvas);
+}
+
+/** Returns the context of a new, white canvas, whose origin is its centre. */
+function blankCircleContext() {
+  const canvas = element("canvas", {
+    width: CANVAS_SIZE,
+    height: CANVAS_SIZE,
+    role: "img",
+    ariaLabel: "The edges on a circle of chromosomes",
   });
-  holder.replaceChildren(canvas);
+  const context = canvas.getContext("2d");
+  context.fillStyle = "white";
+  context.fillRect(0, 0, CANVAS_SIZE, CANVAS_SIZE);
+  context.translate(CANVAS_SIZE / 2, CANVAS_SIZE / 2);
+  context.font = "28px system-ui, sans-serif";
+  context.textBaseline = "middle";
+  return context;
+}
+
+/** Draws the chromosomes in alternating greys, and names those that are wide enough. */
+function drawChromosomes(context, angles) {
+  context.textAlign = "center";
+  context.fillStyle = "#1c2430";
+  angles.arcs.forEach(({ name, start, span }, index) => {
+    beginLine(context, index % 2 ? "#c9d0d8" : "#e3e7ec", 38);
+    context.arc(0, 0, CHROMOSOME_RADIUS, start, start + span);
+    context.stroke();
+    if (span > 0.06) {
+      const [x, y] = polarToXY(start + span / 2, CHROMOSOME_RADIUS);
+      const maxWidth = 80;
+      context.fillText(name.replace(/^chr/i, ""), x, y, maxWidth);
+    }
+  });
+}
+
+/** Draws the strongest edges as curves through the middle. The more there are, the fainter. */
+function drawChords(context, angles, edges) {
+  context.globalAlpha = Math.max(0.2, Math.min(0.8, 12 / Math.sqrt(edges.length)));
+  for (const edge of edges.slice(0, MAX_CHORDS)) {
+    beginLine(context, edgeColour(edge), 2);
+    context.moveTo(...polarToXY(angles.ofGene(edge.from), CHORD_RADIUS));
+    context.quadraticCurveTo(0, 0, ...polarToXY(angles.ofGene(edge.to), CHORD_RADIUS));
+    context.stroke();
+  }
+  context.globalAlpha = 1;
+}
+
+/** Draws a circular histogram of one end of the edges, and its line of the legend. */
+function drawTrack(context, angles, edges, { label, end, radius, colour, labelTop }) {
+  const counts = new Array(N_TRACK_BINS).fill(0);
+  for (const edge of edges) {
+    const turnsFromTop = (angles.ofGene(edge[end]) / Math.PI + 0.5) / 2;
+    counts[Math.floor(turnsFromTop * N_TRACK_BINS) % N_TRACK_BINS] += 1;
+  }
+  const maxCount = Math.max(...counts, 1);
+  counts.forEach((count, bin) => {
+    const angle = ((bin + 0.5) / N_TRACK_BINS) * 2 * Math.PI + TOP_ANGLE;
+    beginLine(context, colour, 6);
+    context.moveTo(...polarToXY(angle, radius));
+    context.lineTo(...polarToXY(angle, radius + (TRACK_HEIGHT * count) / maxCount));
+    context.stroke();
+  });
+  const corner = -CANVAS_SIZE / 2;
+  context.textAlign = "left";
+  context.fillStyle = colour;
+  context.fillText(`▮ ${label}, up to ${maxCount}`, corner + 10, corner + labelTop);
+}
+
+function beginLine(context, colour, width) {
+  context.strokeStyle = colour;
+  context.lineWidth = width;
+  context.beginPath();
+}
+
+function polarToXY(angle, radius) {
+  return [radius * Math.cos(angle), radius * Math.sin(angle)];
 }

@@ -1,27 +1,18 @@
-// Elements are only ever built from text nodes, so no name from a user's file is read as markup.
+// Builds the page's elements. Text only ever goes into text nodes, so no name from a user's file is
+// read as markup.
 
-const byId = (id) => document.getElementById(id);
+function byId(id) {
+  return document.getElementById(id);
+}
 
+/** Returns a new element. A child is an element, a value, an array of those, or null for none. */
 function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter((child) => child != null && child !== false));
-  return made;
+  const node = Object.assign(document.createElement(tag), properties);
+  node.append(...children.flat().filter((child) => child != null));
+  return node;
 }
 
-/** Turns an object of columns into an array of rows. */
-function rowsOf(columns) {
-  const names = Object.keys(columns);
-  return columns[names[0]].map((_, index) => {
-    const row = { index };
-    for (const name of names) row[name] = columns[name][index];
-    return row;
-  });
-}
-
-const count = (value) => (value == null ? "" : value.toLocaleString("en"));
-const digits = (value) => (value == null ? "" : value.toPrecision(3).replace("-", "−"));
-
-function pValue(value) {
-  if (value == null) return "";
-  return value === 0 ? "< 1e-300" : value < 0.001 ? value.toExponential(1) : value.toPrecision(2);
+/** Returns a paragraph of small, grey text. */
+function hint(text) {
+  return element("p", { className: "hint" }, text);
 }

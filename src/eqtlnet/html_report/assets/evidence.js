@@ -1,89 +1,148 @@
-// The side panel: what is known of an edge, a gene or a module.
+// The explorer's side panel, which says what is known of an edge, a gene, a module or the network.
+// Each of those four has a function that returns an array of elements.
 
-const MOST_ALTERNATIVES = 12;
+const MAX_ALTERNATIVES = 12;
 
-function facts(pairs) {
-  const known = pairs.filter(([, value]) => value != null && value !== "");
-  return element("dl", {}, known.flatMap(([name, value]) => [element("dt", {}, name), element("dd", {}, value)]));
+/** Returns a list of [name, value] pairs, without those whose value is missing or empty. */
+function factList(facts) {
+  const knownFacts = facts.filter(([, value]) => value != null && value !== "");
+  const items = knownFacts.flatMap(([name, value]) => [
+    element("dt", {}, name),
+    element("dd", {}, value),
+  ]);
+  return element("dl", {}, items);
 }
 
-const geneLink = (node, choose) => element("button", { className: "link", onclick: () => choose(node) }, node.gene_name);
-const chance = (value) => (value == null ? "" : value.toFixed(2));
+function heading(...contents) {
+  return element("h3", {}, ...contents);
+}
 
-function edgeEvidence(network, edge, choose) {
-  const verb = edge.effect > 0 ? "activates" : edge.effect < 0 ? "represses" : "acts on";
-  const cis = edge.variant_id == null ? null : edge.from.beta;
-  const others = edge.alternatives.map((index, k) => [geneLink(network.nodes[index], choose), chance(edge.alternative_probabilities?.[k]) || "–"]);
+function geneLink(node, onChooseGene) {
+  const properties = { className: "link", onclick: () => onChooseGene(node) };
+  return element("button", properties, node.gene_name);
+}
+
+function edgeVerb(edge) {
+  if (edge.effect > 0) return "activates";
+  if (edge.effect < 0) return "represses";
+  return "acts on";
+}
+
+function edgeEvidence(network, edge, onChooseGene) {
+  const regulator = geneLink(edge.from, onChooseGene);
+  const target = geneLink(edge.to, onChooseGene);
+  const interval =
+    edge.lower == null ? "" : `${formatEffect(edge.lower)} to ${formatEffect(edge.upper)}`;
   return [
-    element("h3", {}, geneLink(edge.from, choose), ` ${verb} `, geneLink(edge.to, choose)),
-    facts([
-      ["Effect", digits(edge.effect)],
-      ["95% interval", edge.lower == null ? "" : `${digits(edge.lower)} to ${digits(edge.upper)}`],
-      ["p-value", pValue(edge.pvalue)],
-      ["q-value", pValue(edge.qvalue)],
-      ["Bootstrap frequency", chance(edge.frequency)],
-      ["STRING score", count(edge.string_score)],
+    heading(regulator, ` ${edgeVerb(edge)} `, target),
+    factList([
+      ["Effect", formatEffect(edge.effect)],
+      ["95% interval", interval],
+      ["p-value", formatPValue(edge.pvalue)],
+      ["q-value", formatPValue(edge.qvalue)],
+      ["Bootstrap frequency", formatFraction(edge.frequency)],
+      ["STRING score", formatCount(edge.string_score)],
     ]),
-    edge.n_instruments != null && element("h3", {}, "Instrument"),
-    facts([
-      ["Lead variant", edge.variant_id],
-      ["Instruments", count(edge.n_instruments)],
-      ["Strength, F", count(edge.instrument_f && Math.round(edge.instrument_f))],
-      ["Lead's effect on the regulator", digits(cis)],
-      ["and through it on the target", digits(cis == null ? null : cis * edge.effect)],
-      ["Heterogeneity p", pValue(edge.heterogeneity_pvalue)],
-    ]),
-    edge.probability != null && element("h3", {}, "Which gene is it?"),
-    edge.probability != null && (others.length
-      ? facts([[edge.from.gene_name, chance(edge.probability)], ...others.slice(0, MOST_ALTERNATIVES)])
-      : element("p", {}, "No neighbour with an eQTL explains this signal too.")),
-    others.length > MOST_ALTERNATIVES && element("p", { className: "hint" }, `And ${others.length - MOST_ALTERNATIVES} less likely ones.`),
+    ...instrumentEvidence(edge),
+    ...alternativeRegulators(network, edge, onChooseGene),
   ];
+}
+
+/** Describes the cis-eQTL through which an edge was tested. */
+function instrumentEvidence(edge) {
+  const cisEffect = edge.variant_id == null ? null : edge.from.beta;
+  const transEffect = cisEffect == null ? null : cisEffect * edge.effect;
+  const roundedF = edge.instrument_f == null ? null : Math.round(edge.instrument_f);
+  const facts = factList([
+    ["Lead variant", edge.variant_id],
+    ["Instruments", formatCount(edge.n_instruments)],
+    ["Strength, F", formatCount(roundedF)],
+    ["Lead's effect on the regulator", formatEffect(cisEffect)],
+    ["and through it on the target", formatEffect(transEffect)],
+    ["Heterogeneity p", formatPValue(edge.heterogeneity_pvalue)],
+  ]);
+  return edge.n_instruments == null ? [facts] : [heading("Instrument"), facts];
+}
+
+/** Lists the regulator's neighbours that could explain the edge too, with their probabilities. */
+function alternativeRegulators(network, edge, onChooseGene) {
+  const alternatives = edge.alternatives.slice(0, MAX_ALTERNATIVES).map((nodeIndex, rank) => [
+    geneLink(network.nodes[nodeIndex], onChooseGene),
+    formatFraction(edge.alternative_probabilities?.[rank]) || "–",
+  ]);
+  const contents = [];
+  if (edge.probability != null) {
+    contents.push(heading("Which gene is it?"));
+    if (alternatives.length) {
+      const regulator = [edge.from.gene_name, formatFraction(edge.probability)];
+      contents.push(factList([regulator, ...alternatives]));
+    } else {
+      contents.push(element("p", {}, "No neighbour with an eQTL explains this signal too."));
+    }
+  }
+  const nUnlisted = edge.alternatives.length - alternatives.length;
+  if (nUnlisted > 0) contents.push(hint(`And ${nUnlisted} less likely ones.`));
+  return contents;
 }
 
 function geneEvidence(network, node) {
-  return [
-    element("h3", {}, node.gene_name),
-    facts([
+  const contents = [
+    heading(node.gene_name),
+    factList([
       ["Id", node.gene_id],
-      ["Place", node.chrom == null ? "" : `${node.chrom}:${count(node.tss)}`],
-      ["Targets", count(node.targets)],
-      ["Regulators", count(node.regulators)],
+      ["Place", node.chrom == null ? "" : `${node.chrom}:${formatCount(node.tss)}`],
+      ["Targets", formatCount(node.nTargets)],
+      ["Regulators", formatCount(node.nRegulators)],
       ["Transcription factor", node.is_tf ? "yes" : ""],
       ["Component", node.component],
     ]),
-    ...(node.module == null ? [] : moduleEvidence(network, node.module)),
   ];
+  if (node.module != null) contents.push(...moduleEvidence(network, node.module));
+  return contents;
 }
 
-const termName = (term) => (/^GO:\d+$/.test(term.gene_set) ? term.description : term.gene_set);
+function moduleEvidence(network, moduleNumber) {
+  const title = heading(`Module ${moduleNumber}`);
+  if (!network.terms) {
+    const advice =
+      "For its enriched terms, run eqtlnet modules and eqtlnet enrich --gene-sets " +
+      "before the report.";
+    return [title, hint(advice)];
+  }
+  const terms = network.enrichedTerms().filter((term) => term.list === `${moduleNumber}`);
+  if (!terms.length) return [title, hint("No term is enriched at 5% FDR.")];
+  const bars = terms.map((term) => termBar(term, terms[0]));
+  return [title, hint("Enriched terms at 5% FDR; bars are −log₁₀ p."), ...bars];
+}
 
-function moduleEvidence(network, module) {
-  const title = element("h3", {}, `Module ${module}`);
-  if (!network.terms) return [title, element("p", { className: "hint" }, "For its enriched terms, run eqtlnet modules and eqtlnet enrich --gene-sets before the report.")];
-  const terms = network.terms.filter((term) => term.list === `${module}` && term.qvalue <= 0.05);
-  const height = (term) => -Math.log10(Math.max(term.pvalue, 1e-300));
-  return [title, element("p", { className: "hint" }, terms.length ? "Enriched terms at 5% FDR; bars are −log₁₀ p." : "No term is enriched at 5% FDR."),
-    ...terms.map((term) => {
-      const bar = element("div", { className: "term" }, `${termName(term)} (${term.n_with} genes, q = ${pValue(term.qvalue)})`);
-      const share = (100 * height(term)) / height(terms[0]);
-      bar.style.background = `linear-gradient(to right, #c5e0f2 ${share}%, transparent ${share}%)`;
-      return bar;
-    })];
+/** Returns a term's name over a bar of its -log10 p, which is full for the module's best term. */
+function termBar(term, bestTerm) {
+  const mlog10p = ({ pvalue }) => -Math.log10(Math.max(pvalue, 1e-300));
+  const percent = (100 * mlog10p(term)) / mlog10p(bestTerm);
+  const label = `${termName(term)} (${term.n_with} genes, q = ${formatPValue(term.qvalue)})`;
+  const bar = element("div", { className: "term" }, label);
+  bar.style.background = `linear-gradient(to right, #c5e0f2 ${percent}%, transparent ${percent}%)`;
+  return bar;
 }
 
 function networkSummary(network) {
-  const linked = network.nodes.filter((node) => node.targets + node.regulators);
+  // A gene that is only an alternative regulator is a node too, but has no edge.
+  const linkedNodes = network.nodes.filter((node) => node.nTargets + node.nRegulators > 0);
+  const regulators = linkedNodes.filter((node) => node.nTargets > 0);
+  const isCut = network.nEdgesInResults > network.edges.length;
   return [
-    element("h3", {}, "The whole network"),
-    facts([
-      ["Edges", count(network.total)],
-      ["In this page", network.total > network.edges.length ? `the strongest ${count(network.edges.length)}` : ""],
-      ["Genes", count(linked.length)],
-      ["Regulators", count(linked.filter((node) => node.targets).length)],
-      ["Components", count(network.sets("component").length)],
-      ["Modules", count(network.sets("module").length)],
+    heading("The whole network"),
+    factList([
+      ["Edges", formatCount(network.nEdgesInResults)],
+      ["In this page", isCut ? `the strongest ${formatCount(network.edges.length)}` : ""],
+      ["Genes", formatCount(linkedNodes.length)],
+      ["Regulators", formatCount(regulators.length)],
+      ["Components", formatCount(network.clusters("component").length)],
+      ["Modules", formatCount(network.clusters("module").length)],
     ]),
-    element("p", { className: "hint" }, "Click an edge for its evidence, or a gene for its module. Double-click a gene for its neighbours."),
+    hint(
+      "Click an edge for its evidence, or a gene for its module. " +
+        "Double-click a gene for its neighbours.",
+    ),
   ];
 }

@@ -1,66 +1,110 @@
-// One group's network, and the parts of it that can be shown.
+// One group's network, and ways to select its edges.
 
-const MOST_DRAWN = 300;
-const [FIRST_REGULATORS, FIRST_TARGETS] = [9, 20];
+const TERM_FDR = 0.05;
 
+// The first two are Okabe and Ito's blue and vermilion, as in the legend.
+const ACTIVATION_COLOUR = "#0072b2";
+const REPRESSION_COLOUR = "#d55e00";
+const UNSIGNED_COLOUR = "#7b838d";
+
+/**
+ * A network, from the `ExplorerNetwork` of explorer_data.py.
+ *
+ * Each edge gains its nodes as `from` and `to`, and each node `nTargets` and `nRegulators`. The
+ * edges are strongest first.
+ */
 class Network {
   constructor(data) {
-    Object.assign(this, { name: data.name, total: data.n_edges, nodes: rowsOf(data.nodes), edges: rowsOf(data.edges) });
-    this.chromosomes = rowsOf(data.chromosomes);
-    this.terms = data.terms && rowsOf(data.terms);
-    this.byName = new Map();
+    this.nEdgesInResults = data.n_edges; // the page may hold fewer
+    this.nodes = rowsFromColumns(data.nodes);
+    this.edges = rowsFromColumns(data.edges);
+    this.chromosomes = rowsFromColumns(data.chromosomes);
+    this.terms = data.terms ? rowsFromColumns(data.terms) : null;
+    this.nodeByName = indexByNameAndId(this.nodes);
     for (const node of this.nodes) {
-      Object.assign(node, { targets: 0, regulators: 0 });
-      this.byName.set(node.gene_name.toLowerCase(), node);
-    }
-    for (const node of this.nodes) {
-      const id = node.gene_id.toLowerCase();
-      this.byName.set(id.replace(/^(ens[a-z]*\d+)\.\d+$/, "$1"), node).set(id, node);
+      node.nTargets = 0;
+      node.nRegulators = 0;
     }
     for (const edge of this.edges) {
-      [edge.from, edge.to] = [this.nodes[edge.regulator], this.nodes[edge.target]];
-      edge.from.targets += 1;
-      edge.to.regulators += 1;
+      edge.from = this.nodes[edge.regulator];
+      edge.to = this.nodes[edge.target];
+      edge.from.nTargets += 1;
+      edge.to.nRegulators += 1;
     }
   }
 
-  find(name) {
-    return this.byName.get(name.trim().toLowerCase());
+  /** Returns the node that has this name or id, in any letter case; undefined if there is none. */
+  findGene(name) {
+    return this.nodeByName.get(name.trim().toLowerCase());
   }
 
-  has(column) {
+  hasEdgeColumn(column) {
     return this.edges.some((edge) => edge[column] != null);
   }
 
-  passing(qvalue, frequency) {
-    return this.edges.filter((edge) => (edge.qvalue ?? 0) <= qvalue && (edge.frequency ?? 1) >= frequency);
+  /** Returns the edges that pass both thresholds. A missing value passes. */
+  passing(maxQvalue, minFrequency) {
+    return this.edges.filter(
+      (edge) => (edge.qvalue ?? 0) <= maxQvalue && (edge.frequency ?? 1) >= minFrequency,
+    );
   }
 
-  /** Returns [number, genes] of the modules or components, in order. */
-  sets(column) {
+  /** Returns the `number` and `nGenes` of each cluster of a kind: "module" or "component". */
+  clusters(kind) {
     const sizes = new Map();
-    for (const node of this.nodes) if (node[column] != null) sizes.set(node[column], (sizes.get(node[column]) ?? 0) + 1);
-    return [...sizes].sort((a, b) => a[0] - b[0]);
+    for (const node of this.nodes) {
+      const number = node[kind];
+      if (number != null) sizes.set(number, (sizes.get(number) ?? 0) + 1);
+    }
+    const clusters = [...sizes].map(([number, nGenes]) => ({ number, nGenes }));
+    return clusters.sort((a, b) => a.number - b.number);
+  }
+
+  /** Returns the significant terms, by ascending p-value. A term's `list` is its module. */
+  enrichedTerms() {
+    return (this.terms ?? []).filter((term) => term.qvalue <= TERM_FDR);
   }
 }
 
-/** Returns the edges within some steps of these genes, nearest first. */
-function around(edges, genes, steps) {
-  const found = new Set();
-  let reached = new Set(genes);
-  for (let step = 0; step < steps; step++) {
-    const touching = edges.filter((edge) => reached.has(edge.from) || reached.has(edge.to));
-    touching.forEach((edge) => found.add(edge));
-    reached = new Set(touching.flatMap((edge) => [edge.from, edge.to]));
+/** Maps lowercase names and ids to nodes. An id wins over a name, and needs no Ensembl version. */
+function indexByNameAndId(nodes) {
+  const nodeByName = new Map();
+  for (const node of nodes) nodeByName.set(node.gene_name.toLowerCase(), node);
+  for (const node of nodes) {
+    const id = node.gene_id.toLowerCase();
+    const unversionedId = id.replace(/^(ens[a-z]*\d+)\.\d+$/, "$1");
+    nodeByName.set(unversionedId, node);
+    nodeByName.set(id, node);
   }
-  return [...found];
+  return nodeByName;
 }
 
-/** Returns the strongest edges of the regulators that have most. */
-function ofLargestRegulators(edges) {
-  if (edges.length <= FIRST_REGULATORS * FIRST_TARGETS) return edges;
-  const byRegulator = new Map();
-  for (const edge of edges) byRegulator.get(edge.from)?.push(edge) ?? byRegulator.set(edge.from, [edge]);
-  const largest = [...byRegulator.values()].sort((a, b) => b.length - a.length);
-  return largest.slice(0, FIRST_REGULATORS).flatMap((own) => own.slice(0, FIRST_TARGETS));
+/** Returns the distinct nodes of some edges, in the order in which they first appear. */
+function nodesOfEdges(edges) {
+  return new Set(edges.flatMap((edge) => [edge.from, edge.to]));
+}
+
+/** Returns the edges within some steps of these genes, in either direction, nearest first. */
+function edgesAround(edges, genes, nSteps) {
+  const nearbyEdges = new Set();
+  let reachedGenes = new Set(genes);
+  for (let step = 0; step < nSteps; step++) {
+    const touchingEdges = edges.filter(
+      (edge) => reachedGenes.has(edge.from) || reachedGenes.has(edge.to),
+    );
+    for (const edge of touchingEdges) nearbyEdges.add(edge);
+    reachedGenes = nodesOfEdges(touchingEdges);
+  }
+  return [...nearbyEdges];
+}
+
+function edgeColour(edge) {
+  if (edge.effect > 0) return ACTIVATION_COLOUR;
+  if (edge.effect < 0) return REPRESSION_COLOUR;
+  return UNSIGNED_COLOUR;
+}
+
+/** Returns a term's name, which for a term of the Gene Ontology is its description. */
+function termName(term) {
+  return /^GO:\d+$/.test(term.gene_set) ? term.description : term.gene_set;
 }

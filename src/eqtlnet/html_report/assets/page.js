@@ -1,32 +1,43 @@
-// Unpacks the page's data, and starts its tables and the explorer.
+// Unpacks the page's data, and starts the table of genes and the explorer.
 
-async function unpacked() {
-  const text = atob(byId("data").textContent);
-  const bytes = new Uint8Array(text.length).map((_, k) => text.charCodeAt(k));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+/** Returns the data that render.py embedded, as JSON that is compressed and then in base 64. */
+async function readPageData() {
+  const binary = atob(byId("data").textContent);
+  const bytes = new Uint8Array(binary.length).map((_, index) => binary.charCodeAt(index));
+  const json = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(json).json();
 }
 
-function listGenes({ n_rows, columns }) {
-  const rows = rowsOf(columns);
-  const column = (title, name, format) => ({ title, value: (row) => row[name], format });
-  sortableTable(byId("gene-table"), rows, [
-    column("Gene", "gene_name"),
+function showGeneTable(genes) {
+  const rows = rowsFromColumns(genes.columns);
+  const hasSeveralGroups = new Set(genes.columns.group).size > 1;
+  const columns = [
+    fieldColumn("Gene", "gene_name"),
     { title: "Id", value: (row) => (row.gene_id === row.gene_name ? null : row.gene_id) },
-    ...(new Set(columns.group).size > 1 ? [column("Group", "group")] : []),
-    column("q-value", "qvalue", pValue),
-    column("p-value", "pvalue", pValue),
-    column("Effect", "beta", digits),
-    column("Lead variant", "variant_id"),
-    column("Frequency", "af", chance),
-    column("Credible sets", "n_sets", count),
-    column("Chromosome", "chrom"),
-    column("TSS", "tss", count),
-  ]);
-  if (n_rows > rows.length) byId("gene-table").append(element("p", { className: "hint" }, `These are the strongest of ${count(n_rows)}; genes.parquet has all.`));
+    ...(hasSeveralGroups ? [fieldColumn("Group", "group")] : []),
+    fieldColumn("q-value", "qvalue", formatPValue),
+    fieldColumn("p-value", "pvalue", formatPValue),
+    fieldColumn("Effect", "beta", formatEffect),
+    fieldColumn("Lead variant", "variant_id"),
+    fieldColumn("Frequency", "af", formatFraction),
+    fieldColumn("Credible sets", "n_sets", formatCount),
+    fieldColumn("Chromosome", "chrom"),
+    fieldColumn("TSS", "tss", formatCount),
+  ];
+  const container = byId("gene-table");
+  new SortableTable(rows, columns).showIn(container);
+  if (genes.n_rows > rows.length) {
+    const nGenes = formatCount(genes.n_rows);
+    container.append(hint(`These are the strongest of ${nGenes}; genes.parquet has all.`));
+  }
 }
 
-unpacked().then((data) => {
-  if (data.genes) listGenes(data.genes);
+async function startPage() {
+  const data = await readPageData();
+  if (data.genes) showGeneTable(data.genes);
+  // The tests reach the explorer through the window, once the body says that it is ready.
   if (data.networks.length) window.explorer = new Explorer(data.networks);
   document.body.dataset.ready = "true";
-});
+}
+
+startPage();

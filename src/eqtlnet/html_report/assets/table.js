@@ -1,51 +1,121 @@
 // A table that can be searched and sorted, and is drawn a page at a time.
+//
+// A column has a `title`, and a function `value` of a row. A column of numbers also has a `format`.
+// The search looks in the other columns.
 
-const PAGE_ROWS = 12;
+const ROWS_PER_PAGE = 12;
 
-/** A column has a `title` and a `value` of each row; one that has a `format` is of numbers. */
-function sortableTable(holder, rows, allColumns, onChoose) {
-  const columns = allColumns.filter((column) => rows.some((row) => column.value(row) != null));
-  const words = columns.filter((column) => !column.format);
-  const body = element("tbody");
-  const place = element("span", { className: "hint" });
-  const search = element("input", { type: "search", placeholder: "Search", ariaLabel: "Search the table", oninput: filter });
-  const [back, next] = [["Previous", -1], ["Next", 1]].map(([label, step]) =>
-    element("button", { onclick: () => draw(first + step * PAGE_ROWS) }, label));
-  const headers = columns.map((column, k) => element("th", { className: column.format ? "number" : "" },
-    element("button", { onclick: () => sort(k) }, column.title)));
-  let sorted = rows, shown = rows, first = 0;
+/** Turns an object of columns, as Python sends it, into rows that know their `index`. */
+function rowsFromColumns(columns) {
+  const names = Object.keys(columns);
+  return columns[names[0]].map((_, index) => {
+    const row = { index };
+    for (const name of names) row[name] = columns[name][index];
+    return row;
+  });
+}
 
-  function draw(start) {
-    first = start;
-    body.replaceChildren(...shown.slice(first, first + PAGE_ROWS).map((row) =>
-      element("tr", onChoose ? { className: "chooses", tabIndex: 0, onclick: () => onChoose(row), onkeydown: (event) => event.key === "Enter" && onChoose(row) } : {},
-        columns.map(({ value, format }) => format
-          ? element("td", { className: "number" }, format(value(row)))
-          : element("td", {}, value(row))))));
-    const last = Math.min(first + PAGE_ROWS, shown.length);
-    place.textContent = shown.length ? `${count(first + 1)} to ${count(last)} of ${count(shown.length)}` : "No rows";
-    [back.disabled, next.disabled] = [first === 0, last === shown.length];
+/** Returns a column that shows one field of each row. */
+function fieldColumn(title, field, format) {
+  return { title, value: (row) => row[field], format };
+}
+
+class SortableTable {
+  /** Columns with no value are left out. If there is an `onChoose`, rows can be clicked. */
+  constructor(rows, columns, onChoose) {
+    this.rows = rows;
+    this.columns = columns.filter((column) => rows.some((row) => column.value(row) != null));
+    this.onChoose = onChoose;
+    this.sortedRows = rows;
+    this.matchingRows = rows;
+    this.pageStart = 0;
+
+    this.searchBox = element("input", {
+      type: "search",
+      placeholder: "Search",
+      ariaLabel: "Search the table",
+      oninput: () => this.applySearch(),
+    });
+    this.previousButton = this.pageButton("Previous", -ROWS_PER_PAGE);
+    this.nextButton = this.pageButton("Next", ROWS_PER_PAGE);
+    this.pageLabel = element("span", { className: "hint" });
+    this.headers = this.columns.map((column, index) => {
+      const button = element("button", { onclick: () => this.sortBy(index) }, column.title);
+      return element("th", { className: column.format ? "number" : "" }, button);
+    });
+    this.body = element("tbody");
   }
 
-  function filter() {
-    const text = search.value.trim().toLowerCase();
-    shown = text ? sorted.filter((row) => words.some(({ value }) => `${value(row) ?? ""}`.toLowerCase().includes(text))) : sorted;
-    draw(0);
+  /** Replaces a container's contents with the table's first page. */
+  showIn(container) {
+    const controls = [this.searchBox, this.previousButton, this.nextButton, this.pageLabel];
+    const head = element("thead", {}, element("tr", {}, this.headers));
+    container.classList.add("sortable");
+    container.replaceChildren(
+      element("div", { className: "pager" }, controls),
+      element("div", { className: "scroll" }, element("table", {}, head, this.body)),
+    );
+    this.drawPage(0);
   }
 
-  function sort(k) {
-    const { value, format } = columns[k];
-    const sign = headers[k].ariaSort === "ascending" ? -1 : 1;
+  pageButton(label, step) {
+    return element("button", { onclick: () => this.drawPage(this.pageStart + step) }, label);
+  }
+
+  drawPage(start) {
+    const nRows = this.matchingRows.length;
+    const end = Math.min(start + ROWS_PER_PAGE, nRows);
+    const pageRows = this.matchingRows.slice(start, end);
+    this.pageStart = start;
+    this.body.replaceChildren(...pageRows.map((row) => this.rowElement(row)));
+    this.pageLabel.textContent = nRows
+      ? `${formatCount(start + 1)} to ${formatCount(end)} of ${formatCount(nRows)}`
+      : "No rows";
+    this.previousButton.disabled = start === 0;
+    this.nextButton.disabled = end === nRows;
+  }
+
+  rowElement(row) {
+    const cells = this.columns.map(({ value, format }) => {
+      if (format) return element("td", { className: "number" }, format(value(row)));
+      return element("td", {}, value(row));
+    });
+    if (!this.onChoose) return element("tr", {}, cells);
+    const properties = {
+      className: "clickable",
+      tabIndex: 0,
+      onclick: () => this.onChoose(row),
+      onkeydown: (event) => {
+        if (event.key === "Enter") this.onChoose(row);
+      },
+    };
+    return element("tr", properties, cells);
+  }
+
+  applySearch() {
+    const query = this.searchBox.value.trim().toLowerCase();
+    const textColumns = this.columns.filter((column) => !column.format);
+    const isMatch = (row) =>
+      textColumns.some(({ value }) => `${value(row) ?? ""}`.toLowerCase().includes(query));
+    this.matchingRows = query ? this.sortedRows.filter(isMatch) : this.sortedRows;
+    this.drawPage(0);
+  }
+
+  /** Sorts upward by a column, or downward if it is sorted so already. Missing values come last. */
+  sortBy(columnIndex) {
+    const { value, format } = this.columns[columnIndex];
+    const isAscending = this.headers[columnIndex].ariaSort !== "ascending";
+    for (const header of this.headers) header.removeAttribute("aria-sort");
+    this.headers[columnIndex].ariaSort = isAscending ? "ascending" : "descending";
+
+    const direction = isAscending ? 1 : -1;
     const compare = format ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
-    headers.forEach((header) => header.removeAttribute("aria-sort"));
-    headers[k].ariaSort = sign > 0 ? "ascending" : "descending";
-    sorted = [...rows].sort((a, b) => (value(a) == null) - (value(b) == null) || sign * compare(value(a), value(b)));
-    filter();
+    this.sortedRows = [...this.rows].sort((firstRow, secondRow) => {
+      const first = value(firstRow);
+      const second = value(secondRow);
+      if ((first == null) !== (second == null)) return first == null ? 1 : -1;
+      return direction * compare(first, second);
+    });
+    this.applySearch();
   }
-
-  holder.classList.add("sortable");
-  holder.replaceChildren(
-    element("div", { className: "pager" }, search, back, next, place),
-    element("div", { className: "scroll" }, element("table", {}, element("thead", {}, element("tr", {}, headers)), body)));
-  draw(0);
 }

@@ -20,23 +20,29 @@ from pyarrow import csv
 
 from eqtlnet.execute.workers import Workers
 
-# A file's name relative to the folder, and some consecutive rows of its table.
-ExportChunk = tuple[str, "pd.DataFrame | pa.Table"]
 # Text that a spreadsheet would run. A lone sign is left alone, since it is a strand or an allele.
 _FORMULA = r"^\s*([=@]|[-+]\s*\S)"
 _UNSAFE_IN_FILE_NAME = r"[^A-Za-z0-9._-]+"
 _MAX_STEM_LENGTH = 80
 
 
+class ExportChunk(NamedTuple):
+    """Some consecutive rows of an exported table."""
+
+    file_name: str  # relative to the folder
+    rows: "pd.DataFrame | pa.Table"
+    has_header: bool = True  # whether a text file that starts with these rows names its columns
+
+
 class ExportFolder:
     """A folder into which tables are exported.
 
     A file's name decides its format. It is Parquet if it ends in .parquet, and otherwise
-    tab-separated text, which is compressed if the name ends in .gz. A .sif file has no header.
+    tab-separated text, which is compressed if the name ends in .gz.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self._stem_by_name: dict[str, str] = {}
         self._lowercase_stems: set[str] = set()
 
@@ -63,8 +69,8 @@ class ExportFolder:
         """Encode chunks of rows in parallel, and append each to its file in the order given."""
         parquet_writers: dict[str, pq.ParquetWriter] = {}
         with ExitStack() as stack:
-            for name, encoded in workers.stream(_encode, _encoding_tasks(chunks)):
-                path = self.folder / name
+            for name, encoded in workers.stream(_encode, _with_one_header(chunks)):
+                path = self.path / name
                 path.parent.mkdir(exist_ok=True)
                 if isinstance(encoded, bytes):
                     with path.open("ab") as file:
@@ -77,30 +83,22 @@ class ExportFolder:
                 writer.write_table(encoded.cast(writer.schema))
 
 
-class _EncodingTask(NamedTuple):
-    """A chunk of rows for a worker to encode."""
-
-    file_name: str
-    rows: "pd.DataFrame | pa.Table"
-    is_first: bool  # whether it starts its file, and so carries the header
-
-
-def _encoding_tasks(chunks: Iterable[ExportChunk]) -> Iterator[_EncodingTask]:
-    """Yield a task for each chunk, noting which chunks start a file."""
+def _with_one_header(chunks: Iterable[ExportChunk]) -> Iterator[ExportChunk]:
+    """Yield the chunks, of which only each file's first keeps its header."""
     started_files: set[str] = set()
-    for file_name, rows in chunks:
-        yield _EncodingTask(file_name, rows, is_first=file_name not in started_files)
-        started_files.add(file_name)
+    for chunk in chunks:
+        yield chunk._replace(has_header=False) if chunk.file_name in started_files else chunk
+        started_files.add(chunk.file_name)
 
 
-def _encode(task: _EncodingTask) -> "tuple[str, bytes | pa.Table]":
+def _encode(chunk: ExportChunk) -> "tuple[str, bytes | pa.Table]":
     """Return the file's name, and the bytes to append to it or, for Parquet, an Arrow table."""
-    file_name, rows, is_first = task
+    file_name, rows, has_header = chunk
     if isinstance(rows, pd.DataFrame):
         rows = pa.Table.from_pandas(rows, preserve_index=False, nthreads=1)
     if file_name.endswith(".parquet"):
         return file_name, rows
-    data = _tab_separated(rows, has_header=is_first and not file_name.endswith(".sif"))
+    data = _tab_separated(rows, has_header=has_header)
     if file_name.endswith(".gz"):
         # Concatenated gzip members are a valid gzip file. Arrow's gzip would use the slowest level.
         data = gzip.compress(data, compresslevel=1, mtime=0)

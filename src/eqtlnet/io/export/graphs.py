@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+SIF_COLUMNS = ["source", "interaction", "target"]
 _FORBIDDEN_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
 
 
 def cytoscape_edges(edges: pd.DataFrame) -> pd.DataFrame:
-    """Return the edges as a table whose first three columns make a SIF file.
+    """Return the edges as a table that starts with the `SIF_COLUMNS`.
 
-    Those are ``source``, ``interaction`` and ``target``. The edges' other columns follow, except
-    any that is wholly missing.
+    The edges' other columns follow, except any that is wholly missing.
     """
     interaction = np.select(
         [edges["effect"] > 0, edges["effect"] < 0], ["activates", "represses"], "regulates"
