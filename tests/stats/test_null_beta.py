@@ -14,7 +14,7 @@ def test_the_beta_calibration_makes_its_own_null_uniform():
     null = NullBeta.fit(
         feature, np.array([beta_sufficient_statistics(np.log(row)) for row in pvalues]), feature
     )
-    np.testing.assert_allclose(null.first, np.exp(-feature), rtol=0.04)
+    np.testing.assert_allclose(null.shape1, np.exp(-feature), rtol=0.04)
     calibrated = np.exp([null.log_cdf(gene, np.log(row)) for gene, row in enumerate(pvalues)])
     assert stats.kstest(calibrated.ravel(), "uniform").statistic < 0.01
     edge = null.log_cdf(199, np.array([-40.001, -39.999]))
