@@ -1,10 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint install clean
+.PHONY: demo docs test test-oldest lint install clean
 
 demo: install
 	$(BIN)/eqtlnet demo --out demo
+
+docs: install
+	$(BIN)/python docs/make_tables.py
 
 test: .venv/.test
 	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal

@@ -105,3 +105,14 @@ def test_no_two_classes_share_a_name():
         if isinstance(node, ast.ClassDef) and not node.name.startswith("_")
     )
     assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_no_name_is_a_word_that_could_mean_anything():
+    vague = []
+    for folder in ("src", "tests", "benchmarks", "validation"):
+        for path in (REPOSITORY / folder).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+                names = [getattr(node, field, None) for field in ("id", "arg", "attr", "name")]
+                if {"own", "found", "each"} & set(names):
+                    vague.append(f"{path}:{node.lineno}")
+    assert vague == []
