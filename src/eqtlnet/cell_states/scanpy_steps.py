@@ -43,13 +43,19 @@ def pseudotime(scores: Floats, is_root: Mask, seed: int) -> Floats:
     """
     import scanpy
 
-    data = scanpy.AnnData(scores)
+    # Cells with the same states count once: among themselves, the kernel would have no width.
+    _, first_cells, state_of_cell = np.unique(
+        scores, axis=0, return_index=True, return_inverse=True
+    )
+    distinct_cells = np.sort(first_cells)
+    row_of_cell = distinct_cells.searchsorted(first_cells[state_of_cell])
+    data = scanpy.AnnData(scores[distinct_cells])
     distances = np.linalg.norm(scores[is_root] - scores[is_root].mean(axis=0), axis=1)
-    data.uns["iroot"] = np.flatnonzero(is_root)[distances.argmin()]
+    data.uns["iroot"] = row_of_cell[is_root][distances.argmin()]
     scanpy.pp.neighbors(data, n_pcs=0, method="gauss", random_state=seed % 2**31)
     scanpy.tl.diffmap(data, random_state=seed % 2**31)
     scanpy.tl.dpt(data)
-    times = data.obs["dpt_pseudotime"].to_numpy(float)
+    times = data.obs["dpt_pseudotime"].to_numpy(float)[row_of_cell]
     return np.where(np.isfinite(times), times, np.nan)
 
 

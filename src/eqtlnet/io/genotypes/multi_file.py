@@ -87,11 +87,14 @@ class _ConcatenatedGenotypes(Genotypes):
         self.has_dosages |= genotypes.has_dosages
 
     def dosages(self, rows: Indices) -> Array:
-        """Return the dosages as float64, or as int8 if every file has only hard calls."""
+        """Return the dosages as float64, or as int8 if these are all hard calls."""
         parts = [file.dosages(file_rows) for file, file_rows in self._files.locate(rows)]
-        dtype = np.float64 if self.has_dosages else np.int8
-        # A .pgen gives floats even for hard calls.
-        return np.concatenate(parts, dtype=dtype, casting="unsafe")
+        if self.has_dosages:
+            return np.concatenate(parts, dtype=np.float64)
+        # A .pgen gives floats even for hard calls, and is only sampled for fractional dosages.
+        dosages = np.concatenate(parts)
+        calls = dosages.astype(np.int8, copy=False)
+        return calls if calls is dosages or np.array_equal(calls, dosages) else dosages
 
     def _refuse_repeated_file(self, genotypes: Genotypes) -> None:
         """Refuse a file that starts as an earlier one does, as a copy in another format would."""

@@ -148,10 +148,13 @@ class _CovariateCollector:
             if batch in leading:
                 raise InputError(f"{batch!r} cannot be both --batch and a state")
             column = self._find_column(batch)
-            if column is None:  # the check of cell columns refuses an unknown name
-                leading[batch] = require_cell_columns(self._expression, "batch", batch)
-            else:
-                leading[batch] = column
+            if column is None:
+                names = require_cell_columns(self._expression, "batch", batch)
+                raise InputError(
+                    f"--batch takes one column's exact name, not {batch!r}; give it one of "
+                    f"{quote_examples(names)}, and any others in --adjust"
+                )
+            leading[batch] = column
         trailing = self.by_cell.drop(columns=leading.columns, errors="ignore")
         self.by_cell = pd.concat([leading, trailing], axis=1)
         self.by_donor = self.by_donor.drop(columns=leading.columns, errors="ignore")

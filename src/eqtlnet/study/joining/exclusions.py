@@ -44,13 +44,18 @@ class ExclusionLog:
         n_cells = int((self.is_cell_kept & is_excluded).sum())
         self.is_cell_kept = self.is_cell_kept & ~is_excluded
         if n_cells:
-            self.n_removed["cells"][reason] = n_cells
+            self._count("cells", reason, n_cells)
         lost_last_cell = had_cells & ~self.donor_has_cells()
         excluded_donors = self.donor_ids[lost_last_cell & (self.donor_ids != "")]
         if len(excluded_donors):
-            self.n_removed["donors"][reason] = len(excluded_donors)
-            self.donor_examples[reason] = quote_examples(excluded_donors)
+            self._count("donors", reason, len(excluded_donors))
+            self.donor_examples.setdefault(reason, quote_examples(excluded_donors))
 
     def exclude_donors(self, is_excluded: Mask, reason: str) -> None:
         """Exclude all cells of the marked donors."""
         self.exclude_cells(is_excluded[self.donor_index], reason)
+
+    def _count(self, kind: str, reason: str, n_excluded: int) -> None:
+        """Add to a reason's count, since it can apply again, as with each covariate in turn."""
+        counts = self.n_removed[kind]
+        counts[reason] = counts.get(reason, 0) + n_excluded
