@@ -22,8 +22,9 @@ KinshipRule = Literal["auto", "estimate", "none"]
 
 # The false discovery rate at which genes, pairs and edges are called; the field's convention.
 REPORTED_FDR = 0.05
+SINGLE_GROUP_NAME = "all"  # of a study that is not split with --by
 MAX_PERMUTATIONS = 100_000
-_FILTERS = (
+_FILTER_OPTIONS = (
     "min_genes",
     "min_reads",
     "min_cells",
@@ -78,6 +79,7 @@ class Slurm:
     jobs: int = 10
 
     def __post_init__(self) -> None:
+        """Refuse values out of range, and text that a job's script could not hold safely."""
         _convert_fields(self)
         for name in ("partition", "account", "walltime"):  # these go into a script
             if not re.fullmatch(r"[\w.,:@+-]*", getattr(self, name) or ""):
@@ -213,7 +215,13 @@ class Settings:
     quiet: bool = False
 
     def __post_init__(self) -> None:
+        """Give each option its declared type, and refuse those that are wrong or cannot apply."""
         _convert_fields(self)
+        self._require_valid_values()
+        self._refuse_options_that_cannot_apply()
+
+    def _require_valid_values(self) -> None:
+        """Refuse a number out of range, and text that is not of the option's form."""
         for name, (low, high) in _RANGES.items():
             if getattr(self, name) is not None:
                 require_range(name, getattr(self, name), low, high)
@@ -225,18 +233,21 @@ class Settings:
             raise InputError(f"--device must be cpu, cuda or cuda:N, not {self.device!r}")
         if self.memory is not None:
             parse_size(self.memory)
-        if self.no_qc:
-            refuse_unused("cannot apply with --no-qc", **self._changed(*_FILTERS))
-        if self.cis_only:
-            refuse_unused("cannot apply with --cis-only", **self._changed("trans_p"))
-        if self.cis_only and not self.permutations:
-            refuse_unused("serves only trans pairs and permutations", **self._changed("device"))
-        if self.scheduler is not None and self.device != "cpu":
-            raise InputError("--device runs on this machine, so it cannot go with --scheduler")
         if isinstance(self.scheduler, str) and not re.fullmatch(r"slurm|.+:\d+", self.scheduler):
             raise InputError(
                 f"--scheduler must be slurm or like tcp://host:8786, not {self.scheduler!r}"
             )
+
+    def _refuse_options_that_cannot_apply(self) -> None:
+        """Refuse an option that another one makes void, so that it is not silently ignored."""
+        if self.no_qc:
+            refuse_unused("cannot apply with --no-qc", **self._is_set(*_FILTER_OPTIONS))
+        if self.cis_only:
+            refuse_unused("cannot apply with --cis-only", **self._is_set("trans_p"))
+        if self.cis_only and not self.permutations:
+            refuse_unused("serves only trans pairs and permutations", **self._is_set("device"))
+        if self.scheduler is not None and self.device != "cpu":
+            raise InputError("--device runs on this machine, so it cannot go with --scheduler")
 
     @classmethod
     def from_arguments(cls, arguments: Mapping[str, Any]) -> Self:
@@ -251,7 +262,8 @@ class Settings:
         vars(settings).update(parameters)
         return settings
 
-    def _changed(self, *names: str) -> dict[str, bool]:
+    def _is_set(self, *names: str) -> dict[str, bool]:
+        """Tell for each of these options whether it differs from its default."""
         return {name: getattr(self, name) != getattr(Settings, name) for name in names}
 
 
@@ -288,13 +300,14 @@ class InteractionSettings(Settings):
     device: str = field(default="cpu", init=False)
 
     def __post_init__(self) -> None:
+        """Also refuse the options that the chosen method has no use for."""
         super().__post_init__()
         if self.method == "nathan" and self.trans:
             raise InputError(
                 "--method nathan fits one pair at a time; give them in --pairs, not --trans"
             )
         if not self.trans:
-            refuse_unused("needs --trans", **self._changed("trans_p"))
+            refuse_unused("needs --trans", **self._is_set("trans_p"))
         if self.all_tests and self.method != "nathan":
             raise InputError("--all-tests is for --method nathan; the default makes them anyway")
 

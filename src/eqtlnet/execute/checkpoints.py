@@ -90,6 +90,7 @@ def saving_tasks(make_tasks: TaskMaker[Outcome], parts: list[SavedPart]) -> Iter
 
 
 def _run_and_save(task: Task[Outcome], path: Path) -> Outcome:
+    """Run a task and write its checkpoint. Every part is saved here, on any machine."""
     outcome = task()
     save_outcome(path, outcome)
     return outcome
@@ -103,5 +104,6 @@ def _load_or_run(path: Path, task: Task[Outcome]) -> Outcome:
 
 
 def _run_alone(make_tasks: TaskMaker[Outcome], part: Any) -> Outcome:
+    """Run a single part in this thread."""
     (task,) = make_tasks([part])
     return task()

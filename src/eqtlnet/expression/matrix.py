@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from eqtlnet.arrays import Array, Indices, Mask
 from eqtlnet.execute.workers import Workers
@@ -154,3 +155,15 @@ def _new_indices(is_kept: Mask) -> Indices:
     There is an extra -1 at the end, so that looking up an item that is already dropped gives -1.
     """
     return np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1).astype(np.int32)
+
+
+def tile_from_counts(
+    counts: sparse.csr_matrix, cells: Indices, first_gene: int = 0
+) -> ExpressionTile:
+    """Return counts (cells, genes) as a tile of these cells, and of genes from ``first_gene``."""
+    return ExpressionTile(
+        cells=cells.astype(np.int32),
+        row_starts=counts.indptr.astype(np.int64),
+        genes=(counts.indices + first_gene).astype(np.uint32),
+        values=counts.data.astype(np.float32),
+    )

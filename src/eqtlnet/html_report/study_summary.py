@@ -11,6 +11,7 @@ from typing import NamedTuple
 from eqtlnet.results.record import GroupRecord, ScanRecord, StudyRecord, step_entry
 from eqtlnet.results.step_summaries import STEP_SUMMARIES
 from eqtlnet.results.summary import verdict_line
+from eqtlnet.settings import SINGLE_GROUP_NAME
 
 _STEPS_WITH_NOTES = ("signals", "coloc", "enrich", "validate")  # they have no section of their own
 # A rule of thumb, not tuned: a variant is found at |z| = 5. With n donors, it then explains about
@@ -108,7 +109,7 @@ def _exclusions(record: ScanRecord, row_unit: str) -> list[_Exclusion]:
     """Return what was left out as the files were joined, and then by each group's filters."""
     stages = [("Joining the files", record["study"]["removed"])]
     for group in record["groups"]:
-        stage = "Filters" if group["name"] == "all" else group["name"]
+        stage = "Filters" if group["name"] == SINGLE_GROUP_NAME else group["name"]
         stages.append((stage, group["removed"]))
 
     exclusions = []

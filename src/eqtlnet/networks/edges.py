@@ -5,8 +5,6 @@ from typing import Any
 
 from eqtlnet.arrays import Array, Floats, Indices
 
-Z_95 = 1.959964  # the normal quantile of a two-sided 95% interval
-
 
 @dataclass(frozen=True)
 class Edges:

@@ -8,7 +8,6 @@ import pandas as pd
 from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.finemapping.stepwise import ConditionalTests
 from eqtlnet.models.registry import MODELS
-from eqtlnet.networks.genes import centre_dosages, unit_rows
 from eqtlnet.plot.gene_panels import MIN_DONORS_PER_GENOTYPE
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.record import FolderKind
@@ -24,7 +23,7 @@ def locus_variants(gene: StoredGene) -> pd.DataFrame:
     """
     genotypes = gene.group.study.genotypes
     variants = gene.locus.variants
-    unit_dosages = unit_rows(centre_dosages(genotypes.dosages(variants).take(gene.donors, axis=1)))
+    unit_dosages = gene.unit_dosages()
     table = genotypes.label_frame(variants)
     table["r2"] = (unit_dosages @ unit_dosages[gene.lead]) ** 2
 

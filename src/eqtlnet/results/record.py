@@ -53,8 +53,9 @@ class StudyRecord(TypedDict):
     n_genotyped: int
     n_donors: int  # who are in all inputs
     removed: Exclusions
-    expected: ExpectedOutput
-    n_analysed_donors: int  # who are in a group that was analysed
+    # The analysis adds these two, so every finished folder has them.
+    expected: NotRequired[ExpectedOutput]
+    n_analysed_donors: NotRequired[int]  # who are in a group that was analysed
 
 
 class TransCounts(TypedDict, total=False):

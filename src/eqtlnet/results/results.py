@@ -249,6 +249,7 @@ class Results(Tables):
         return reopened
 
     def _wrong_kind(self, kind: FolderKind, purpose: str) -> InputError:
+        """Return the error for a folder that is not of the ``kind`` that a step needs."""
         if self.kind is FolderKind.DRY_RUN:
             return InputError(f"a dry run has no results, and so none for {purpose}")
         return InputError(
@@ -269,6 +270,7 @@ class Results(Tables):
         return status.st_ino, status.st_mtime_ns, status.st_size
 
     def _require_same_scan(self) -> None:
+        """Refuse to read once another scan has taken the place of this object's."""
         if self._is_replaced:
             raise InputError(
                 f"{self.path}: holds another scan than when this object was made; open it again "

@@ -15,6 +15,7 @@ from eqtlnet.results.step_records import (
     TraitRecord,
     ValidateRecord,
 )
+from eqtlnet.settings import SINGLE_GROUP_NAME
 
 
 def format_reasons(counts: dict[str, int]) -> str:
@@ -24,7 +25,7 @@ def format_reasons(counts: dict[str, int]) -> str:
 
 def _group_line(title: str, group: str, text: str) -> str:
     """Return a step's line about a group, which is not named in a study without groups."""
-    heading = title if group == "all" else f"{title} of {group}"
+    heading = title if group == SINGLE_GROUP_NAME else f"{title} of {group}"
     return f"{heading}: {text}."
 
 

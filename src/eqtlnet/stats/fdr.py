@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -98,3 +99,10 @@ def _smoothing_spline(values: Floats, df: float) -> Floats:
     shrinkage = 1 / (1 + penalty_weights[:, None] * roughness)
     best_index = np.argmin(np.abs(shrinkage.sum(axis=1) - df))
     return eigenvectors @ (shrinkage[best_index] * (eigenvectors.T @ values))
+
+
+def with_qvalues(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Add Benjamini and Hochberg's ``qvalue`` to each row; NaN for a row with no ``pvalue``."""
+    pvalues = np.array([row.get("pvalue", np.nan) for row in rows], float)
+    qvalues = benjamini_hochberg(pvalues)
+    return [{**row, "qvalue": qvalue} for row, qvalue in zip(rows, qvalues, strict=True)]

@@ -26,13 +26,13 @@ class RealCohort:
     states: dict[str, Floats]  # (cells,) by name, in the user's units
     genes: pd.DataFrame  # the template's genes, as rows of the input genes
     tss: Indices  # (genes,): the loci of their starts
-    genome: GenotypePanel
+    panel: GenotypePanel
     variants: Indices  # (variants,): their indices in ``genome``
     calls: Array  # (variants, donors)
 
 
 def measure_cohort(
-    inputs: OpenedInputs, study: Study, genome: GenotypePanel, job: Job
+    inputs: OpenedInputs, study: Study, panel: GenotypePanel, job: Job
 ) -> RealCohort:
     """Measure a study whose cells all form one group."""
     (group,) = study.groups
@@ -54,14 +54,14 @@ def measure_cohort(
     )
     del cells, design  # frees them before the genotypes are read
 
-    donor_columns = genome.donor_columns[study.donor_indices(group)]
-    variants, calls = _filtered_calls(genome.genotypes, donor_columns, job)
+    donor_columns = panel.donor_columns[study.donor_indices(group)]
+    variants, calls = _filtered_calls(panel.genotypes, donor_columns, job)
     return RealCohort(
         template=template,
         states=states,
         genes=inputs.genes.iloc[genes],
-        tss=genome.tss[genes],
-        genome=genome,
+        tss=panel.tss[genes],
+        panel=panel,
         variants=variants,
         calls=calls,
     )

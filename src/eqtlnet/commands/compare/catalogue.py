@@ -128,10 +128,8 @@ def _match_donors(
         return np.empty(0, int), np.empty(0, int)
     compared = slice(None, None, max(1, len(variants) // _N_COMPARED_VARIANTS))
     dosages = study.genotypes.dosages(variants[compared])[:, samples].astype(float)
-    ascending_variants, rows = np.unique(other_variants[compared], return_inverse=True)
-    other_dosages = other.genotypes.dosages(ascending_variants)[rows][:, other_samples].astype(
-        float
-    )
+    other_dosages = other.genotypes.dosages_in_any_order(other_variants[compared])
+    other_dosages = other_dosages[:, other_samples].astype(float)
     is_called = (dosages >= 0) & (other_dosages >= 0)
     # Measured from the heterozygote, a swap of alleles is a change of sign.
     differences = np.abs(dosages - 1 - signs[compared, None] * (other_dosages - 1)) * is_called

@@ -22,10 +22,10 @@ from eqtlnet.results.step_records import SelectionCounts
 from eqtlnet.results.storage import layout
 from eqtlnet.results.storage.provenance import fingerprint
 from eqtlnet.results.tables import Tables
-from eqtlnet.settings import REPORTED_FDR, Settings
+from eqtlnet.settings import REPORTED_FDR, SINGLE_GROUP_NAME, Settings
+from eqtlnet.stats.fdr import with_qvalues
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.new_folder import into_folder
-from eqtlnet.workflow.reopening.steps import with_qvalues
 from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopen_study
 
 
@@ -88,7 +88,7 @@ def _cohort_name(study_name: str, group_name: str, n_studies: int) -> str:
     """Name a cohort by its group, its study or both, as is needed to tell it from the others."""
     if n_studies == 1:
         return group_name
-    if group_name == "all":
+    if group_name == SINGLE_GROUP_NAME:
         return study_name
     return f"{study_name} | {group_name}"
 

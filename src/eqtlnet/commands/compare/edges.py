@@ -16,9 +16,10 @@ from eqtlnet.networks.differences import (
     total_effect,
 )
 from eqtlnet.networks.instrument_choice import MIN_INSTRUMENT_F
+from eqtlnet.results.tables.shared_columns import VARIANT_KEYS
 from eqtlnet.scan.variants import PERMISSIVE_FILTER
+from eqtlnet.stats.fdr import with_qvalues
 from eqtlnet.study.matching.genes import strip_ensembl_versions
-from eqtlnet.workflow.reopening.steps import with_qvalues
 
 _EDGE_KEYS = ["regulator", "target"]
 
@@ -78,7 +79,7 @@ def _lead_numbers(cohort: Cohort, gene_ids: pd.Series) -> pd.Series:
     genes = genes[genes["gene_id"].isin(gene_ids)].dropna(subset="variant_id")
     variants, _ = genotypes.find_by_id(genes["variant_id"].unique())
     labels = genotypes.label_frame(variants).assign(lead=cohort.link.numbers[variants])
-    genes = genes.merge(labels, on=["variant_id", "pos", "ref", "alt"])  # ids alone may repeat
+    genes = genes.merge(labels, on=VARIANT_KEYS)
     return genes.drop_duplicates("gene_id").set_index("gene_id")["lead"]
 
 

@@ -22,6 +22,7 @@ from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import PathLike
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import keep_only_parts
+from eqtlnet.results.record import StudyRecord
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import Tables, conditions_of
 from eqtlnet.scan.backends.choice import choose_backend
@@ -87,9 +88,9 @@ def map_eqtls(
 class _FittedStudy(NamedTuple):
     """What stays in memory once the null models are stored."""
 
-    genome: GenotypePanel
+    panel: GenotypePanel
     groups: list[GroupOutcome]
-    record: dict[str, Any]  # a `StudyRecord` that still lacks "n_analysed_donors"
+    record: StudyRecord
 
 
 @dataclass(frozen=True)
@@ -108,10 +109,10 @@ class EqtlAnalysis:
 
         part_files: set[str] = set()
         with self.job.scratch(self.job.memory.genotypes, self.out) as genotype_scratch:
-            genome, groups, study = self._fit_null_models(genotype_scratch)
+            panel, groups, study = self._fit_null_models(genotype_scratch)
             fitted_groups = [group for group in groups if not group.record["skipped"]]
-            for pass_groups in self._waves(fitted_groups, genome):
-                part_files.update(self._scan(pass_groups, genome))
+            for pass_groups in self._waves(fitted_groups, panel):
+                part_files.update(self._scan(pass_groups, panel))
 
         study["n_analysed_donors"] = count_analysed_donors(fitted_groups)
         require_variants(fitted_groups, self.inputs, self.job.settings)
@@ -126,28 +127,28 @@ class EqtlAnalysis:
         """Do all the work that needs cells, so that their memory is free before the scan."""
         inputs = self.inputs
         job = self.job
-        genome: GenotypePanel | None = None
+        panel: GenotypePanel | None = None
 
-        def fit_groups() -> tuple[list[GroupOutcome], dict[str, Any]]:
+        def fit_groups() -> tuple[list[GroupOutcome], StudyRecord]:
             """Read the inputs and fit the groups. A checkpoint saves all but the genotypes."""
-            nonlocal genome
-            with loaded_study(inputs, job, self.out, genotype_scratch) as (study, genome):
-                record = study_record(inputs, study, genome)
-                record["expected"] = require_disk_space(inputs, study, genome, self.out, job)
-                keep_genotype_object(inputs, genome, self.out)
+            nonlocal panel
+            with loaded_study(inputs, job, self.out, genotype_scratch) as (study, panel):
+                record = study_record(inputs, study, panel)
+                record["expected"] = require_disk_space(inputs, study, panel, self.out, job)
+                keep_genotype_object(inputs, panel, self.out)
                 runner = GroupRunner(
-                    inputs, study, genome, is_batch_random=study.model.takes_counts, job=job
+                    inputs, study, panel, is_batch_random=study.model.takes_counts, job=job
                 )
-                fit = partial(fit_group, genome=genome, store=IndividualData(self.out))
+                fit = partial(fit_group, panel=panel, store=IndividualData(self.out))
                 return runner.run("Fitting genes", fit), record
 
         groups, record = job.workers.once("fits", fit_groups)
-        if genome is None:  # the fits came from a checkpoint, so nothing has been read
+        if panel is None:  # the fits came from a checkpoint, so nothing has been read
             with job.progress.step("Reading") as advance:
-                genome = load_genotypes(inputs, genotype_scratch, advance, job.settings)
-        return _FittedStudy(perturbed_genotypes(genome, inputs.perturbation), groups, record)
+                panel = load_genotypes(inputs, genotype_scratch, advance, job.settings)
+        return _FittedStudy(perturbed_genotypes(panel, inputs.perturbation), groups, record)
 
-    def _waves(self, groups: list[GroupOutcome], genome: GenotypePanel) -> list[list[GroupOutcome]]:
+    def _waves(self, groups: list[GroupOutcome], panel: GenotypePanel) -> list[list[GroupOutcome]]:
         """Put as many groups into each pass over the genotypes as memory allows."""
         settings = self.job.settings
         memory = self.job.memory
@@ -163,14 +164,14 @@ class EqtlAnalysis:
 
         # Trans q-values are computed for one group at a time.
         trans_p = 0 if settings.cis_only else settings.trans_p
-        trans_bytes = trans_nbytes(int(n_genes.max()), genome.genotypes.n_variants, trans_p)
+        trans_bytes = trans_nbytes(int(n_genes.max()), panel.genotypes.n_variants, trans_p)
         memory.require(max_group_bytes + trans_bytes, f"the pairs under --trans-p {trans_p:g}")
         passes = weighted_chunk_slices(
             offsets_from_sizes(group_bytes), memory.working - trans_bytes
         )
         return [groups[pass_slice] for pass_slice in passes]
 
-    def _scan(self, groups: list[GroupOutcome], genome: GenotypePanel) -> list[str]:
+    def _scan(self, groups: list[GroupOutcome], panel: GenotypePanel) -> list[str]:
         """Scan some groups in one pass, and fill in their genes' columns and their records.
 
         Returns the names of the parts of the cis and trans tables that may have been written.
@@ -180,13 +181,13 @@ class EqtlAnalysis:
         store = IndividualData(self.out)
         with job.progress.step("Scoring donors"):
             batches_by_group = {
-                group.name: gene_batches(group, genome, store=store, backend=self.backend, job=job)
+                group.name: gene_batches(group, panel, store=store, backend=self.backend, job=job)
                 for group in groups
             }
 
         genome_pass = GenomePass(
             [batch for batches in batches_by_group.values() for batch in batches],
-            genome,
+            panel,
             pa.array(genes["gene_id"].tolist(), pa.string()),
             out=self.out,
             name=f"{groups[0].number:03}-{groups[-1].number:03}",
@@ -197,7 +198,7 @@ class EqtlAnalysis:
         with job.progress.step("Summarising genes"):
             for group in groups:
                 batches = batches_by_group[group.name]
-                lead_dosages = summarise_genes(group, batches, genome, job.workers)
+                lead_dosages = summarise_genes(group, batches, panel, job.workers)
                 store.save_lead_dosages(group.number, lead_dosages)
                 group.record |= trans_counts[group.name]
                 group.record["top_egenes"] = strongest_egenes(genes, group)

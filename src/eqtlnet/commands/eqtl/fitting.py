@@ -17,7 +17,7 @@ _BATCH_SUSPECT_LIMITS = {
 
 
 def fit_group(
-    group: PreparedGroup, advance: Advance, *, genome: GenotypePanel, store: IndividualData
+    group: PreparedGroup, advance: Advance, *, panel: GenotypePanel, store: IndividualData
 ) -> None:
     """Fit every gene, save the model in ``store``, and note the estimates in the outcome."""
     outcome = group.outcome
@@ -30,7 +30,7 @@ def fit_group(
         return
 
     donor_ids = group.study.metadata.donor_ids[outcome.donors].to_numpy()
-    fit = GroupFit(donor_ids, fitted_genes, genome.tss[fitted_genes], model)
+    fit = GroupFit(donor_ids, fitted_genes, panel.tss[fitted_genes], model)
     store.save_fit(outcome.number, fit)
     outcome.scores_nbytes = model.scores_nbytes
     outcome.set_columns(fitted_genes, model.gene_columns)

@@ -53,7 +53,7 @@ class GeneBatch:
 
 def gene_batches(
     group: GroupOutcome,
-    genome: GenotypePanel,
+    panel: GenotypePanel,
     *,
     store: IndividualData,
     backend: ProductBackend,
@@ -63,10 +63,10 @@ def gene_batches(
     fit = store.fit(group.number)
     score_sets = fit.model.score_sets(job.workers)
     largest_set = max(score_sets, key=lambda score_set: len(score_set.genes))
-    windows = genome.windows(job.settings.window)
+    windows = panel.windows(job.settings.window)
     batches = []
     for score_set in score_sets:
-        donor_columns = genome.donor_columns[group.donors[score_set.donors]]
+        donor_columns = panel.donor_columns[group.donors[score_set.donors]]
         genes = fit.genes[score_set.genes].astype(np.int32)
         scanner = Scanner(
             score_set.scores,

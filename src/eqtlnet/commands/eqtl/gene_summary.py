@@ -23,7 +23,7 @@ _GENES_AT_ONCE = 2048  # bounds the memory of the leads' centred dosages
 
 
 def summarise_genes(
-    group: GroupOutcome, batches: list[GeneBatch], genome: GenotypePanel, workers: Workers
+    group: GroupOutcome, batches: list[GeneBatch], panel: GenotypePanel, workers: Workers
 ) -> Array:
     """Add the scan's results to the group's columns and to its record.
 
@@ -43,7 +43,7 @@ def summarise_genes(
     # Genes can share a lead, which is read once.
     has_lead = lead >= 0
     distinct_leads = np.unique(lead[has_lead])
-    dosages = genome.genotypes.dosages(distinct_leads)
+    dosages = panel.genotypes.dosages(distinct_leads)
     dosage_row = np.searchsorted(distinct_leads, lead)
 
     columns: dict[str, Array] = defaultdict(lambda: np.full(n_genes, np.nan))
@@ -56,14 +56,14 @@ def summarise_genes(
             for name, values in tests.items():
                 columns[name][genes] = values
     columns |= qvalue_columns(columns["pvalue"])
-    columns |= lead_labels(lead, genome)
+    columns |= lead_labels(lead, panel)
     columns["n_variants"] = n_variants
     group.columns |= columns
     _record_counts(group, batches)
 
     is_fitted = group.status == "ok"
     lead_dosages = np.full((is_fitted.sum(), len(group.donors)), MISSING_CALL, dosages.dtype)
-    donor_columns = genome.donor_columns[group.donors]
+    donor_columns = panel.donor_columns[group.donors]
     lead_dosages[has_lead[is_fitted]] = dosages[np.ix_(dosage_row[has_lead], donor_columns)]
     return lead_dosages
 

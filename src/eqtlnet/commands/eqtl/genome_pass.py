@@ -27,6 +27,7 @@ from eqtlnet.scan.scanner import ScanTotals
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.fdr import PooledQvalues
 from eqtlnet.workflow.job import Job
+from eqtlnet.workflow.scanning.dry_run import TRANS_WRITING_STEP
 from eqtlnet.workflow.scanning.inputs import GenotypePanel
 
 # These sizes change results only by rounding, and were chosen by judgement. Larger blocks spread
@@ -43,7 +44,7 @@ _SMALL_BLOCK_SIZE = 256
 _PARTS = 128
 _MAX_VARIANTS_PER_PART = 1 << 17
 _MIN_BLOCKS_PER_PART = 2
-_TRANS_ROWS_PER_FILE = 100_000  # or more, where that would make over _PARTS files
+_TRANS_ROWS_PER_FILE = 100_000  # or more, where that would make over _N_PARTS files
 
 # Fetches some trans pairs, which wait in memory or on disk until their q-values are known.
 _PairFetcher: TypeAlias = Callable[[], Associations]
@@ -77,7 +78,7 @@ class GenomePass:
     def __init__(
         self,
         batches: list[GeneBatch],
-        genome: GenotypePanel,
+        panel: GenotypePanel,
         gene_ids: "pa.Array",
         *,
         out: Path,
@@ -85,13 +86,13 @@ class GenomePass:
         job: Job,
     ) -> None:
         self._batches = batches
-        self._genome = genome
+        self._panel = panel
         self._out = out
         self._name = name
         self._job = job
-        genotypes = genome.genotypes
+        genotypes = panel.genotypes
         self._labels = PairLabels(gene_ids, pa.array(genotypes.chromosomes), genotypes.labels)
-        self._shortlister = VariantShortlister(batches, len(genome.donor_columns), job.settings)
+        self._shortlister = VariantShortlister(batches, len(panel.donor_columns), job.settings)
         self._block_size = self._choose_block_size()
         self._parts = self._cut_into_parts()
         self.file_names = [part.file_name for part in self._parts]
@@ -100,7 +101,7 @@ class GenomePass:
         """Write both tables, fill the batches' totals, and return each group's trans counts."""
         with Scratch(self._job.memory.trans_rows, self._out) as scratch:
             fetchers_by_group = self._scan_all_parts(scratch)
-            with self._job.progress.step("Writing trans pairs"):
+            with self._job.progress.step(TRANS_WRITING_STEP):
                 group_names = dict.fromkeys(batch.group_name for batch in self._batches)
                 return {
                     name: self._write_trans(index, name, fetchers_by_group[name])
@@ -112,17 +113,17 @@ class GenomePass:
         settings = self._job.settings
         scale = self._batches[0].scanner.backend.block_scale
         scale = max(scale, _PERMUTATION_BLOCK_SCALE if settings.permutations else 1)
-        size = _DOSAGES_PER_BLOCK * scale // len(self._genome.donor_columns)
+        size = _DOSAGES_PER_BLOCK * scale // len(self._panel.donor_columns)
         if not settings.cis_only:
             n_genes = max(len(batch.genes) for batch in self._batches)
             trans_rows_per_variant = max(n_genes * settings.trans_p, 1)
             size = min(size, int(_TRANS_ROWS_PER_BLOCK / trans_rows_per_variant))
-        max_size = max(_SMALL_BLOCK_SIZE, self._genome.genotypes.n_variants // _MIN_BLOCKS)
+        max_size = max(_SMALL_BLOCK_SIZE, self._panel.genotypes.n_variants // _MIN_BLOCKS)
         return max(_MIN_VARIANTS_PER_BLOCK, min(size, max_size))
 
     def _cut_into_parts(self) -> list[_GenomePart]:
         """Cut the variants into parts of whole blocks, whatever the number of threads."""
-        n_variants = self._genome.genotypes.n_variants
+        n_variants = self._panel.genotypes.n_variants
         size = min(n_variants // _PARTS, _MAX_VARIANTS_PER_PART)
         size = max(size, _MIN_BLOCKS_PER_PART * self._block_size)
         return [
@@ -146,7 +147,7 @@ class GenomePass:
     def _scan_part(self, part: _GenomePart) -> _PartOutcome:
         """Test one part's variants against every batch, and write its cis pairs."""
         variants = np.arange(part.variants.start, part.variants.stop)
-        loci = self._genome.loci(variants)
+        loci = self._panel.loci(variants)
         totals = [batch.scanner.new_totals() for batch in self._batches]
         cis_writer = self._writer(Tables.cis, part.file_name)
         trans_pairs: list[tuple[str, Associations]] = []
@@ -159,7 +160,7 @@ class GenomePass:
                 trans_pairs.append((batch.group_name, batch.for_output(pairs)))
 
         for block in chunk_slices(len(variants), self._block_size):
-            dosages = self._genome.genotypes.dosages(variants[block])
+            dosages = self._panel.genotypes.dosages(variants[block])
             rows_by_batch = self._shortlister.rows_to_scan(dosages, loci[block], totals)
             for index, batch in enumerate(self._batches):
                 rows = rows_by_batch.get(index, slice(None))

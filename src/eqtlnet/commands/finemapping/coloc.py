@@ -20,9 +20,10 @@ from eqtlnet.results.step_records import ColocCounts, ColocRecord
 from eqtlnet.results.tables import Tables
 from eqtlnet.settings import Settings
 from eqtlnet.stats.contingency import fisher_test, quintile_strata, stratified_fisher_pvalue
+from eqtlnet.stats.fdr import with_qvalues
 from eqtlnet.study.matching.variants import VariantMatcher
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import LaterStep, later_step, with_qvalues
+from eqtlnet.workflow.reopening.steps import LaterStep, later_step
 from eqtlnet.workflow.reopening.stored_study import StoredGene, StoredGroup, StoredStudy
 
 # A gene counts as colocalised above this H4: where a shared variant is more likely than not.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.commands.declaration import ResultsLike
-from eqtlnet.commands.finemapping.annotations import Annotation, annotation_tests, named_annotations
+from eqtlnet.commands.finemapping.annotations import annotation_tests, named_annotations
 from eqtlnet.commands.finemapping.interacting_genes import InteractingGenes
 from eqtlnet.commands.finemapping.motifs import motif_tests, position_sets, require_same_build
 from eqtlnet.errors import InputError
@@ -20,8 +20,10 @@ from eqtlnet.results.step_records import EnrichRecord
 from eqtlnet.results.tables import Tables
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.stats.enrichment import InteractionLabels
+from eqtlnet.stats.fdr import with_qvalues
+from eqtlnet.study.matching.intervals import Annotation
 from eqtlnet.workflow.job import start_job
-from eqtlnet.workflow.reopening.steps import later_step, with_qvalues
+from eqtlnet.workflow.reopening.steps import later_step
 
 _LOCUS_COLUMNS = ["group", "gene_id"]
 

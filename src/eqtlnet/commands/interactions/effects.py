@@ -16,6 +16,7 @@ from eqtlnet.results.storage.outputs import check_output_file
 from eqtlnet.scan.interactions.lead_effects import cell_contrasts, effects_in_cells
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.study.joining.covariates import parse_names
+from eqtlnet.workflow.fingerprints import input_paths
 
 _N_DEFAULT_GENES = 50  # chosen by judgement, since each gene costs two dense columns
 _BYTES_PER_EFFECT = 24  # an effect and its standard error in float32, allowing for two copies
@@ -28,7 +29,7 @@ def effects_per_cell(
     results = Results.coerce(results).reopen()
     path = None
     if out is not None:
-        path = check_output_file(out, ".h5ad", overwrite, _input_paths(results))
+        path = check_output_file(out, ".h5ad", overwrite, input_paths(results.record["inputs"]))
     leads = _select_leads(results, genes)
     gene_ids = pd.Index(leads["gene_id"].unique(), object)
     n_cells = sum(group["n_rows"] for group in results.scan_record["groups"])
@@ -43,11 +44,6 @@ def effects_per_cell(
         with atomic_write(path) as draft:
             write_h5ad(draft, cell_effects)
     return cell_effects
-
-
-def _input_paths(results: Results) -> list[str]:
-    """Return the scan's input files, which the output must not replace."""
-    return [file["path"] for files in results.record["inputs"].values() for file in files or ()]
 
 
 def _select_leads(results: Results, genes: Names | None) -> pd.DataFrame:

@@ -254,9 +254,8 @@ class InteractionGroupAnalysis:
         )
 
         leads = np.array([gene_outcomes[gene].totals.lead for gene in genes], int)
-        distinct_leads, lead_rows = np.unique(leads, return_inverse=True)
-        dosages = self._panel.genotypes.dosages(distinct_leads)
-        lead_dosages = dosages[np.ix_(lead_rows, self._panel.donor_columns[donors])]
+        dosages = self._panel.genotypes.dosages_in_any_order(leads)
+        lead_dosages = dosages.take(self._panel.donor_columns[donors], axis=1)
         store.save_lead_dosages(self._outcome.number, lead_dosages)
 
 

@@ -15,7 +15,7 @@ from eqtlnet.commands.interactions.candidates import CandidateVariants
 from eqtlnet.commands.interactions.methods import QuadraticMethod
 from eqtlnet.commands.interactions.state_model import StateModel, build_state_model
 from eqtlnet.errors import InputError
-from eqtlnet.expression.matrix import ExpressionTile
+from eqtlnet.expression.matrix import ExpressionTile, tile_from_counts
 from eqtlnet.expression.totals import count_detections
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.scan.interactions.score_tests import PAIR_STATUSES
@@ -24,7 +24,7 @@ from eqtlnet.simulation.recipes import AirqtlRecipe, GeneEqtls
 from eqtlnet.simulation.template import CohortTemplate
 from eqtlnet.stats.null_beta import NullBeta, beta_sufficient_statistics
 from eqtlnet.workflow.scanning.groups import PreparedGroup
-from eqtlnet.workflow.scanning.replaced_counts import tile_from_counts, with_counts
+from eqtlnet.workflow.scanning.replaced_counts import with_counts
 
 # Both were chosen by judgement, not tuned. More tests make the Beta fit steadier, and take longer.
 _NULL_TESTS_PER_GENE = 100

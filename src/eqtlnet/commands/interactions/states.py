@@ -16,7 +16,7 @@ from eqtlnet.cell_states.batch_correction import correct_with_harmony
 from eqtlnet.cell_states.scanpy_steps import pseudotime, variable_genes
 from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.execute.files import atomic_write
-from eqtlnet.expression.matrix import CellMatrix, ExpressionTile
+from eqtlnet.expression.matrix import CellMatrix, ExpressionTile, tile_from_counts
 from eqtlnet.expression.value_scale import ValueScale, are_whole_counts, infer_value_scale
 from eqtlnet.input_types import ExpressionLike, Names, PathLike
 from eqtlnet.io.expression import Expression, open_expression
@@ -28,7 +28,6 @@ from eqtlnet.settings import Settings
 from eqtlnet.study.joining.covariates import parse_names, require_cell_columns
 from eqtlnet.study.measurements.model_choice import needs_counts_error
 from eqtlnet.workflow.job import Job, start_job
-from eqtlnet.workflow.scanning.replaced_counts import tile_from_counts
 
 _OPTIONAL_PACKAGES = ("scanpy", "skmisc", "harmonypy")
 

@@ -33,7 +33,7 @@ def iv_network(group: StoredGroup, fdr: float) -> tuple[Edges, list[dict[str, An
     colocaliser = Colocaliser(
         instruments=instruments,
         variant_index=study.variant_index,
-        read_dosages=study.genotypes.dosages,
+        read_dosages=study.genotypes.dosages_in_any_order,
         donors=group.donor_columns,
         variant_filter=study.variant_filter,
         workers=job.workers,
@@ -104,8 +104,7 @@ def _hotspot_rows(
 ) -> list[dict[str, Any]]:
     """Test the candidate variants, and return a row for each target of each hotspot."""
     study = group.study
-    ascending, original_order = np.unique(candidates, return_inverse=True)
-    dosages = study.genotypes.dosages(ascending)[original_order].take(group.donor_columns, axis=1)
+    dosages = study.genotypes.dosages_in_any_order(candidates).take(group.donor_columns, axis=1)
     loci = study.variant_index.loci[candidates]
     n_tests = len(study.variant_index.order) * len(group.fitted_genes)
     pairs = significant_trans_pairs(

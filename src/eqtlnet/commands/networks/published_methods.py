@@ -25,10 +25,9 @@ from eqtlnet.networks.signet.network import (
 )
 from eqtlnet.results.tables import Tables
 from eqtlnet.results.tables.declaration import Table
+from eqtlnet.results.tables.shared_columns import VARIANT_KEYS
 from eqtlnet.study.population.relatedness import Relatedness
 from eqtlnet.workflow.reopening.stored_study import Region, StoredGroup
-
-_VARIANT_KEYS = ["variant_id", "pos", "ref", "alt"]  # ids alone may repeat
 
 
 def airqtl_network(group: StoredGroup) -> Edges:
@@ -63,12 +62,12 @@ def _read_pairs(group: StoredGroup, table: Table, max_pvalue: float) -> pd.DataF
     genotypes = group.study.genotypes
     pairs = group.study.results.read(
         table,
-        columns=["gene_id", *_VARIANT_KEYS, "beta", "pvalue"],
+        columns=["gene_id", *VARIANT_KEYS, "beta", "pvalue"],
         filters=[("group", "=", group.name), ("pvalue", "<=", max_pvalue)],
     )
     variants, _ = genotypes.find_by_id(pairs["variant_id"].unique())
     labels = genotypes.label_frame(variants).assign(variant=variants)
-    pairs = pairs.merge(labels.drop_duplicates(_VARIANT_KEYS), on=_VARIANT_KEYS)
+    pairs = pairs.merge(labels.drop_duplicates(VARIANT_KEYS), on=VARIANT_KEYS)
     gene = pd.Index(group.fitted_genes["gene_id"]).get_indexer(pairs["gene_id"])
     return pairs[["variant", "beta", "pvalue"]].assign(gene=gene)
 

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from eqtlnet.commands.declaration import ResultsLike
-from eqtlnet.commands.finemapping.annotations import read_annotation
 from eqtlnet.execute.progress import Progress
 from eqtlnet.input_types import PathLike, TableLike, TablesLike
 from eqtlnet.io.annotations import regions
@@ -19,8 +18,10 @@ from eqtlnet.results.step_records import ValidateRecord
 from eqtlnet.results.tables import Tables
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.contingency import fisher_test
+from eqtlnet.stats.fdr import with_qvalues
 from eqtlnet.study.matching.gene_names import GeneNames
-from eqtlnet.workflow.reopening.steps import later_step, with_qvalues
+from eqtlnet.study.matching.intervals import read_annotation
+from eqtlnet.workflow.reopening.steps import later_step
 
 _EDGE_KEYS = ["regulator", "target"]
 _MIN_TARGETS_FOR_CORRELATION = 3  # any two points are perfectly correlated

@@ -16,10 +16,16 @@ from eqtlnet.io.genes import read_genes
 from eqtlnet.io.networks import read_network
 from eqtlnet.results.storage.outputs import check_output_file
 from eqtlnet.results.tables import Tables
+from eqtlnet.settings import SINGLE_GROUP_NAME
 from eqtlnet.study.matching.gene_names import GeneNames
 from eqtlnet.study.matching.genes import annotate_genes
 
-_OPTIONAL_COLUMNS = {"group": "all", "effect": np.nan, "qvalue": np.nan, "frequency": np.nan}
+_OPTIONAL_COLUMNS = {
+    "group": SINGLE_GROUP_NAME,
+    "effect": np.nan,
+    "qvalue": np.nan,
+    "frequency": np.nan,
+}
 
 
 def write_explorer(

@@ -54,6 +54,11 @@ class Genotypes:
         """Return the number of ``alt`` alleles (variants, samples), negative where missing."""
         raise NotImplementedError
 
+    def dosages_in_any_order(self, rows: Indices) -> Array:
+        """Return `dosages` for rows that need not ascend, and may repeat."""
+        distinct_rows, original_order = np.unique(rows, return_inverse=True)
+        return self.dosages(distinct_rows)[original_order]
+
     def labels(self, rows: Indices) -> "pa.Table":
         """Return ``variant_id chrom pos ref alt`` in Arrow, with ``chrom`` as an index."""
         tables = [

@@ -6,9 +6,9 @@ from scipy import special
 
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError
+from eqtlnet.stats.tail import Z_95
 
 # Φ⁻¹(0.975): half the width of a 95% confidence interval, in standard errors.
-_Z_95 = 1.959964
 
 # The constants below decide only whether a file is refused. They were chosen by judgement, to catch
 # a mislabelled column without refusing a sound file. Fewer rows than this are not judged.
@@ -57,7 +57,7 @@ def complete_effects(rows: pd.DataFrame, source: str) -> pd.DataFrame:
         interval_width = (rows["upper"] - rows["lower"]).mask(rows["ratio"].notna(), log_width)
         se = rows["se"].fillna(np.abs(beta / rows["stat"]))
         se = se.fillna(np.abs(beta / z_from_p.where(z_from_p < np.inf)))
-        se = se.fillna(interval_width / (2 * _Z_95))
+        se = se.fillna(interval_width / (2 * Z_95))
     has_zero_p = se.isna() & beta.notna() & (z_from_p == np.inf)
     return rows.assign(beta=beta, se=se, has_zero_p=has_zero_p)
 

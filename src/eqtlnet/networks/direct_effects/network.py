@@ -14,11 +14,12 @@ from eqtlnet.execute.progress import Advance
 from eqtlnet.execute.workers import Workers
 from eqtlnet.networks.direct_effects.screening import InstrumentScreen
 from eqtlnet.networks.direct_effects.selection import EdgeSelector, edge_keys
-from eqtlnet.networks.edges import Z_95, Edges
+from eqtlnet.networks.edges import Edges
 from eqtlnet.networks.instruments import Instruments
 from eqtlnet.networks.significance import BASELINE_WEIGHT, discovery_threshold, pairs_for_fdr
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.stats.fdr import benjamini_hochberg
+from eqtlnet.stats.tail import Z_95
 
 
 def find_direct_effects(

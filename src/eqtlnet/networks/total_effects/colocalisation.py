@@ -187,10 +187,7 @@ class Colocaliser:
 
         A variant that the covariates explain gets a row of zeros.
         """
-        ascending, original_order = np.unique(variants, return_inverse=True)
-        x, _, verdicts = self.variant_filter.apply(
-            self.read_dosages(ascending)[original_order], self.donors
-        )
+        x, _, verdicts = self.variant_filter.apply(self.read_dosages(variants), self.donors)
         x = self.instruments.genes.whiten(x).astype(np.float32)
         squares = np.vecdot(x, x)
         x /= np.sqrt(np.where(squares > MIN_VARIANCE_FRACTION * squares.max(), squares, np.inf))[

@@ -3,12 +3,11 @@
 import numpy as np
 
 from eqtlnet.arrays import Floats, indices_by_label
-from eqtlnet.networks.edges import Z_95
 from eqtlnet.networks.genes import centre_dosages
 from eqtlnet.networks.instruments import Instruments
 from eqtlnet.scan.pairs import Associations
 from eqtlnet.stats.linalg.basis import orthonormal
-from eqtlnet.stats.tail import chi2_log_pvalues
+from eqtlnet.stats.tail import Z_95, chi2_log_pvalues
 
 
 def wald_ratios(edges: Associations, instruments: Instruments) -> dict[str, Floats]:

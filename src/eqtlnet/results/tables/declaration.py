@@ -111,6 +111,7 @@ class Table:
     @overload
     def __get__(self, reader: TableReader, owner: type) -> pd.DataFrame: ...
     def __get__(self, reader: TableReader | None, owner: type) -> Any:
+        """Return this declaration on the class, and the table's rows on an object."""
         if reader is None:
             return self
         frame = reader.read(self)

@@ -15,6 +15,8 @@ from eqtlnet.results.tables.declaration import (
 GROUP = Column("group", TEXT, "The group of cells or samples")
 GENE_ID = Column("gene_id", TEXT, "The gene, as in the inputs")
 MLOG10P = Column("mlog10p", NUMBER, "-log10 of `pvalue`, finite also where that underflows to 0")
+# What tells one variant from another in a table, since ids alone may repeat.
+VARIANT_KEYS = ["variant_id", "pos", "ref", "alt"]
 
 
 def variant_columns(role: str) -> list[Column]:

@@ -13,13 +13,11 @@ from eqtlnet.io.expression import Expression
 from eqtlnet.io.genotypes.base import GenotypeFile
 from eqtlnet.io.tables.columns import are_row_numbers, as_ids, find_column, match_letter_case
 from eqtlnet.models.protocol import MIN_DONORS
-from eqtlnet.settings import Settings
+from eqtlnet.settings import SINGLE_GROUP_NAME, Settings
 from eqtlnet.study.design import require_few_levels
 from eqtlnet.study.joining.covariates import StateRequest, join_covariates, require_cell_columns
 from eqtlnet.study.joining.droplets import find_non_singlets
 from eqtlnet.study.joining.exclusions import ExclusionLog
-
-_SINGLE_GROUP_NAME = "all"  # without --by
 
 
 @dataclass(frozen=True)
@@ -211,7 +209,7 @@ def _assign_groups(expression: Expression, settings: Settings) -> tuple[Indices,
     """Return each cell's group index, -1 if a column of ``--by`` is empty, and the group names."""
     column_names = require_cell_columns(expression, "by", settings.by)
     if not column_names:
-        return np.zeros(len(expression.cells), np.int32), [_SINGLE_GROUP_NAME]
+        return np.zeros(len(expression.cells), np.int32), [SINGLE_GROUP_NAME]
     columns = [as_ids(expression.cells[name]) for name in column_names]
     labels = columns[0]
     for column in columns[1:]:

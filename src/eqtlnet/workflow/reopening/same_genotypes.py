@@ -53,8 +53,8 @@ def _describe_mismatch(
 
     store = IndividualData(results.path)
     donor_ids = store.donor_ids(group_number)
-    variants, lead_rows = np.unique(leads["variant"], return_inverse=True)
-    dosages = genotypes.dosages(variants)[np.ix_(lead_rows, sample_ids.get_indexer(donor_ids))]
+    dosages = genotypes.dosages_in_any_order(leads["variant"].to_numpy())
+    dosages = dosages.take(sample_ids.get_indexer(donor_ids), axis=1)
     dosages = np.ma.masked_less(dosages, 0)
 
     # A gene that lacks some samples has its lead's frequency among the remaining ones.

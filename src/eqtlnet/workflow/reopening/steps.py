@@ -11,7 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -27,7 +26,6 @@ from eqtlnet.results.storage.provenance import stamp_of
 from eqtlnet.results.tables import files_of_step, steps_derived_from
 from eqtlnet.results.tables.declaration import Table
 from eqtlnet.settings import Settings
-from eqtlnet.stats.fdr import benjamini_hochberg
 from eqtlnet.workflow.fingerprints import input_paths
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.reopening.recorded_inputs import genotype_fingerprints
@@ -44,7 +42,7 @@ class LaterStep:
     scan
         The same folder opened afresh. The step reads this, so edits to the caller's frames do not
         count.
-    private
+    private_folder
         The folder for individual-level data, where scratch files and checkpoints go.
     drafts
         The temporary path of each file that the step writes, by its final name in the folder.
@@ -169,10 +167,3 @@ def _remove_empty_checkpoint_folders(private: Path) -> None:
     for checkpoint_folder in private.glob(f"{layout.UNFINISHED}-*"):
         if not any(checkpoint_folder.rglob("*.part")):
             remove(checkpoint_folder)
-
-
-def with_qvalues(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Add Benjamini and Hochberg's ``qvalue`` to each row; NaN for a row with no ``pvalue``."""
-    pvalues = np.array([row.get("pvalue", np.nan) for row in rows], float)
-    qvalues = benjamini_hochberg(pvalues)
-    return [{**row, "qvalue": qvalue} for row, qvalue in zip(rows, qvalues, strict=True)]

@@ -22,6 +22,7 @@ from eqtlnet.finemapping.stepwise import Signal, independent_signals, lead_row
 from eqtlnet.input_types import GenotypesLike
 from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.models.scores.donor_scores import GeneScores
+from eqtlnet.networks.genes import centre_dosages, unit_rows
 from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.pair_writer import PairLabels
 from eqtlnet.results.results import Results
@@ -57,7 +58,7 @@ class StoredStudy:
 
     Attributes
     ----------
-    samples
+    sample_ids
         The donor id of each column of the genotypes.
     variant_filter, cis_region
         Which variants the scan tested, and which of them were in cis.
@@ -287,6 +288,11 @@ class StoredGene:
     def tss_distances(self, variants: Indices) -> Indices:
         """Return the positions of variants on the gene's chromosome, less that of its TSS."""
         return self.group.study.variant_index.loci[variants] - self.row.tss_locus
+
+    def unit_dosages(self) -> Floats:
+        """Return the locus's centred dosages as rows of length 1, whose products are LD."""
+        dosages = self.group.study.genotypes.dosages(self.locus.variants)
+        return unit_rows(centre_dosages(dosages.take(self.donors, axis=1)))
 
     def conditioning_basis(self, variants: Indices) -> Floats:
         """Return orthonormal columns (donors, k) that span these variants, however rare."""

@@ -21,6 +21,10 @@ from eqtlnet.results.storage.private import private_workspace
 from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.new_folder import Writer
 
+# Steps of the progress display whose times the forecast reads.
+MATCHING_STEP = "Matching ids"
+TRANS_WRITING_STEP = "Writing trans pairs"
+
 _STARTUP_SECONDS = 1  # to start Python and import the libraries
 # The cost of the later steps of `run`, as measured where about a third of the genes have an eQTL.
 _LATER_FIXED_SECONDS = 3
@@ -79,9 +83,9 @@ def forecast_scan(
 def _scan_seconds(elapsed_seconds: float, sampler: DryRunSampler, job: Job) -> float:
     """Return the time of the whole scan, given that of the sampled run."""
     step_seconds = job.progress.seconds
-    setup_seconds = _STARTUP_SECONDS + step_seconds["Matching ids"]
+    setup_seconds = _STARTUP_SECONDS + step_seconds[MATCHING_STEP]
     # The sampler does not time this step, which grows with the fraction of the scan that ran.
-    writing_seconds = step_seconds.get("Writing trans pairs", 0)
+    writing_seconds = step_seconds.get(TRANS_WRITING_STEP, 0)
     skipped_writing_seconds = writing_seconds * (1 / sampler.fraction_run - 1)
     return setup_seconds + elapsed_seconds + sampler.seconds_skipped + skipped_writing_seconds
 

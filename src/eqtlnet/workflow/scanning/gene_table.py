@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from eqtlnet.arrays import Array, Floats, Indices
+from eqtlnet.results.tables.shared_columns import VARIANT_KEYS
 from eqtlnet.settings import REPORTED_FDR
 from eqtlnet.stats.fdr import benjamini_hochberg, storey_pi0
 from eqtlnet.workflow.scanning.groups import GroupOutcome
@@ -25,7 +26,7 @@ def lead_labels(lead_variants: Indices, panel: GenotypePanel) -> dict[str, Array
     distinct_variants, label_rows = np.unique(lead_variants[has_lead], return_inverse=True)
     labels = panel.genotypes.labels(distinct_variants)
     columns = {}
-    for name in ("variant_id", "pos", "ref", "alt"):
+    for name in VARIANT_KEYS:
         column = np.full(len(lead_variants), None, object)
         column[has_lead] = labels[name].take(label_rows).to_pylist()
         columns[name] = column

@@ -56,7 +56,7 @@ class GroupOutcome:
     ----------
     number
         The group's index among the study's groups.
-    status
+    gene_status
         (input genes,): "ok", or why the gene is not tested in this group.
     record
         The group's part of ``run.json``.
@@ -64,9 +64,9 @@ class GroupOutcome:
         The indices of the group's donors among the study's.
     scores_nbytes
         The memory that its donor scores will take in a scan.
-    columns
+    gene_columns
         Its columns of ``genes.parquet``, each with a value per input gene.
-    files
+    part_files
         The names of the parts of tables that `interact` has written for it.
     """
 

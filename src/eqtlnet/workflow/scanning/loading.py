@@ -19,6 +19,7 @@ from eqtlnet.execute.scratch import Scratch
 from eqtlnet.io.chromosomes import match_chromosomes
 from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.results.individual import IndividualData
+from eqtlnet.results.record import StudyRecord
 from eqtlnet.scan.windows import chromosome_of
 from eqtlnet.settings import Settings
 from eqtlnet.study.measurements.loading import LoadedCells, load_cells
@@ -108,8 +109,8 @@ def keep_genotype_object(inputs: OpenedInputs, panel: GenotypePanel, folder: Pat
     IndividualData(folder).save_genotypes(labels, donor_ids, dosages)
 
 
-def study_record(inputs: OpenedInputs, study: Study, panel: GenotypePanel) -> dict[str, Any]:
-    """Return the entries of a `StudyRecord`, except "expected" and "n_analysed_donors"."""
+def study_record(inputs: OpenedInputs, study: Study, panel: GenotypePanel) -> StudyRecord:
+    """Return what ``run.json`` says of the inputs, before any group is analysed."""
     genotypes = panel.genotypes
     has_position = inputs.genes["status"] == "ok"
     is_off_chromosomes = ~np.isin(chromosome_of(panel.tss), panel.chromosome_numbers)

@@ -14,14 +14,14 @@ from scipy import sparse
 from eqtlnet.arrays import Indices
 from eqtlnet.errors import InputError
 from eqtlnet.execute.progress import Advance
-from eqtlnet.expression.matrix import ExpressionTile
+from eqtlnet.expression.matrix import ExpressionTile, tile_from_counts
 from eqtlnet.io.genotypes.views import GenotypeSubset, ShuffledGenotypes
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.registry import POISSON
 from eqtlnet.simulation.perturbations import shuffle_state_columns, thin_along_state
 from eqtlnet.workflow.scanning.groups import GroupWork, PreparedGroup
 from eqtlnet.workflow.scanning.inputs import GenotypePanel, Perturbation
-from eqtlnet.workflow.scanning.replaced_counts import tile_from_counts, with_counts
+from eqtlnet.workflow.scanning.replaced_counts import with_counts
 
 
 def perturbed_genotypes(panel: GenotypePanel, perturbation: Perturbation | None) -> GenotypePanel:

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from eqtlnet.arrays import Indices
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.expression.matrix import CellMatrix, ExpressionTile
 from eqtlnet.expression.normalise import GroupCells
@@ -43,15 +41,3 @@ def with_counts(
         matrix, matrix, cells.donor, cells.covariates, depth, library, n_cells_detecting
     )
     return replace(group, cells=new_cells)
-
-
-def tile_from_counts(
-    counts: sparse.csr_matrix, cells: Indices, first_gene: int = 0
-) -> ExpressionTile:
-    """Return counts (cells, genes) as a tile of these cells, and of genes from ``first_gene``."""
-    return ExpressionTile(
-        cells=cells.astype(np.int32),
-        row_starts=counts.indptr.astype(np.int64),
-        genes=(counts.indices + first_gene).astype(np.uint32),
-        values=counts.data.astype(np.float32),
-    )

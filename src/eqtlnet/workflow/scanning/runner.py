@@ -11,7 +11,7 @@ from eqtlnet.results.results import Results
 from eqtlnet.settings import RESOURCE_SETTINGS, Settings
 from eqtlnet.workflow.job import Job, start_job
 from eqtlnet.workflow.new_folder import LaterSteps, Writer, into_folder
-from eqtlnet.workflow.scanning.dry_run import forecast_scan
+from eqtlnet.workflow.scanning.dry_run import MATCHING_STEP, forecast_scan
 from eqtlnet.workflow.scanning.inputs import InputSources, OpenedInputs, Perturbation, open_inputs
 
 
@@ -31,7 +31,7 @@ def run_scan(
     still refuse the inputs at no cost. A dry run's record goes to a temporary folder.
     """
     with start_job(settings) as job:
-        with job.progress.step("Matching ids"):
+        with job.progress.step(MATCHING_STEP):
             inputs = replace(open_inputs(sources, settings), perturbation=perturbation)
         identity = {
             "command": command,

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import pyarrow.compute as pc
 
-from eqtlnet.commands.output.formats.group_tables import VARIANT_COLUMNS, GroupTables
+from eqtlnet.commands.output.formats.group_tables import GroupTables
 from eqtlnet.io.export import layouts
 from eqtlnet.io.export.files import ExportChunk, ExportFolder
 from eqtlnet.results.tables import Tables
+from eqtlnet.results.tables.shared_columns import VARIANT_KEYS
 
 
 def catalogue_chunks(group: GroupTables, folder: ExportFolder) -> Iterator[ExportChunk]:
@@ -25,6 +26,6 @@ def catalogue_chunks(group: GroupTables, folder: ExportFolder) -> Iterator[Expor
         return
     member_ids = members["variant_id"].unique().tolist()
     tests = group.read(Tables.cis, pc.field("variant_id").isin(member_ids))
-    members = members.merge(tests[["gene_id", *VARIANT_COLUMNS, "beta", "se", "pvalue"]])
+    members = members.merge(tests[["gene_id", *VARIANT_KEYS, "beta", "se", "pvalue"]])
     credible_sets = layouts.catalogue_credible_sets(members, record["finemap"]["window"])
     yield ExportChunk(f"{stem}.credible_sets.parquet", credible_sets)

@@ -10,7 +10,6 @@ import pandas as pd
 from eqtlnet.arrays import Floats
 from eqtlnet.finemapping.stepwise import Signal
 from eqtlnet.io.export.files import ExportChunk, ExportFolder
-from eqtlnet.networks.genes import centre_dosages, unit_rows
 from eqtlnet.stats.colocalisation import QUANTITATIVE_PRIOR_SD, log_bayes_factors
 from eqtlnet.workflow.reopening.stored_study import StoredGene, StoredStudy
 
@@ -93,7 +92,5 @@ def _signal_log_bayes_factors(gene: StoredGene, signal: Signal) -> Floats:
 
 def _correlations(gene: StoredGene) -> Floats:
     """Return the signed correlations (variants, variants) of the cis dosages."""
-    genotypes = gene.group.study.genotypes
-    variants = gene.locus.variants
-    unit_dosages = unit_rows(centre_dosages(genotypes.dosages(variants).take(gene.donors, axis=1)))
+    unit_dosages = gene.unit_dosages()
     return (unit_dosages @ unit_dosages.T).round(_LD_DECIMALS).astype(np.float32)

@@ -13,11 +13,11 @@ from eqtlnet.results.individual import IndividualData
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import Tables
 from eqtlnet.results.tables.declaration import Table
+from eqtlnet.results.tables.shared_columns import VARIANT_KEYS
 from eqtlnet.scan.allele_counts import AlleleCounts, count_alleles
 from eqtlnet.settings import REPORTED_FDR
 
 # Together these identify a variant, even where several have one id.
-VARIANT_COLUMNS = ["variant_id", "pos", "ref", "alt"]
 _VARIANTS_PER_BLOCK = 4096  # bounds the memory for dosages while alleles are counted
 
 
@@ -145,7 +145,7 @@ class _AlleleCountTable:
             blocks.append(np.column_stack(block_counts))
         counts = pd.DataFrame(np.concatenate(blocks), columns=list(AlleleCounts._fields))
 
-        labels = genotypes.label_frame(np.arange(genotypes.n_variants))[VARIANT_COLUMNS]
+        labels = genotypes.label_frame(np.arange(genotypes.n_variants))[VARIANT_KEYS]
         self._repeated_ids = labels["variant_id"][labels["variant_id"].duplicated()]
         counts.index = self._keys(labels)
         self._counts = counts[~counts.index.duplicated()]
@@ -161,6 +161,6 @@ class _AlleleCountTable:
         """
         keys = variants["variant_id"].to_numpy(object, copy=True)
         is_repeated = variants["variant_id"].isin(self._repeated_ids)
-        repeated_labels = variants.loc[is_repeated, VARIANT_COLUMNS].itertuples(index=False)
+        repeated_labels = variants.loc[is_repeated, VARIANT_KEYS].itertuples(index=False)
         keys[is_repeated] = ["\t".join(map(str, labels)) for labels in repeated_labels]
         return pd.Index(keys, object)
