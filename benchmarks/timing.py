@@ -40,10 +40,12 @@ class Timing:
 
 
 def format_seconds(seconds: float) -> str:
+    """Return a time as text, in milliseconds if it is under a second."""
     return f"{seconds:,.1f} s" if seconds >= 1 else f"{1000 * seconds:.1f} ms"
 
 
 def eqtlnet_command(*arguments: object) -> list[str]:
+    """Return the words that run eqtlnet with this Python."""
     return [sys.executable, "-m", "eqtlnet", *map(str, arguments)]
 
 

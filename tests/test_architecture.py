@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import eqtlnet
+from tests.helpers.paths import REPOSITORY
 
 SOURCE = Path(eqtlnet.__file__).parent
-REPOSITORY = Path(__file__).parents[1]
 MOST_LOOSE_MODULES = 15
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import eqtlnet
+from docs.make_tables import tables_page
 from eqtlnet.cli.app import app, main
 from tests.helpers.cohorts import single_cell
 from tests.helpers.files import convert_vcf, write_vcf
@@ -117,3 +118,7 @@ def test_every_flag_in_the_manual_exists():
         known_flags |= {name for argument in arguments for name in argument.names}
     text = "".join(map(page, USER_PAGES))
     assert set(re.findall(r"(?<!-)--[a-z][a-z0-9-]+(?:\.[a-z]+)?", text)) <= known_flags
+
+
+def test_the_page_of_tables_is_the_registrys():
+    assert page("tables.md") == tables_page(), "run make docs"

@@ -8,4 +8,5 @@ def print_header(*titles: str) -> None:
 
 
 def print_row(*cells: object) -> None:
+    """Print one row of a Markdown table at once, so that a long run shows its progress."""
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)

@@ -50,6 +50,7 @@ def write_folder(
 
 
 def command(python: str, folder: Path, out: Path, *flags: object) -> list[str]:
+    """Return the words that run airqtl's scan on its input folder."""
     return [python, "-m", "airqtl", "eqtl", "association", *map(str, (*flags, folder, out))]
 
 

@@ -7,6 +7,7 @@ PERMUTATION_FLAGS: list[object] = ["--mode", "cis", "--permutations", 1000]
 
 
 def trans_flags(batch_size: int) -> list[object]:
+    """Return tensorQTL's flags for a trans scan with eqtlnet's default threshold."""
     return ["--mode", "trans", "--pval_threshold", 1e-4, "--batch_size", batch_size]
 
 

@@ -178,6 +178,8 @@ class Settings:
         Show no progress bars.
     """
 
+    # The defaults of the window, the filters of cells, genes and donors, and trans_p are airqtl's.
+    # Those of the variants' filters are the field's conventions. None was tuned.
     layer: str | None = None
     donor: str = "donor"
     by: Names | None = None

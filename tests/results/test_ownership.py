@@ -5,12 +5,14 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import anndata
 import pytest
 
 import eqtlnet
 from eqtlnet.io.cohort_writer import write_cohort
+from eqtlnet.results.storage import provenance
 from tests.helpers.cohorts import single_cell, stateful
 from tests.helpers.results import contents
 from tests.helpers.shell import run_until_killed
@@ -129,3 +131,15 @@ def test_a_full_disk_stops_simulate_with_one_line(inputs, max_bytes, tmp_path):
     )
     assert process.returncode == 1 and process.stderr.count("\n") == 1, process.stderr
     assert "make room" in process.stderr and not inputs["out"].exists()
+
+
+def test_a_runs_stamp_depends_on_every_module(monkeypatch):
+    hashed_files = []
+
+    def note_file(path):
+        hashed_files.append(path)
+        return b""
+
+    monkeypatch.setattr(Path, "read_bytes", note_file)
+    provenance._program.__wrapped__()
+    assert set(hashed_files) == set(Path(eqtlnet.__file__).parent.rglob("*.py"))

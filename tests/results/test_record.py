@@ -2,7 +2,6 @@
 
 import tarfile
 import typing
-from pathlib import Path
 from types import UnionType
 
 import pandas as pd
@@ -11,8 +10,7 @@ import pytest
 import eqtlnet
 from eqtlnet.results.record import CompareRecord, FolderKind, ScanRecord
 from tests.helpers.cohorts import regulated, stateful
-
-STORED = Path(__file__).parents[1] / "stored"
+from tests.helpers.paths import STORED
 
 
 def mismatches(value, declared, path="run.json"):

@@ -32,3 +32,18 @@ def test_a_batch_may_be_a_column_of_the_covariates(cells):
     )
     with pytest.raises(eqtlnet.InputError, match="no cell column 'run' for --batch"):
         cells.map(batch="run")
+
+
+def test_donors_who_lack_different_covariates_are_all_counted(samples):
+    table = pd.DataFrame(np.random.default_rng(0).random((40, 2)), samples.donors, ["age", "bmi"])
+    table.iloc[[0, 1], 0] = np.nan
+    table.iloc[2, 1] = np.nan
+    study = samples.map(covariates=table).record["study"]
+    assert study["removed"]["donors"] == {"missing_covariate": 3}
+    assert study["n_donors"] == 37
+
+
+def test_several_batch_columns_are_refused(cells):
+    cells.expression.obs["pool"] = cells.expression.obs["lane"] = np.resize(["a", "b"], 400)
+    with pytest.raises(eqtlnet.InputError, match="--batch takes one column"):
+        cells.map(batch="pool,lane", no_qc=True)

@@ -43,6 +43,7 @@ def group_max(group: Indices, values: Floats) -> Floats:
 
 
 def group_min(group: Indices, values: Floats) -> Floats:
+    """Do what `group_max` does, for the smallest value."""
     return -group_max(group, -values)
 
 

@@ -14,7 +14,7 @@ from scipy import special
 from eqtlnet.arrays import Floats
 from eqtlnet.compiled import inlined, kernel
 
-Z_95 = 1.959964  # the normal quantile of a two-sided 95% interval
+Z_95 = 1.959964  # Φ⁻¹(0.975): half the width of a 95% interval, in standard errors
 MAX_R2 = 1 - 1e-15  # a few steps of float64 under 1, so that ln(1 - r²) is finite
 _KNOTS_PER_UNIT = 64  # of the deviate; this gives the accuracy stated above
 _NEAR_UNDERFLOW = 1e-250  # smaller p-values come from series, not from SciPy

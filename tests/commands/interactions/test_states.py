@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse, stats
 
 import eqtlnet
+from eqtlnet.cell_states.scanpy_steps import pseudotime
 from eqtlnet.cli.app import main
 
 
@@ -116,6 +117,14 @@ def test_pseudotime_runs_from_the_root(tmp_path, capsys):
         stats.spearmanr(anndata.read_h5ad(paths[1]).obs["pseudotime"], data.obs["time"]).statistic
         > 0.85
     )
+
+
+def test_copies_of_a_cell_get_its_pseudotime_and_change_no_other():
+    scores = np.random.default_rng(0).normal(size=(200, 2))
+    with_copies = np.vstack([scores, np.tile(scores[7], (40, 1))])
+    expected = pseudotime(scores, np.arange(200) == 3, seed=0)
+    times = pseudotime(with_copies, np.arange(240) == 3, seed=0)
+    np.testing.assert_allclose(times, np.append(expected, np.full(40, expected[7])), atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from tests.helpers.files import (
     GENOTYPE_WRITERS,
     write_bed,
     write_by_chromosome,
+    write_pgen,
     write_table,
     write_vcf,
 )
@@ -137,3 +138,12 @@ def test_alleles_in_the_order_of_their_frequency_are_pointed_out(tmp_path):
         data.genotypes[data.donors] = dosages
         summary = data.map(genotypes=write_bed(tmp_path / "g.bed", data)).summary()
         assert ("always the rarer allele" in summary) == is_said
+
+
+def test_a_rare_fractional_dosage_survives_in_several_pgen_files(samples, tmp_path, monkeypatch):
+    monkeypatch.setattr("eqtlnet.io.genotypes.plink._N_PROBED_VARIANTS", 2)
+    dosages = samples.dosages
+    dosages[10] *= 0.75  # which the format holds exactly
+    samples.genotypes[samples.donors] = dosages
+    files = write_by_chromosome(tmp_path, samples, write_pgen, "")
+    assert_same_tables(samples.map(genotypes=files, trans_p=1), samples.map(trans_p=1))

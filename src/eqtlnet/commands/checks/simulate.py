@@ -123,13 +123,13 @@ def _draw_cohort(
         real.template,
         sample,
         genotypes,
-        loci=real.genome.loci(real.variants)[copied_variants],
+        loci=real.panel.loci(real.variants)[copied_variants],
         tss=real.tss,
         window=job.settings.window,
         recipe=recipe,
         rng=rng,
     )
-    variants = real.genome.genotypes.label_frame(real.variants).iloc[copied_variants]
+    variants = real.panel.genotypes.label_frame(real.variants).iloc[copied_variants]
     genes = real.genes.iloc[sample.genes][_GENE_COLUMNS]
     return assemble_cohort(
         reads,

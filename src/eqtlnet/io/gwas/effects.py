@@ -8,8 +8,6 @@ from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError
 from eqtlnet.stats.tail import Z_95
 
-# Φ⁻¹(0.975): half the width of a 95% confidence interval, in standard errors.
-
 # The constants below decide only whether a file is refused. They were chosen by judgement, to catch
 # a mislabelled column without refusing a sound file. Fewer rows than this are not judged.
 _MIN_ROWS_TO_JUDGE = 10

@@ -150,6 +150,7 @@ def _with_index_as_column(frame: pd.DataFrame, source: str) -> pd.DataFrame:
 
 
 def is_parquet(path: str | Path) -> bool:
+    """Tell by its suffix whether a file is Parquet."""
     return Path(path).suffix.lower() == ".parquet"
 
 
