@@ -116,7 +116,7 @@ def test_a_stopped_run_is_not_taken_for_results_or_lost_to_other_settings(inputs
 
 
 def test_parts_are_not_used_once_a_large_input_is_touched(inputs, saved, tmp_path, monkeypatch):
-    monkeypatch.setattr("eqtlnet.results.storage.provenance._PIECE", 1024)
+    monkeypatch.setattr("eqtlnet.results.storage.provenance._PIECE_BYTES", 1024)
     stopped(saved, 12, **inputs, out=tmp_path)
     inputs["genotypes"].touch()
     assert eqtlnet.map(**inputs, out=tmp_path).record["n_parts_resumed"] == 0
@@ -128,7 +128,7 @@ def test_parts_that_are_damaged_or_were_cut_otherwise_are_made_again(
     stopped(saved, 12, **inputs, out=tmp_path)
     for path in sorted(tmp_path.rglob("*.part"))[::2]:
         path.write_bytes(path.read_bytes()[:-9])
-    monkeypatch.setattr("eqtlnet.commands.eqtl.genome_pass._PARTS", 2)
+    monkeypatch.setattr("eqtlnet.commands.eqtl.genome_pass._N_PARTS", 2)
     assert_identical_folders(eqtlnet.map(**inputs, out=tmp_path), eqtlnet.map(**inputs))
 
 

@@ -58,4 +58,4 @@ def test_a_queue_that_does_not_answer_is_not_empty(squeue, has_jobs, tmp_path, m
     monkeypatch.setenv("PATH", str(tmp_path))
     jobs = {0: SimpleNamespace(job_id="7")}
     cluster = SimpleNamespace(workers=jobs, scheduler=SimpleNamespace(workers={}))
-    assert slurm._Supply(cluster, 1, tmp_path)._has_jobs() == has_jobs
+    assert slurm._JobScaler(cluster, 1, tmp_path)._has_jobs() == has_jobs

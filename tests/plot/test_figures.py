@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 import eqtlnet
 from eqtlnet import plot
-from eqtlnet.plot import summaries
+from eqtlnet.plot import gene_summaries
 from tests.helpers.cohorts import Data, loci, stateful
 
 
@@ -75,6 +75,6 @@ def test_the_effect_in_a_level_is_drawn_without_the_other_levels():
     data.expression.obs["type"] = np.resize(["a", "b", "c"], 3000)
     results = data.interact("type")
     gene = results.genes.dropna(subset="pvalue").iloc[0]
-    curve, _ = summaries.along_state(results, gene, "type=c")
+    curve, _ = gene_summaries.effect_along_state(results, gene, "type=c")
     main, _, interaction = gene["effects"]
     np.testing.assert_allclose(curve["beta"], [main, main + interaction])

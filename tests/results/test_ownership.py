@@ -29,7 +29,9 @@ def test_a_touched_input_costs_nothing(inputs, monkeypatch):
     before = contents(out)
     inputs["genes"].touch()
     eqtlnet.map(**inputs)
-    monkeypatch.setattr("eqtlnet.results.storage.provenance._program", lambda: "a later commit")
+    monkeypatch.setattr(
+        "eqtlnet.results.storage.provenance._source_digest", lambda: "a later commit"
+    )
     with pytest.raises(eqtlnet.InputError, match=r"from before eqtlnet.*--overwrite"):
         eqtlnet.map(**inputs)
     assert contents(out) == before
@@ -141,5 +143,5 @@ def test_a_runs_stamp_depends_on_every_module(monkeypatch):
         return b""
 
     monkeypatch.setattr(Path, "read_bytes", note_file)
-    provenance._program.__wrapped__()
+    provenance._source_digest.__wrapped__()
     assert set(hashed_files) == set(Path(eqtlnet.__file__).parent.rglob("*.py"))

@@ -71,7 +71,7 @@ class CheckpointStore:
             yield _load_or_run(path, partial(_run_alone, step.make_tasks, part))
         list(finishing)  # nothing is left, but it tidies up as it ends
 
-    def once(self, name: str, task: Task[Outcome]) -> Outcome:
+    def run_once(self, name: str, task: Task[Outcome]) -> Outcome:
         """Return a task's outcome, from its checkpoint if an earlier attempt left one."""
         path = self._path(name, None)
         if path.exists():

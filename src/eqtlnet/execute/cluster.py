@@ -205,7 +205,7 @@ def _seconds_or_raise(future: "distributed.Future") -> float:
 
 
 @contextmanager
-def connected(
+def connect_cluster(
     scheduler: Any, folder: Path, preloaded_modules: Sequence[str], quiet: bool
 ) -> Iterator[Cluster]:
     """Yield the cluster behind ``scheduler``: an address, a Dask client, "slurm" or a `Slurm`.

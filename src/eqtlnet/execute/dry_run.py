@@ -60,7 +60,7 @@ class DryRunSampler:
             for index in sorted(outcomes):
                 yield outcomes[index]
 
-    def once(self, name: str, task: Task[Outcome]) -> Outcome:
+    def run_once(self, name: str, task: Task[Outcome]) -> Outcome:
         """Run the task, as it cannot be sampled."""
         return task()
 

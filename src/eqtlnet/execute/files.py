@@ -8,11 +8,11 @@ from pathlib import Path
 
 from eqtlnet.errors import InputError
 
-DRAFT_PATTERN = ".*.unfinished"  # a glob that matches every path from `draft_of`
+DRAFT_PATTERN = ".*.unfinished"  # a glob that matches every path from `draft_path`
 WORK_FOLDER = ".eqtlnet-work"  # the name of a command's temporary folder, within its output
 
 
-def draft_of(path: Path) -> Path:
+def draft_path(path: Path) -> Path:
     """Return a hidden path beside ``path``, at which to write the file until it is complete.
 
     Two workers can be given the same part, so every draft has a random name.
@@ -23,7 +23,7 @@ def draft_of(path: Path) -> Path:
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a path to write, which replaces ``path`` only if the block succeeds."""
-    draft = draft_of(path)
+    draft = draft_path(path)
     try:
         yield draft
         draft.replace(path)

@@ -113,13 +113,13 @@ def slurm_cluster(
         raise InputError("--scheduler slurm: there is no sbatch here; run it on a SLURM cluster")
     with new_cluster(options, folder) as cluster:
         try:
-            yield cluster, _Supply(cluster, options.jobs, folder)
+            yield cluster, _JobScaler(cluster, options.jobs, folder)
         finally:
             for name in _TLS_FILES:  # dask-jobqueue holds these open; closing deletes them
                 getattr(cluster, f"_job_{name}").close()
 
 
-class _Supply:
+class _JobScaler:
     """Submits more jobs as the work calls for them, and notices when they fail to start."""
 
     def __init__(self, cluster: SLURMCluster, max_jobs: int, log_folder: Path) -> None:

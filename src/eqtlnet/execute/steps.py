@@ -45,5 +45,5 @@ class StepHandler(Protocol):
     def outcomes(self, step: HeavyStep[Outcome], run: TaskRunner[Outcome]) -> Iterator[Outcome]:
         """Yield the parts' outcomes in order."""
 
-    def once(self, name: str, task: Task[Outcome]) -> Outcome:
+    def run_once(self, name: str, task: Task[Outcome]) -> Outcome:
         """Return the outcome of a step that has one part, which runs in this process."""

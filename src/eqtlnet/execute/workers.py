@@ -72,9 +72,9 @@ class Workers:
         step = HeavyStep(name, parts, make_tasks, feeds_later_steps=feeds_later_steps)
         return self.stream_step(step)
 
-    def once(self, name: str, task: Task[Outcome]) -> Outcome:
+    def run_once(self, name: str, task: Task[Outcome]) -> Outcome:
         """Run a task in this process, unless an earlier attempt saved its outcome."""
-        return task() if self.handler is None else self.handler.once(name, task)
+        return task() if self.handler is None else self.handler.run_once(name, task)
 
     def one_at_a_time(self) -> "Workers":
         """Return workers that run parts in the calling thread, for parts that use the pool."""

@@ -36,7 +36,7 @@ class ConditionalTests:
         """Condition on an orthonormal basis (donors, k), and rank the residuals anew."""
         # Ranks of a strong eQTL are not linear in it, so its fit is removed first.
         locus = locus.condition_on(basis)
-        ranks = gene.robust(locus.y)
+        ranks = gene.rank_normalise(locus.y)
         adjusted = ranks - basis @ (ranks @ basis)
         adjusted *= np.linalg.norm(ranks) / np.linalg.norm(adjusted).clip(1e-150)
         return cls(locus, (locus.x @ adjusted.astype(np.float32)).astype(float))

@@ -7,7 +7,7 @@ import pandas as pd
 
 from eqtlnet.html_report.pictures import Picture, draw_picture
 from eqtlnet.input_types import Names
-from eqtlnet.plot import figures, gene_panels, summaries
+from eqtlnet.plot import figures, gene_panels, gene_summaries
 from eqtlnet.results.lookup import find_tested_genes
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
@@ -75,7 +75,7 @@ def has_gene_figures(page: str) -> bool:
 
 
 def _draw_locus(stored_gene: StoredGene, gene_row: pd.Series) -> Picture:
-    variants = summaries.locus_variants(stored_gene)
+    variants = gene_summaries.locus_variants(stored_gene)
     draw = partial(gene_panels.draw_locus, variants=variants, gene=gene_row)
     return draw_picture(draw, _LOCUS_DESCRIPTION)
 
@@ -83,8 +83,8 @@ def _draw_locus(stored_gene: StoredGene, gene_row: pd.Series) -> Picture:
 def _draw_by_genotype(stored_gene: StoredGene, gene_row: pd.Series, results: Results) -> Picture:
     draw = partial(
         gene_panels.draw_by_genotype,
-        expression=summaries.expression_by_genotype(stored_gene),
+        expression=gene_summaries.expression_by_genotype(stored_gene),
         gene=gene_row,
-        is_natural_log=summaries.is_on_natural_log_scale(results),
+        is_natural_log=gene_summaries.is_on_natural_log_scale(results),
     )
     return draw_picture(draw, "Expression by genotype")

@@ -10,7 +10,7 @@ from eqtlnet.results.record import GroupRecord, ScanRecord
 from eqtlnet.results.results import Results
 from eqtlnet.results.step_records import FinemapRecord, NetworkRecord
 from eqtlnet.settings import InteractionSettings, Settings
-from eqtlnet.study.study import _DEPTH_COVARIATE, _SEX_COVARIATE
+from eqtlnet.study.study import DEPTH_COVARIATE, SEX_COVARIATE
 
 _NORMALISATIONS = {
     "normalisr": "expression normalised by Normalisr (Wang 2021)",
@@ -124,7 +124,7 @@ def _adjustments(record: ScanRecord, settings: Settings) -> list[str]:
         phrases.append(f"{max_pcs} genotype PCs")
     if settings.factors:
         phrases.append(f"{settings.factors} expression factors")
-    for covariate in (_DEPTH_COVARIATE, _SEX_COVARIATE):
+    for covariate in (DEPTH_COVARIATE, SEX_COVARIATE):
         if any(covariate in group["covariates"] for group in groups):
             phrases.append(covariate)
     if _uses_kinship(groups):

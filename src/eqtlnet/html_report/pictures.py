@@ -9,7 +9,7 @@ from functools import partial
 
 from eqtlnet.plot import figures
 from eqtlnet.plot.overview_summaries import PvalueKind, gene_counts
-from eqtlnet.plot.style import saved
+from eqtlnet.plot.style import png_figure
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 
@@ -42,7 +42,7 @@ def draw_picture(
     with warnings.catch_warnings():
         # The font may lack a name's letters, but the page's own text has the whole name.
         warnings.filterwarnings("ignore", "Glyph")
-        with saved(png, size) as ax:
+        with png_figure(png, size) as ax:
             draw(ax=ax)
     return Picture(base64.b64encode(png.getvalue()).decode(), description)
 

@@ -172,7 +172,9 @@ class CountFit:
 
         def score_chunk(chunk: slice) -> None:
             within_cross = genes.within_cross[chunk] @ design.within_basis
-            scores[chunk] = covariance.scores_of(genes.means[chunk], within_cross, rows[chunk])
+            scores[chunk] = covariance.scores_from_means(
+                genes.means[chunk], within_cross, rows[chunk]
+            )
             scores[chunk] /= genes.gain[chunk, None]
 
         workers.run(score_chunk, gene_chunks(*scores.shape))

@@ -148,7 +148,7 @@ class LinearModel:
     def _rotated_scores(self, genes: Indices, covariance: ScoreCovariance, rows: Rows) -> Floats:
         """Return u (genes, donors) in the rotated basis."""
         moments = self._moments
-        return covariance.scores_of(moments.means[genes], moments.within_cross[genes], rows)
+        return covariance.scores_from_means(moments.means[genes], moments.within_cross[genes], rows)
 
     def _contrasts(self) -> _Contrasts:
         """Diagonalise the covariance that the donors' effects give to white residuals."""

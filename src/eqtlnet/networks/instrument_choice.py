@@ -129,7 +129,7 @@ def _fit_leads(score_set: ScoreSet, genes: NetworkGenes, rows: Indices) -> _Lead
     leads = centre_dosages(genes.lead_dosages[np.ix_(score_set.genes[rows], score_set.donors)])
     covariance_rows = 0 if covariance.is_shared else scores.row[rows]
     zeros = np.zeros(covariance.design.shape[1])
-    direction = covariance.to_donors(covariance.scores_of(leads, zeros, covariance_rows))
+    direction = covariance.to_donors(covariance.scores_from_means(leads, zeros, covariance_rows))
     norms = np.sqrt(np.vecdot(direction, leads)).clip(1e-150)
     direction /= norms[:, None]
     loading = np.vecdot(leads, scores.score[rows]) / norms

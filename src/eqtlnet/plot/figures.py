@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import AnnData, GenotypesLike, PathLike
 from eqtlnet.options import type_checked
-from eqtlnet.plot import gene_panels, overview_panels, overview_summaries, summaries
+from eqtlnet.plot import gene_panels, gene_summaries, overview_panels, overview_summaries
 from eqtlnet.plot.cis_trans_map import draw_cis_trans_map, read_cis_trans_map
 from eqtlnet.plot.overview_summaries import PvalueKind
 from eqtlnet.results.lookup import find_tested_gene, require_group
@@ -202,7 +202,7 @@ def locus(
     results = Results.coerce(results)
     gene_row = find_tested_gene(results, gene, group)
     with _reopen_gene(results, gene_row, genotypes, name=gene) as stored_gene:
-        variants = summaries.locus_variants(stored_gene)
+        variants = gene_summaries.locus_variants(stored_gene)
     return gene_panels.draw_locus(_axes_or_new(ax), variants, gene_row)
 
 
@@ -246,8 +246,8 @@ def by_genotype(
     results.require(FolderKind.MAP, "expression by genotype")
     gene_row = find_tested_gene(results, gene, group)
     with _reopen_gene(results, gene_row, genotypes, name=gene) as stored_gene:
-        expression = summaries.expression_by_genotype(stored_gene)
-    is_natural_log = summaries.is_on_natural_log_scale(results)
+        expression = gene_summaries.expression_by_genotype(stored_gene)
+    is_natural_log = gene_summaries.is_on_natural_log_scale(results)
     return gene_panels.draw_by_genotype(
         _axes_or_new(ax), expression, gene_row, is_natural_log=is_natural_log
     )
@@ -297,7 +297,7 @@ def along_state(
     """
     results = Results.coerce(results)
     gene_row = find_tested_gene(results, gene, group)
-    curve, state = summaries.along_state(results, gene_row, state)
+    curve, state = gene_summaries.effect_along_state(results, gene_row, state)
     return gene_panels.draw_along_state(_axes_or_new(ax), curve, state, gene_row["variant_id"])
 
 

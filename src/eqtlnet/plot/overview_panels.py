@@ -16,7 +16,7 @@ _MAX_GROUPS_WITH_NUMBERS = 12  # with more, a heat map's squares are too small t
 
 
 @dataclass
-class Quantiles:
+class PvalueHistogram:
     """A fine histogram of -log10 p, from which any number of tests can be drawn as a QQ plot.
 
     Attributes
@@ -31,14 +31,14 @@ class Quantiles:
     n_tests: int = 0
 
     @classmethod
-    def from_mlog10p(cls, mlog10p: Floats, n_tests: int = 0) -> "Quantiles":
+    def from_mlog10p(cls, mlog10p: Floats, n_tests: int = 0) -> "PvalueHistogram":
         """Count values of -log10 p, but for any that are missing."""
         bins = (mlog10p[~np.isnan(mlog10p)].clip(0, _MAX_MLOG10P) / _BIN_WIDTH).astype(int)
         n_bins = round(_MAX_MLOG10P / _BIN_WIDTH) + 1
         return cls(np.bincount(bins, minlength=n_bins), n_tests)
 
 
-def draw_qq(ax: Axes, histogram: Quantiles, title: str) -> Axes:
+def draw_qq(ax: Axes, histogram: PvalueHistogram, title: str) -> Axes:
     """Draw observed against expected -log10 p, with one point per bin at its middle rank.
 
     The band rests on the kth smallest of n independent null p-values being Beta(k, n + 1 - k).

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from eqtlnet.io.states import JOINT_TEST
-from eqtlnet.plot.overview_panels import Quantiles
+from eqtlnet.plot.overview_panels import PvalueHistogram
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 from eqtlnet.results.tables import Tables
@@ -20,15 +20,15 @@ _INTERACTION_TABLES = {"cis": Tables.interactions, "trans": Tables.trans_interac
 _REPLICATION_PVALUE = 0.05  # the conventional nominal level
 
 
-def pvalue_histogram(results: Results, kind: PvalueKind, group: str | None) -> Quantiles:
+def pvalue_histogram(results: Results, kind: PvalueKind, group: str | None) -> PvalueHistogram:
     """Count the p-values of genes or of pairs, in one group or else in all together."""
     if kind != "genes":
         return _pair_histogram(results, kind, group)
     genes = results.genes if group is None else results.genes[results.genes["group"] == group]
-    return Quantiles.from_mlog10p(genes["mlog10p"].to_numpy(float))
+    return PvalueHistogram.from_mlog10p(genes["mlog10p"].to_numpy(float))
 
 
-def _pair_histogram(results: Results, kind: PvalueKind, group: str | None) -> Quantiles:
+def _pair_histogram(results: Results, kind: PvalueKind, group: str | None) -> PvalueHistogram:
     """Count the p-values of cis or trans pairs, holding one batch of their table at a time."""
     record = results.require_scan(f"a plot of {kind} pairs")
     group_records = [entry for entry in record["groups"] if group in (None, entry["name"])]
@@ -43,11 +43,11 @@ def _pair_histogram(results: Results, kind: PvalueKind, group: str | None) -> Qu
     n_tests = 0
     if kind == "trans":  # only the smallest of these p-values are in the table
         n_tests = sum(entry.get("n_trans_tests", 0) for entry in group_records)
-    histogram = Quantiles.from_mlog10p(np.empty(0), n_tests)
+    histogram = PvalueHistogram.from_mlog10p(np.empty(0), n_tests)
     if table in results.tables:
         for batch in results.dataset(table).to_batches(columns=["mlog10p"], filter=row_filter):
             mlog10p = batch["mlog10p"].to_numpy(zero_copy_only=False)
-            histogram.counts += Quantiles.from_mlog10p(mlog10p).counts
+            histogram.counts += PvalueHistogram.from_mlog10p(mlog10p).counts
     return histogram
 
 

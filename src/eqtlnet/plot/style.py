@@ -44,7 +44,7 @@ def draw_message(ax: Axes, message: str) -> Axes:
 
 
 @contextmanager
-def saved(target: Path | IO[bytes], size: tuple[float, float]) -> Iterator[Axes]:
+def png_figure(target: Path | IO[bytes], size: tuple[float, float]) -> Iterator[Axes]:
     """Yield the axes of a new figure, and then write it as a PNG. The size is in inches."""
     figure = Figure(figsize=size, layout="constrained")
     yield figure.subplots()

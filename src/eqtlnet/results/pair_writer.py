@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from eqtlnet.arrays import Indices
-from eqtlnet.execute.files import draft_of
+from eqtlnet.execute.files import draft_path
 from eqtlnet.scan.pairs import Associations
 
-_ROWS_AT_ONCE = 200_000  # that are buffered before they are written
+_MAX_BUFFERED_ROWS = 200_000  # that are buffered before they are written
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class PairWriter:
         self._path = path
         self._schema = schema
         self._labels = labels
-        self._draft = draft_of(path)
+        self._draft = draft_path(path)
         self._buffered: dict[str, list[Associations]] = defaultdict(list)  # by group
         self._n_buffered = 0
         self._file: pq.ParquetWriter | None = None
@@ -59,7 +59,7 @@ class PairWriter:
         if len(pairs):
             self._buffered[group].append(pairs)
             self._n_buffered += len(pairs)
-        if self._n_buffered >= _ROWS_AT_ONCE:
+        if self._n_buffered >= _MAX_BUFFERED_ROWS:
             self._flush()
 
     def close(self) -> None:

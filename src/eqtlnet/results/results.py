@@ -156,7 +156,7 @@ class Results(Tables):
             raise NoSuchTable(
                 f"{self.path / table.file}: does not exist; it is made by `eqtlnet {table.made_by}`"
             )
-        manifest.require_whole(self.path, files)
+        manifest.require_intact(self.path, files)
         with self._reading(table):
             # Arrow opens the paths itself: given an open file, its threads can abort Python's exit.
             return ds.dataset([str(self.path / file) for file in files], format="parquet")
@@ -240,7 +240,7 @@ class Results(Tables):
         files = folder.scan_files(self.record)
         self._require_same_scan()
         present = {Path(file).parts[0] for file in files if (self.path / file).exists()}
-        manifest.require_whole(self.path, manifest.entries(files, present))
+        manifest.require_intact(self.path, manifest.entries(files, present))
         reopened = Results(self.path)
         reopened.name = self.name
         reopened.sources = self.sources

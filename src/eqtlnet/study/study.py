@@ -31,8 +31,8 @@ from eqtlnet.study.measurements.quality_control import (
 )
 
 # The names of the two covariates that a study may add to the user's.
-_DEPTH_COVARIATE = "depth"
-_SEX_COVARIATE = "sex from X"
+DEPTH_COVARIATE = "depth"
+SEX_COVARIATE = "sex from X"
 # Each is added only if the user's covariates leave this fraction of its variance unexplained. A
 # recorded sex that is wrong in one donor of twenty leaves a fifth, and so still counts as sex. The
 # limit for depth was chosen by judgement, not tuned.
@@ -135,14 +135,14 @@ class Study:
         if metadata.has_one_x is not None:
             sex = metadata.has_one_x[donors][donor_index].astype(float)
             if design.unexplained_fraction(sex) > _MIN_UNEXPLAINED_SEX:
-                design = design.with_columns([(_SEX_COVARIATE, _SEX_COVARIATE, sex)])
+                design = design.with_columns([(SEX_COVARIATE, SEX_COVARIATE, sex)])
         return design
 
     def _add_depth_covariate(self, design: Design, group: Group, workers: Workers) -> Design:
         """Add the log of the supplied library sizes, or else each row's sum over complete genes."""
         if self.metadata.depth is not None:
             log_depth = np.log(self.metadata.depth[group.filtered_rows])
-            return design.with_columns([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, log_depth)])
+            return design.with_columns([(DEPTH_COVARIATE, DEPTH_COVARIATE, log_depth)])
         quality = group.quality
         matrix = group.matrix.keep_cells(quality.is_cell_kept).keep_genes(
             quality.gene_status == "ok"
@@ -154,7 +154,7 @@ class Study:
         # Where the covariates hold depth already, what is left of the sum is true expression.
         if design.unexplained_fraction(row_sums) < _MIN_UNEXPLAINED_DEPTH:
             return design
-        return design.with_columns([(_DEPTH_COVARIATE, _DEPTH_COVARIATE, row_sums)])
+        return design.with_columns([(DEPTH_COVARIATE, DEPTH_COVARIATE, row_sums)])
 
     def _sequencing_depth(
         self, group: Group, matrix: CellMatrix, donor_index: Indices, workers: Workers

@@ -67,9 +67,9 @@ class Job:
         settings = self.settings
         with ExitStack() as stack:
             if cluster is None and settings.scheduler is not None:
-                from eqtlnet.execute.cluster import connected  # Dask is optional
+                from eqtlnet.execute.cluster import connect_cluster  # Dask is optional
 
-                connection = connected(
+                connection = connect_cluster(
                     settings.scheduler, folder / "shared", _WORKER_MODULES, settings.quiet
                 )
                 cluster = stack.enter_context(connection)

@@ -14,22 +14,22 @@ from eqtlnet.input_types import PathLike
 from eqtlnet.results.record import Fingerprints
 from eqtlnet.results.results import Results
 from eqtlnet.results.storage import folder, layout, manifest, staging
-from eqtlnet.results.storage.provenance import stamp_of, versions
+from eqtlnet.results.storage.provenance import versions, work_stamp
 from eqtlnet.workflow.fingerprints import input_paths
 from eqtlnet.workflow.job import Job
 
 # Writes a command's tables into a folder, and returns the entries of ``run.json`` about them.
 Writer: TypeAlias = Callable[[Path, Job], Mapping[str, Any]]
 # Runs the steps that `run` adds to a scan, given the scan's results and job.
-LaterSteps: TypeAlias = Callable[[Results, Job], object]
+LaterStepsRunner: TypeAlias = Callable[[Results, Job], object]
 
 
-def into_folder(
+def write_results_folder(
     out: PathLike | None,
     identity: Mapping[str, Any],
     write: Writer,
     job: Job,
-    later_steps: LaterSteps | None = None,
+    later_steps: LaterStepsRunner | None = None,
 ) -> Results:
     """Write a command's results into a folder, unless the folder already holds the same run.
 
@@ -82,16 +82,16 @@ def into_folder(
     return results
 
 
-def _make_plan(identity: Mapping[str, Any], *, writes_report: bool) -> staging.Plan:
+def _make_plan(identity: Mapping[str, Any], *, writes_report: bool) -> staging.RunPlan:
     """Return the run's plan, whose stamp is the same only for the same inputs and settings."""
     inputs: Fingerprints = identity["inputs"]
     paths = input_paths(inputs)
     if None in inputs.values():  # a Python object cannot be compared with an earlier run's
-        return staging.Plan(None, secrets.token_hex(12), paths, writes_report)
-    return staging.Plan(dict(identity), stamp_of(identity, paths), paths, writes_report)
+        return staging.RunPlan(None, secrets.token_hex(12), paths, writes_report)
+    return staging.RunPlan(dict(identity), work_stamp(identity, paths), paths, writes_report)
 
 
-def _reuse_results(path: Path, job: Job, later_steps: LaterSteps | None) -> Results:
+def _reuse_results(path: Path, job: Job, later_steps: LaterStepsRunner | None) -> Results:
     """Open the results that the same run wrote earlier, and run any later steps on them."""
     results = Results(path)
     results.remarks.append("The folder had this scan already; --overwrite makes it anew.")
@@ -111,7 +111,7 @@ def _write_tables_and_record(
         **first_entries,
         **command_entries,
         "versions": versions(),
-        "files": manifest.listing(draft),
+        "files": manifest.list_files(draft),
         "n_parts_resumed": 0 if job.checkpoints is None else job.checkpoints.n_resumed,
         "seconds": job.progress.seconds,
     }
@@ -119,7 +119,7 @@ def _write_tables_and_record(
 
 
 def _try_later_steps(
-    later_steps: LaterSteps, draft: Path, final_name: str, job: Job
+    later_steps: LaterStepsRunner, draft: Path, final_name: str, job: Job
 ) -> InputError | None:
     """Run the later steps on a staged scan, and return the error if one refuses its input.
 

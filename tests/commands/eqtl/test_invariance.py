@@ -54,7 +54,7 @@ def test_small_blocks_on_disk(data, baseline, layout, monkeypatch, tmp_path):
     monkeypatch.setattr("eqtlnet.io.genotypes.table.DOSAGES_PER_CHUNK", 4_100)
     monkeypatch.setattr("eqtlnet.commands.eqtl.genome_pass._DOSAGES_PER_BLOCK", 500)
     monkeypatch.setattr("eqtlnet.scan.scanner._PAIRS_AT_ONCE", 50)
-    monkeypatch.setattr("eqtlnet.results.pair_writer._ROWS_AT_ONCE", 70)
+    monkeypatch.setattr("eqtlnet.results.pair_writer._MAX_BUFFERED_ROWS", 70)
     for share in ("cells", "genotypes", "trans_rows"):
         monkeypatch.setattr(MemoryPlan, share, 5_000)
     cells = data.expression.copy()
@@ -116,7 +116,9 @@ def test_a_group_is_analysed_as_if_alone(data, one_pass, monkeypatch):
     cells.obs["kind"] = np.random.default_rng(2).choice(["B, naive", "T"], 900)
     cells.obs.loc[cells.obs["donor"] == "donor7", "kind"] = "T"
     if not one_pass:
-        monkeypatch.setattr(EqtlAnalysis, "_waves", lambda _, groups, __: [[g] for g in groups])
+        monkeypatch.setattr(
+            EqtlAnalysis, "_groups_by_pass", lambda _, groups, __: [[g] for g in groups]
+        )
     options = {"by": "kind", "no_qc": True, "trans_p": 0.01, "genotype_pcs": 0}
     together = data.map(expression=cells, **options)
     single_group = data.map(expression=cells[cells.obs["kind"] == "B, naive"], **options)

@@ -67,4 +67,4 @@ def test_masked_and_untyped_calls_are_imputed(public, tmp_path):
 def test_beagle_gets_a_share_of_the_memory_and_is_ended_when_it_throws(tmp_path):
     hangs = 'echo "Exception in thread main, with $JAVA_TOOL_OPTIONS" >&2; sleep 600'
     beagle = Beagle([str(write_script(tmp_path / "beagle", hangs))], MemoryPlan(8 << 30, 4))
-    assert beagle.failure_of([], tmp_path).startswith("Exception in thread main, with -Xmx1536m")
+    assert beagle.run_for_error([], tmp_path).startswith("Exception in thread main, with -Xmx1536m")

@@ -14,8 +14,8 @@ from eqtlnet.commands.interactions.analysis import map_interactions
 from eqtlnet.errors import InputError
 from eqtlnet.execute.files import WORK_FOLDER, workspace
 from eqtlnet.io.states import JOINT_TEST
-from eqtlnet.plot.overview_panels import Quantiles, draw_qq
-from eqtlnet.plot.style import saved
+from eqtlnet.plot.overview_panels import PvalueHistogram, draw_qq
+from eqtlnet.plot.style import png_figure
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
 from eqtlnet.results.step_records import CheckRecord
@@ -68,7 +68,7 @@ def check_calibration(
         plot_path = step.draft(f"{layout.CALIBRATION}/{check}.png")
         variant_ids = _variants_without_cis_effects(scan, options.seed) if check == "trans" else []
         perturbation = Perturbation(check, options.seed, variant_ids)
-        with workspace(step.private / WORK_FOLDER) as work_folder:
+        with workspace(step.private_folder / WORK_FOLDER) as work_folder:
             null_results = _rerun(sources, settings, perturbation, work_folder)
             pvalues, cluster = _read_null_pvalues(null_results, check)
 
@@ -157,6 +157,6 @@ def _read_null_pvalues(null_results: Results, check: Check) -> _NullPvalues:
 
 
 def _save_qq_plot(pvalues: Floats, title: str, path: Path) -> None:
-    with saved(path, _QQ_PLOT_INCHES) as ax:
+    with png_figure(path, _QQ_PLOT_INCHES) as ax:
         mlog10p = -np.log10(pvalues.clip(_SMALLEST_PLOTTED_PVALUE))
-        draw_qq(ax, Quantiles.from_mlog10p(mlog10p), title)
+        draw_qq(ax, PvalueHistogram.from_mlog10p(mlog10p), title)

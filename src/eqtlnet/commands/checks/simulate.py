@@ -14,7 +14,7 @@ from eqtlnet.input_types import ExpressionLike, GenotypesLike, PathLike, TableLi
 from eqtlnet.io.cohort_writer import write_cohort
 from eqtlnet.models.protocol import MIN_DONORS
 from eqtlnet.options import require_range
-from eqtlnet.results.storage.outputs import filling_folder
+from eqtlnet.results.storage.outputs import new_output_folder
 from eqtlnet.settings import Settings
 from eqtlnet.simulation.copied_genetics import CopiedGenotypes, plant_cis_eqtls
 from eqtlnet.simulation.mimic import CohortSize, TemplateSample, assemble_cohort, resample_indices
@@ -78,7 +78,7 @@ def mimic_cohort(
     rng = np.random.default_rng(settings.seed)
     out = Path(out).expanduser()
 
-    with start_job(settings) as job, filling_folder(out) as draft:
+    with start_job(settings) as job, new_output_folder(out) as draft:
         sources = with_placeholders(expression, genotypes, genes, settings=settings, rng=rng)
         inputs = open_inputs(sources, settings)
         with (

@@ -37,7 +37,7 @@ def compare_lead_signs(gene_by_cohort: dict[Cohort, StoredGene]) -> list[SignCom
     signs = {cohort: _aligned_signs(cohort, gene) for cohort, gene in egenes.items()}
     comparisons = []
     for cohort, other in permutations(egenes, 2):
-        lead = egenes[cohort].lead
+        lead = egenes[cohort].lead_index
         for other_row in np.flatnonzero(variants[other] == variants[cohort][lead]):
             has_same_sign = signs[cohort][lead] == signs[other][other_row]
             comparisons.append(SignComparison(cohort.name, other.name, has_same_sign))
@@ -131,7 +131,7 @@ def _anovas_at_variant(
     tests = []
     for variant in gene.locus.variants[cohort.common_indices(gene) == common_index]:
         dosages = cohort.group.study.genotypes.dosages(np.array([variant]))
-        tests.append(genotype_anova(gene.scores, dosages[0, gene.donors]))
+        tests.append(genotype_anova(gene.scores, dosages[0, gene.donor_columns]))
     return tests
 
 
@@ -141,7 +141,7 @@ def _selected_variants(cohort: Cohort) -> _SelectedVariants:
     calls = study.results.selected_variants(cohort.group.name)
     variants, _ = study.genotypes.find_by_id(calls["variant_id"].unique())
     labels = study.genotypes.label_frame(variants)
-    calls = calls.merge(labels.assign(common_index=cohort.link.numbers[variants]))
+    calls = calls.merge(labels.assign(common_index=cohort.link.variant_indices[variants]))
     genes = strip_ensembl_versions(pd.Index(calls["gene_id"], object))
     selected: _SelectedVariants = {}
     for gene, common_index, variant_id in zip(

@@ -29,7 +29,7 @@ class VariantCatalogue:
     def __init__(self, studies: list[StoredStudy]) -> None:
         self._studies = studies
         self._variant_offsets = np.cumsum([0, *(study.genotypes.n_variants for study in studies)])
-        self._sample_offsets = np.cumsum([0, *(len(study.samples) for study in studies)])
+        self._sample_offsets = np.cumsum([0, *(len(study.sample_ids) for study in studies)])
         self.links: list[StudyLink] = []
         for study_index in range(len(studies)):
             self.links.append(self._link_study(study_index))
@@ -63,7 +63,7 @@ class VariantCatalogue:
         link = StudyLink(
             self._variant_offsets[study_index] + np.arange(n_variants),
             np.ones(n_variants),
-            self._sample_offsets[study_index] + np.arange(len(study.samples)),
+            self._sample_offsets[study_index] + np.arange(len(study.sample_ids)),
         )
         n_matches = 0
         # Backwards, so that the first study to have a variant has the last word.
@@ -71,12 +71,12 @@ class VariantCatalogue:
             earlier_study = self._studies[earlier_index]
             earlier_link = self.links[earlier_index]
             variants, earlier_variants, signs = _match_variants(study, earlier_study)
-            link.numbers[variants] = earlier_link.numbers[earlier_variants]
+            link.variant_indices[variants] = earlier_link.variant_indices[earlier_variants]
             link.allele_signs[variants] = signs * earlier_link.allele_signs[earlier_variants]
             samples, earlier_samples = _match_donors(
                 study, earlier_study, variants, earlier_variants, signs
             )
-            link.people[samples] = earlier_link.people[earlier_samples]
+            link.donor_indices[samples] = earlier_link.donor_indices[earlier_samples]
             n_matches += len(variants)
         if study_index > 0 and n_matches == 0:
             raise InputError(
@@ -122,8 +122,8 @@ def _match_donors(
     Two studies can use one id for two people, so their genotypes must agree too. The last three
     arguments are the result of `_match_variants`.
     """
-    samples = np.flatnonzero(study.samples.isin(other.samples))
-    other_samples = other.samples.get_indexer(study.samples)[samples]
+    samples = np.flatnonzero(study.sample_ids.isin(other.sample_ids))
+    other_samples = other.sample_ids.get_indexer(study.sample_ids)[samples]
     if len(samples) == 0 or len(variants) == 0:
         return np.empty(0, int), np.empty(0, int)
     compared = slice(None, None, max(1, len(variants) // _N_COMPARED_VARIANTS))

@@ -13,17 +13,17 @@ class StudyLink:
 
     Attributes
     ----------
-    numbers
+    variant_indices
         Each variant's common index, which is the same in every study that has the variant.
     allele_signs
         For each variant, 1 if its alt is that of the first study to have it, and otherwise -1.
-    people
+    donor_indices
         Each genotyped sample's index among the people of all studies.
     """
 
-    numbers: Indices
+    variant_indices: Indices
     allele_signs: Floats
-    people: Indices
+    donor_indices: Indices
 
 
 class Cohort:
@@ -31,7 +31,7 @@ class Cohort:
 
     Attributes
     ----------
-    fitted
+    fitted_genes
         The fitted genes' rows of the genes table, as named tuples. Genes whose ids differ only by
         version are left out, since they cannot be matched.
     cis_genes
@@ -44,12 +44,14 @@ class Cohort:
         self.link = link
         ids = strip_ensembl_versions(group.fitted_genes["gene_id"])
         genes = zip(ids, group.fitted_genes.itertuples(), ids.duplicated(keep=False), strict=True)
-        self.fitted = {gene: row for gene, row, is_ambiguous in genes if not is_ambiguous}
-        self.cis_genes = {gene: row for gene, row in self.fitted.items() if row.n_variants > 0}
+        self.fitted_genes = {gene: row for gene, row, is_ambiguous in genes if not is_ambiguous}
+        self.cis_genes = {
+            gene: row for gene, row in self.fitted_genes.items() if row.n_variants > 0
+        }
 
     def open_gene(self, unversioned_id: str) -> StoredGene:
         return self.group.open_gene(self.cis_genes[unversioned_id])
 
     def common_indices(self, gene: StoredGene) -> Indices:
         """Return the common index of each variant in the locus of one of the cohort's genes."""
-        return self.link.numbers[gene.locus.variants]
+        return self.link.variant_indices[gene.locus.variants]

@@ -25,7 +25,7 @@ from eqtlnet.results.tables import Tables
 from eqtlnet.settings import REPORTED_FDR, SINGLE_GROUP_NAME, Settings
 from eqtlnet.stats.fdr import with_qvalues
 from eqtlnet.workflow.job import Job, start_job
-from eqtlnet.workflow.new_folder import into_folder
+from eqtlnet.workflow.new_folder import write_results_folder
 from eqtlnet.workflow.reopening.stored_study import StoredStudy, reopen_study
 
 
@@ -53,7 +53,9 @@ def compare_scans(
         scores_nbytes = sum(cohort.group.fit.model.scores_nbytes for cohort in cohorts)
         job.memory.require(scores_nbytes, "all cohorts' scores")
         identity = _identity(scans, groups, settings.seed)
-        return into_folder(out, identity, partial(_write_comparison, cohorts, catalogue), job)
+        return write_results_folder(
+            out, identity, partial(_write_comparison, cohorts, catalogue), job
+        )
 
 
 def _open_scans(results: list[ResultsLike], out: PathLike | None) -> list[Results]:

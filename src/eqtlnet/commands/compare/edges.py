@@ -78,7 +78,7 @@ def _lead_numbers(cohort: Cohort, gene_ids: pd.Series) -> pd.Series:
     genes = cohort.group.fitted_genes
     genes = genes[genes["gene_id"].isin(gene_ids)].dropna(subset="variant_id")
     variants, _ = genotypes.find_by_id(genes["variant_id"].unique())
-    labels = genotypes.label_frame(variants).assign(lead=cohort.link.numbers[variants])
+    labels = genotypes.label_frame(variants).assign(lead=cohort.link.variant_indices[variants])
     genes = genes.merge(labels, on=VARIANT_KEYS)
     return genes.drop_duplicates("gene_id").set_index("gene_id")["lead"]
 
@@ -97,11 +97,15 @@ def _test_differences(
 ) -> Iterator[dict[str, Any]]:
     """Yield a row for each edge whose total effect both cohorts can estimate, by the same lead."""
     _, first_shared, second_shared = np.intersect1d(
-        first.link.people, second.link.people, return_indices=True
+        first.link.donor_indices, second.link.donor_indices, return_indices=True
     )
     targets_by_regulator = edges.dropna(subset="lead").groupby(["regulator", "lead"])["target"]
     for (regulator, lead), all_targets in targets_by_regulator:
-        targets = [gene for gene in all_targets if gene in first.fitted and gene in second.fitted]
+        targets = [
+            gene
+            for gene in all_targets
+            if gene in first.fitted_genes and gene in second.fitted_genes
+        ]
         estimates = _total_effects(first, regulator, int(lead), targets)
         other_estimates = _total_effects(second, regulator, int(lead), targets)
         for target, estimate in estimates.items():
@@ -109,8 +113,8 @@ def _test_differences(
             if other is None:
                 continue
             yield {
-                "regulator": first.fitted[regulator].gene_id,
-                "target": first.fitted[target].gene_id,
+                "regulator": first.fitted_genes[regulator].gene_id,
+                "target": first.fitted_genes[target].gene_id,
                 "effect": estimate.effect,
                 "se": estimate.se,
                 "other_effect": other.effect,
@@ -127,19 +131,19 @@ def _total_effects(
     There are none if the cohort lacks that variant, or if it is a weak instrument there.
     """
     group = cohort.group
-    variant = np.flatnonzero(cohort.link.numbers == lead)[:1]
-    if len(variant) == 0 or regulator not in cohort.fitted:
+    variant = np.flatnonzero(cohort.link.variant_indices == lead)[:1]
+    if len(variant) == 0 or regulator not in cohort.fitted_genes:
         return {}
     dosages = group.study.genotypes.dosages(variant)
 
     def lead_effect(gene: str) -> EffectEstimate | None:
         """Return the lead's effect on a gene; None if it cannot be tested in the gene's donors."""
-        scores, donors = group.scores(cohort.fitted[gene])
+        scores, donors = group.scores(cohort.fitted_genes[gene])
         samples = group.donor_columns[donors]
         locus = Locus.from_dosages(scores, variant, dosages, samples, PERMISSIVE_FILTER)
         if len(locus.variants) == 0:
             return None
-        return EffectEstimate.from_locus(locus, samples, len(cohort.link.people))
+        return EffectEstimate.from_locus(locus, samples, len(cohort.link.donor_indices))
 
     cis = lead_effect(regulator)
     if cis is None or not (cis.effect / cis.se) ** 2 > MIN_INSTRUMENT_F:

@@ -115,7 +115,7 @@ def _cohort_locus(cohort: Cohort, gene: StoredGene, shared_variants: Indices) ->
     marginal_tests = ConditionalTests.from_basis(locus, gene.scores, empty_basis)
     return CohortLocus(
         locus=locus,
-        donor_indices=cohort.link.people[gene.donors],
+        donor_indices=cohort.link.donor_indices[gene.donor_columns],
         allele_signs=cohort.link.allele_signs[locus.variants],
         rank_r=marginal_tests.rank_r,
         log_p=marginal_tests.log_pvalues,

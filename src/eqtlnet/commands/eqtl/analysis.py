@@ -29,7 +29,7 @@ from eqtlnet.scan.backends.choice import choose_backend
 from eqtlnet.scan.backends.interface import ProductBackend
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
-from eqtlnet.workflow.new_folder import LaterSteps, Writer
+from eqtlnet.workflow.new_folder import LaterStepsRunner, Writer
 from eqtlnet.workflow.scanning.disk_space import require_disk_space
 from eqtlnet.workflow.scanning.gene_table import gene_table, strongest_egenes
 from eqtlnet.workflow.scanning.groups import GroupOutcome, GroupRunner
@@ -42,9 +42,9 @@ from eqtlnet.workflow.scanning.inputs import (
 )
 from eqtlnet.workflow.scanning.loading import (
     count_analysed_donors,
-    keep_genotype_object,
     loaded_study,
     require_variants,
+    save_in_memory_genotypes,
     study_record,
 )
 from eqtlnet.workflow.scanning.perturbation import perturbed_genotypes
@@ -63,7 +63,7 @@ def map_eqtls(
     out: PathLike | None,
     *,
     perturbation: Perturbation | None = None,
-    later_steps: LaterSteps | None = None,
+    later_steps: LaterStepsRunner | None = None,
 ) -> Results:
     """Test every variant against every gene, and write a results folder.
 
@@ -111,7 +111,7 @@ class EqtlAnalysis:
         with self.job.scratch(self.job.memory.genotypes, self.out) as genotype_scratch:
             panel, groups, study = self._fit_null_models(genotype_scratch)
             fitted_groups = [group for group in groups if not group.record["skipped"]]
-            for pass_groups in self._waves(fitted_groups, panel):
+            for pass_groups in self._groups_by_pass(fitted_groups, panel):
                 part_files.update(self._scan(pass_groups, panel))
 
         study["n_analysed_donors"] = count_analysed_donors(fitted_groups)
@@ -135,24 +135,26 @@ class EqtlAnalysis:
             with loaded_study(inputs, job, self.out, genotype_scratch) as (study, panel):
                 record = study_record(inputs, study, panel)
                 record["expected"] = require_disk_space(inputs, study, panel, self.out, job)
-                keep_genotype_object(inputs, panel, self.out)
+                save_in_memory_genotypes(inputs, panel, self.out)
                 runner = GroupRunner(
                     inputs, study, panel, is_batch_random=study.model.takes_counts, job=job
                 )
                 fit = partial(fit_group, panel=panel, store=IndividualData(self.out))
                 return runner.run("Fitting genes", fit), record
 
-        groups, record = job.workers.once("fits", fit_groups)
+        groups, record = job.workers.run_once("fits", fit_groups)
         if panel is None:  # the fits came from a checkpoint, so nothing has been read
             with job.progress.step("Reading") as advance:
                 panel = load_genotypes(inputs, genotype_scratch, advance, job.settings)
         return _FittedStudy(perturbed_genotypes(panel, inputs.perturbation), groups, record)
 
-    def _waves(self, groups: list[GroupOutcome], panel: GenotypePanel) -> list[list[GroupOutcome]]:
+    def _groups_by_pass(
+        self, groups: list[GroupOutcome], panel: GenotypePanel
+    ) -> list[list[GroupOutcome]]:
         """Put as many groups into each pass over the genotypes as memory allows."""
         settings = self.job.settings
         memory = self.job.memory
-        n_genes = np.array([(group.status == "ok").sum() for group in groups])
+        n_genes = np.array([(group.gene_status == "ok").sum() for group in groups])
         n_donors = np.array([len(group.donors) for group in groups])
         score_bytes = np.array([group.scores_nbytes for group in groups])
         bytes_per_permutation = (

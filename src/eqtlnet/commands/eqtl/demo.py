@@ -13,7 +13,7 @@ from eqtlnet.input_types import PathLike
 from eqtlnet.io.cohort_writer import write_cohort
 from eqtlnet.results.results import Results
 from eqtlnet.results.storage import folder, layout
-from eqtlnet.results.storage.outputs import filling_folder
+from eqtlnet.results.storage.outputs import new_output_folder
 from eqtlnet.settings import REPORTED_FDR, Settings
 from eqtlnet.simulation.scenario import Scenario, simulate_cohort
 from eqtlnet.simulation.simulated_cohort import SimulatedCohort
@@ -57,7 +57,7 @@ def _write_inputs(cohort: SimulatedCohort, inputs_folder: Path) -> dict[str, Any
     """
     if (inputs_folder / "true_edges.tsv").exists():
         return write_cohort(cohort, inputs_folder)
-    with filling_folder(inputs_folder) as draft:
+    with new_output_folder(inputs_folder) as draft:
         draft_paths = write_cohort(cohort, draft)
     return {role: inputs_folder / path.name for role, path in draft_paths.items()}
 

@@ -23,8 +23,8 @@ def fit_group(
     outcome = group.outcome
     attempted_genes = group.measured_genes[group.genes_to_fit]
     model, statuses = group.study.model.fit_type.estimate(group, advance)
-    outcome.status[attempted_genes] = statuses
-    fitted_genes = np.flatnonzero(outcome.status == "ok")
+    outcome.gene_status[attempted_genes] = statuses
+    fitted_genes = np.flatnonzero(outcome.gene_status == "ok")
     if len(fitted_genes) == 0:
         outcome.skip_for_lack_of_genes()
         return
@@ -41,5 +41,5 @@ def fit_group(
 def _flag_batch_suspects(outcome: GroupOutcome) -> None:
     """Mark the genes that vary too much between donors, by the measure that the model reports."""
     for column, limit in _BATCH_SUSPECT_LIMITS.items():
-        if column in outcome.columns:
-            outcome.columns["batch_suspect"] = outcome.columns[column] > limit
+        if column in outcome.gene_columns:
+            outcome.gene_columns["batch_suspect"] = outcome.gene_columns[column] > limit

@@ -33,7 +33,7 @@ def summarise_genes(
         (fitted genes, the group's donors): the dosages of each gene's lead variant, or
         `MISSING_CALL` for a gene that has none.
     """
-    n_genes = len(group.status)
+    n_genes = len(group.gene_status)
     lead = np.full(n_genes, -1)
     n_variants = np.zeros(n_genes, int)
     for batch in batches:
@@ -58,10 +58,10 @@ def summarise_genes(
     columns |= qvalue_columns(columns["pvalue"])
     columns |= lead_labels(lead, panel)
     columns["n_variants"] = n_variants
-    group.columns |= columns
+    group.gene_columns |= columns
     _record_counts(group, batches)
 
-    is_fitted = group.status == "ok"
+    is_fitted = group.gene_status == "ok"
     lead_dosages = np.full((is_fitted.sum(), len(group.donors)), MISSING_CALL, dosages.dtype)
     donor_columns = panel.donor_columns[group.donors]
     lead_dosages[has_lead[is_fitted]] = dosages[np.ix_(dosage_row[has_lead], donor_columns)]
@@ -89,10 +89,10 @@ def _record_counts(group: GroupOutcome, batches: list[GeneBatch]) -> None:
     largest = next(batch for batch in batches if batch.is_largest)
     variant_counts = dict(zip(FILTER_STATUSES, largest.totals.status_counts.tolist(), strict=True))
     n_tested_variants = variant_counts.pop("tested")
-    gene_counts = Counter(group.status)
+    gene_counts = Counter(group.gene_status)
     n_fitted_genes = gene_counts.pop("ok")
 
-    columns = group.columns
+    columns = group.gene_columns
     group.record |= {
         "n_genes": n_fitted_genes,
         "n_variants": n_tested_variants,

@@ -41,7 +41,7 @@ _MIN_BLOCKS = 32
 _SMALL_BLOCK_SIZE = 256
 
 # More parts share the work more evenly and lose less when a run stops, but make more files.
-_PARTS = 128
+_N_PARTS = 128
 _MAX_VARIANTS_PER_PART = 1 << 17
 _MIN_BLOCKS_PER_PART = 2
 _TRANS_ROWS_PER_FILE = 100_000  # or more, where that would make over _N_PARTS files
@@ -124,7 +124,7 @@ class GenomePass:
     def _cut_into_parts(self) -> list[_GenomePart]:
         """Cut the variants into parts of whole blocks, whatever the number of threads."""
         n_variants = self._panel.genotypes.n_variants
-        size = min(n_variants // _PARTS, _MAX_VARIANTS_PER_PART)
+        size = min(n_variants // _N_PARTS, _MAX_VARIANTS_PER_PART)
         size = max(size, _MIN_BLOCKS_PER_PART * self._block_size)
         return [
             _GenomePart(variants, self._file_name(f"{variants.start:09}-{variants.stop}"))
@@ -202,7 +202,7 @@ class GenomePass:
             writer.close()
 
         n_rows = len(pooled.qvalues)
-        rows_per_file = max(_TRANS_ROWS_PER_FILE, n_rows // _PARTS)
+        rows_per_file = max(_TRANS_ROWS_PER_FILE, n_rows // _N_PARTS)
         self._job.workers.run(write_file, weighted_chunk_slices(pooled.offsets, rows_per_file))
         return {"n_trans_rows": n_rows, "n_trans_significant": pooled.n_discoveries(REPORTED_FDR)}
 

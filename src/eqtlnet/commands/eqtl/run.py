@@ -19,7 +19,7 @@ from eqtlnet.results.storage import manifest
 from eqtlnet.results.tables import files_of_step
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job
-from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
+from eqtlnet.workflow.reopening.recorded_inputs import reopen_genotypes
 from eqtlnet.workflow.scanning.inputs import InputSources
 
 
@@ -43,7 +43,7 @@ def _run_later_steps(network_options: NetworkOptions, results: Results, job: Job
     # The steps share one reading of the genotypes. A cluster can be given that reading only if it
     # is already running.
     can_share_genotypes = job.cluster is not None or settings.scheduler is None
-    with open_genotypes_of(results, None, job) if can_share_genotypes else nullcontext():
+    with reopen_genotypes(results, None, job) if can_share_genotypes else nullcontext():
         if not has_finemap:
             fine_map(results, finemap_options, None, settings, job.cluster)
         if not has_network:

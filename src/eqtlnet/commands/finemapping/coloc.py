@@ -147,7 +147,7 @@ def _colocalise_gene(gene: StoredGene, traits: list[GwasTrait], p12: float) -> _
     signal_rows = []
     coloc_rows = []
     for number, signal in enumerate(gene.signals(), 1):
-        signal_row = {**gene.keys, "signal": number, "variant": signal.variant}
+        signal_row = {**gene.key_columns, "signal": number, "variant": signal.variant}
         signal_rows.append(signal_row)
         for trait in traits:
             columns = trait.colocalise(signal.conditional.locus, gene.scores.sd, p12)

@@ -54,7 +54,7 @@ def fine_map(
         path = step.draft(Tables.finemap.file)
         with single_file_writer(path, Tables.finemap.schema(), study.labels) as writer:
             for group in study.groups():
-                with Scratch(job.memory.trans_rows, step.private) as scratch:
+                with Scratch(job.memory.trans_rows, step.private_folder) as scratch:
                     group_set_rows, counts[group.name] = _finemap_group(
                         group, options, region, conditioning_variants, scratch, writer
                     )
@@ -173,4 +173,4 @@ def _set_row(gene: StoredGene, locus: Locus, credible_set: CredibleSet) -> dict[
     """Return a set's row. Its lead has the highest PIP, and of tied ones is nearest the TSS."""
     variants = locus.variants[credible_set.members]
     lead = lead_row(credible_set.pip, gene.tss_distances(variants))
-    return {**gene.keys, "variant": variants[lead], **credible_set.columns(lead)}
+    return {**gene.key_columns, "variant": variants[lead], **credible_set.columns(lead)}

@@ -89,7 +89,7 @@ def _gene_signals(gene: StoredGene, conditioning_variants: Indices) -> _GeneSign
     in_window = np.intersect1d(conditioning_variants, gene.group.variants(gene.row))
     basis = gene.conditioning_basis(in_window)
     rows = [
-        {**gene.keys, "signal": number, **_lead_columns(signal)}
+        {**gene.key_columns, "signal": number, **_lead_columns(signal)}
         for number, signal in enumerate(gene.signals(basis), 1)
     ]
     if len(conditioning_variants) == 0:

@@ -25,9 +25,9 @@ from eqtlnet.workflow.scanning.groups import GroupOutcome, GroupRunner, Prepared
 from eqtlnet.workflow.scanning.inputs import GenotypePanel, InputSources, OpenedInputs, Perturbation
 from eqtlnet.workflow.scanning.loading import (
     count_analysed_donors,
-    keep_genotype_object,
     loaded_study,
     require_variants,
+    save_in_memory_genotypes,
     study_record,
 )
 from eqtlnet.workflow.scanning.perturbation import on_perturbed_cells, perturbed_genotypes
@@ -74,7 +74,7 @@ class InteractionAnalysis:
         ):
             listed_pairs = self._match_listed_pairs(panel)
             expected_output = require_disk_space(inputs, study, panel, folder, job)
-            keep_genotype_object(inputs, panel, folder)
+            save_in_memory_genotypes(inputs, panel, folder)
             groups = self._test_groups(study, panel, listed_pairs)
             record = study_record(inputs, study, panel)
         record["expected"] = expected_output
@@ -125,6 +125,6 @@ class InteractionAnalysis:
         gene_schema = Tables.genes.schema(*conditions)
         gene_tables = [gene_table(self.inputs.genes, group, gene_schema) for group in groups]
         pq.write_table(pa.concat_tables(gene_tables), self.folder / Tables.genes.file)
-        part_names = {name for group in groups for name in group.files}
+        part_names = {name for group in groups for name in group.part_files}
         for table in self._partitioned_tables():
             keep_only_parts(self.folder / table.file, table.schema(*conditions), part_names)

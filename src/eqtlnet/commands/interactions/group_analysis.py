@@ -156,7 +156,7 @@ class InteractionGroupAnalysis:
         genes = self._group.measured_genes[columns]
         has_variants = np.array([len(self._candidates.for_gene(gene)) > 0 for gene in genes])
         if self._candidates.are_listed:
-            self._outcome.status[genes[~has_variants]] = "not_listed"
+            self._outcome.gene_status[genes[~has_variants]] = "not_listed"
         return columns[has_variants]
 
     def _test_blocks(
@@ -173,8 +173,8 @@ class InteractionGroupAnalysis:
         trans_fetchers = []
         n_trans_tests = 0
         for block in method.model.blocks.stream("testing", runner.run, columns, max_genes):
-            self._outcome.status[block.genes] = block.status
-            self._outcome.files.append(files.name(block.genes))
+            self._outcome.gene_status[block.genes] = block.status
+            self._outcome.part_files.append(files.name(block.genes))
             self._candidates.merge_status_runs(block.variant_status_runs)
             gene_outcomes.update(zip(block.genes, block.gene_outcomes, strict=True))
             trans_fetchers += [scratch.store(rows, rows.nbytes) for rows in block.trans_rows]
@@ -185,16 +185,16 @@ class InteractionGroupAnalysis:
     def _summarise(self, gene_outcomes: dict[int, GeneOutcome]) -> None:
         """Fill in the group's columns of ``genes``, and its counts in ``run.json``."""
         outcome = self._outcome
-        outcome.columns |= _gene_columns(gene_outcomes, len(outcome.status), self._panel)
-        n_by_status = Counter(outcome.status)
+        outcome.gene_columns |= _gene_columns(gene_outcomes, len(outcome.gene_status), self._panel)
+        n_by_status = Counter(outcome.gene_status)
         record = outcome.record
         record["n_genes"] = n_by_status.pop("ok", 0)
         record["removed"]["genes"] = n_by_status
         record["removed"]["variants"] = self._candidates.exclusion_counts()
         record["n_variants"] = self._candidates.n_tested()
-        record["n_tested_genes"] = int(np.count_nonzero(outcome.columns["n_variants"]))
-        record["n_tests"] = int(outcome.columns["n_variants"].sum())
-        record["n_interacting"] = int((outcome.columns["qvalue"] <= REPORTED_FDR).sum())
+        record["n_tested_genes"] = int(np.count_nonzero(outcome.gene_columns["n_variants"]))
+        record["n_tests"] = int(outcome.gene_columns["n_variants"].sum())
+        record["n_interacting"] = int((outcome.gene_columns["qvalue"] <= REPORTED_FDR).sum())
         record["top_egenes"] = strongest_egenes(self._inputs.genes, outcome)
 
     def _write_trans_rows(self, merged: _MergedBlocks, files: PartFiles, joint_code: int) -> None:
@@ -218,7 +218,7 @@ class InteractionGroupAnalysis:
             writer.add(files.group_name, Associations(rows.variant, rows.gene, columns))
         writer.close()
 
-        self._outcome.files.append(part_name)
+        self._outcome.part_files.append(part_name)
         record = self._outcome.record
         record["n_trans_tests"] = merged.n_trans_tests
         record["n_trans_rows"] = len(pooled.qvalues)

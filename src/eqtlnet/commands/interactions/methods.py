@@ -20,7 +20,7 @@ from eqtlnet.scan.interactions.score_tests import (
     RandomSlopeTester,
 )
 from eqtlnet.stats.null_beta import NullBeta
-from eqtlnet.workflow.scanning.groups import ANCESTRY
+from eqtlnet.workflow.scanning.groups import GENOTYPE_PC
 
 _VALUES_PER_TESTER = 1 << 20  # bounds a tester's arrays, and so its number of genes
 
@@ -53,7 +53,7 @@ class RandomSlopeMethod:
     def __init__(self, model: StateModel, kinship: Floats | None) -> None:
         self.model = model
         self._kinship = kinship
-        genotype_pcs = model.design.column_indices([ANCESTRY])
+        genotype_pcs = model.design.column_indices([GENOTYPE_PC])
         self.design = SlopeDesign.from_units(model.blocks.units, model.states, genotype_pcs)
 
     def testers(

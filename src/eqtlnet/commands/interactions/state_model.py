@@ -99,7 +99,9 @@ def _quadratic_design(group: PreparedGroup) -> Design:
     covariates = group.normaliser.covariates
     n_columns = group.design.matrix.shape[1]
     design = replace(group.design, matrix=covariates[:, :n_columns])
-    donor_columns = [covariate.for_cells(group.cells.donor) for covariate in group.donor_covariates]
+    donor_columns = [
+        covariate.for_cells(group.cells.donor) for covariate in group.inferred_covariates
+    ]
     design = design.with_columns(_normalisr_columns(covariates[:, n_columns:]) + donor_columns)
     if len(design.columns) > _MAX_AIRQTL_COVARIATES:
         raise InputError(

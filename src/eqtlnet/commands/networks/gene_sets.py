@@ -73,7 +73,7 @@ class GeneSetTests:
         memberships = pd.DataFrame({"set": set_index, "gene": names.ids(members)})
         self._memberships = memberships.dropna().drop_duplicates()
 
-    def of(
+    def test_lists(
         self,
         kind: str,
         table: pd.DataFrame,
@@ -144,8 +144,8 @@ def _test_group(results: Results, group: str, tests: GeneSetTests) -> Iterator[d
             "repressed": edges[edges["effect"] < 0],
         }
         for kind, signed_edges in edges_by_kind.items():
-            yield from tests.of(kind, signed_edges, "regulator", "target", edges["target"])
+            yield from tests.test_lists(kind, signed_edges, "regulator", "target", edges["target"])
     if "modules" in results.record:
-        yield from tests.of("module", group_rows(results.nodes), "module", "gene_id")
+        yield from tests.test_lists("module", group_rows(results.nodes), "module", "gene_id")
     if "patterns" in results.record:
-        yield from tests.of("pattern", group_rows(results.patterns), "pattern", "gene_id")
+        yield from tests.test_lists("pattern", group_rows(results.patterns), "pattern", "gene_id")

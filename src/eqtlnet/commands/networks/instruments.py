@@ -145,7 +145,7 @@ def _sum_signals(gene: StoredGene, min_chi2: float) -> _SummedInstrument | None:
     pseudo_variant = np.zeros((1, study_dosages.shape[1]))
     pseudo_variant[0, samples] = dosages
     locus = Locus.from_dosages(
-        gene.scores, variants[:1], pseudo_variant, gene.donors, PERMISSIVE_FILTER
+        gene.scores, variants[:1], pseudo_variant, gene.donor_columns, PERMISSIVE_FILTER
     )
     beta, se = locus.effects()
     return _SummedInstrument(gene.row.Index, signal_dosages, dosages, beta[0], se[0])

@@ -81,7 +81,7 @@ def signet_network(group: StoredGroup, resamples: list[Indices], rng: np.random.
 
     def read_genotypes(gene: int) -> GeneGenotypes:
         """Read the variants of a gene's body and flanks, for the group's donors."""
-        variants = group.variants(genes[gene], Region(GENE_FLANK, body=True))
+        variants = group.variants(genes[gene], Region(GENE_FLANK, is_gene_body=True))
         dosages = study.genotypes.dosages(variants).take(group.donor_columns, axis=1)
         return GeneGenotypes(variants, study.variant_index.loci[variants], dosages)
 

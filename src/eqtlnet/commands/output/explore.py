@@ -89,5 +89,5 @@ def _gene_table(edges: pd.DataFrame, positions: pd.DataFrame | None) -> pd.DataF
 
 def _test_modules(nodes: pd.DataFrame, gene_set_tests: GeneSetTests) -> pd.DataFrame:
     """Return each module's enrichment in each gene set, as the table ``gene_sets`` has it."""
-    rows = gene_set_tests.of("module", nodes, "module", "gene_id")
+    rows = gene_set_tests.test_lists("module", nodes, "module", "gene_id")
     return Tables.gene_sets.from_rows(rows).to_pandas()

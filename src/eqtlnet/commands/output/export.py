@@ -22,10 +22,10 @@ from eqtlnet.options import refuse_unused
 from eqtlnet.results.lookup import find_tested_genes
 from eqtlnet.results.record import FolderKind
 from eqtlnet.results.results import Results
-from eqtlnet.results.storage.outputs import filling_folder
+from eqtlnet.results.storage.outputs import new_output_folder
 from eqtlnet.settings import Settings
 from eqtlnet.workflow.job import Job, start_job
-from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
+from eqtlnet.workflow.reopening.recorded_inputs import reopen_genotypes
 from eqtlnet.workflow.reopening.stored_study import reopen_study
 
 _FORMATS_WITH_ALLELE_COUNTS = ("tensorqtl", "catalogue")
@@ -60,7 +60,11 @@ def export_results(
     _require_exportable(results, format, build)
     gene_ids = [row["gene_id"] for row in find_tested_genes(results, genes)] or None
 
-    with start_job(settings) as job, filling_folder(out) as draft, job.progress.step("Exporting"):
+    with (
+        start_job(settings) as job,
+        new_output_folder(out) as draft,
+        job.progress.step("Exporting"),
+    ):
         folder = ExportFolder(draft)
         _write_format(results, format, folder, job, gene_ids=gene_ids, ld=ld, genotypes=genotypes)
         if not any(draft.iterdir()):
@@ -108,7 +112,7 @@ def _write_format(
         with ExitStack() as stack:
             open_genotypes = None
             if format in _FORMATS_WITH_ALLELE_COUNTS:
-                open_genotypes = stack.enter_context(open_genotypes_of(results, genotypes, job))
+                open_genotypes = stack.enter_context(reopen_genotypes(results, genotypes, job))
             groups = tables_by_group(results, gene_ids, open_genotypes)
             chunks = (chunk for group in groups for chunk in _GROUP_FORMATS[format](group, folder))
             folder.write(chunks, job.workers)

@@ -49,7 +49,7 @@ class Beagle:
         java_options = f"-Xmx{heap_mebibytes}m {user_options}"
         self._environment = os.environ | {"JAVA_TOOL_OPTIONS": java_options}
 
-    def failure_of(self, arguments: list[str], folder: Path) -> str | None:
+    def run_for_error(self, arguments: list[str], folder: Path) -> str | None:
         """Run Beagle in a folder, and return what went wrong, or None if nothing did.
 
         When Beagle's main thread throws, its other threads keep Java alive for ever. So its output

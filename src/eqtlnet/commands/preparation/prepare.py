@@ -13,7 +13,7 @@ from eqtlnet.input_types import GenotypesLike, PathLike, TableLike
 from eqtlnet.io.genes import NO_STRAND, read_genes
 from eqtlnet.io.genotypes.formats import open_genotypes
 from eqtlnet.results.record import Exclusions
-from eqtlnet.results.storage.outputs import filling_folder
+from eqtlnet.results.storage.outputs import new_output_folder
 from eqtlnet.results.summary import exclusion_lines
 from eqtlnet.settings import Settings
 from eqtlnet.study.matching.genes import annotate_genes
@@ -84,7 +84,7 @@ def prepare_bulk(
     out = Path(out).expanduser()
     genotype_file = open_genotypes(genotypes)
     filters = GenotypeFilters(settings.max_missing, hwe, min_mac)
-    with start_job(settings) as job, filling_folder(out) as draft:
+    with start_job(settings) as job, new_output_folder(out) as draft:
         with job.progress.step("Reading"):
             positions = read_genes(genes)
             counts, n_samples_removed = read_counts(expression, recipe, genotype_file)

@@ -109,7 +109,7 @@ class RegionImputer:
         output_stem = f"{region.name}.out"
         # Bare file names, since Debian's wrapper splits its arguments at spaces.
         arguments = [f"gt={typed_path.name}", f"ref={panel_path.name}", f"out={output_stem}"]
-        failure = self._beagle.failure_of(arguments, self._work_folder)
+        failure = self._beagle.run_for_error(arguments, self._work_folder)
         if failure:
             chromosome = self._genotypes.chromosomes[region.chromosome_index]
             start = region.number * self._region_size

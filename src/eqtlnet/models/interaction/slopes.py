@@ -14,7 +14,7 @@ from eqtlnet.models.interaction.calibration import calibrate_scores
 from eqtlnet.models.interaction.design import SlopeDesign
 from eqtlnet.models.interaction.responses import DonorResponses
 from eqtlnet.models.interaction.scores import MultiEffectScores, ScoreCalibration, inverse_root
-from eqtlnet.models.scores.rank_normalisation import ranked_where_informed
+from eqtlnet.models.scores.rank_normalisation import rank_normalise_informative
 from eqtlnet.stats.linalg.batched import cholesky_whiten, solve_batched
 
 # These trade time against the accuracy of Σ, whose errors the calibration allows for. They were
@@ -44,7 +44,7 @@ def slope_scores(
     fit = _fit_random_slopes(responses, design)
     cholesky_factors, residuals = cholesky_whiten(fit.weights, fit.scores)
     pivots = np.einsum("gdkk->gkd", cholesky_factors)
-    normal_scores = ranked_where_informed(residuals.swapaxes(1, 2), pivots).swapaxes(1, 2)
+    normal_scores = rank_normalise_informative(residuals.swapaxes(1, 2), pivots).swapaxes(1, 2)
     rank_scores = (cholesky_factors @ normal_scores[..., None])[..., 0]
     # Ranking brings back a little of the design, which is projected out again.
     refit = _design_scores(rank_scores - fit.scores, design)[:, None] @ fit.coefficient_root

@@ -134,7 +134,7 @@ class ScoreCovariance:
             return scores
         return scores / np.vecdot(self.rotation, self.rotation) @ self.rotation
 
-    def scores_of(self, means: Floats, within_cross: Floats, rows: Rows) -> Floats:
+    def scores_from_means(self, means: Floats, within_cross: Floats, rows: Rows) -> Floats:
         """Return rotated scores, u = w·(the donors' means - their generalised least-squares fit).
 
         ``means`` is (genes, donors), and ``within_cross`` (genes, covariates) holds the products of

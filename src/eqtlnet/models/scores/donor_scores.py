@@ -131,7 +131,7 @@ class GeneScores:
         """The standard deviation of donors' expression, given the covariates."""
         return (self.norm / self.rank / self.typical_weight) ** 0.5
 
-    def robust(self, residuals: Floats) -> Floats:
+    def rank_normalise(self, residuals: Floats) -> Floats:
         """Rank-normalise white residuals (donors,) as the scan does, to a length of at most 1."""
         covariance = self._scores.covariance
         n_cells = self._scores.n_cells

@@ -38,7 +38,7 @@ def normal_scores(count: int) -> Floats:
     return special.ndtri((np.arange(count) + 0.5) / count)
 
 
-def ranked(values: Floats) -> Floats:
+def inverse_normal_transform(values: Floats) -> Floats:
     """Replace each row of values (n, donors) by its normal scores."""
     transformed = np.empty_like(values)
     order = np.argsort(_break_ties(values), axis=1)
@@ -59,7 +59,7 @@ def rank_normalise(
     trends = _cell_count_trends(n_cells)
     for _ in range(_MAX_ROUNDS):
         previous = normalised[pending_genes]
-        transformed = ranked(previous)
+        transformed = inverse_normal_transform(previous)
         # Donors with no read of a rare gene rank by their number of cells. Left in, that trend
         # would make an eQTL of any variant that changes how common the cell type is.
         previous /= np.sqrt((previous * previous).mean(axis=1, keepdims=True)).clip(_TINY)
@@ -73,7 +73,7 @@ def rank_normalise(
     return normalised
 
 
-def ranked_where_informed(residuals: Floats, root_weights: Floats) -> Floats:
+def rank_normalise_informative(residuals: Floats, root_weights: Floats) -> Floats:
     """Replace white residuals (..., donors) by normal scores with the same sum of squares.
 
     ``root_weights``, of the same shape, are the square roots of the donors' weights. A donor with

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from eqtlnet.arrays import Floats, Indices, Mask, offsets_from_sizes
-from eqtlnet.models.scores.rank_normalisation import ranked
+from eqtlnet.models.scores.rank_normalisation import inverse_normal_transform
 from eqtlnet.networks.attribution import (
     Attribution,
     cluster_into_signals,
@@ -95,7 +95,7 @@ class EdgeSelector:
         first_fits = self._fit(candidates)
         retests = self.screen.test_all(
             first_fits.targets,
-            unit_rows(ranked(first_fits.residuals)),
+            unit_rows(inverse_normal_transform(first_fits.residuals)),
             BASELINE_WEIGHT * self.threshold / 2,
         )
         retests.columns["log_p"] += np.log(2)

@@ -14,7 +14,7 @@ from eqtlnet.errors import InputError
 Manifest: TypeAlias = dict[str, int | None]
 
 
-def listing(folder: Path) -> Manifest:
+def list_files(folder: Path) -> Manifest:
     """Return the manifest of a folder in which eqtlnet wrote every file."""
     # Hidden files are left out, since NFS makes them for deleted files that are still open.
     files = sorted(path for path in folder.rglob("[!.]*") if path.is_file())
@@ -36,7 +36,7 @@ def first_fault(folder: Path, manifest: Manifest) -> str | None:
     return None
 
 
-def require_whole(folder: Path, manifest: Manifest) -> None:
+def require_intact(folder: Path, manifest: Manifest) -> None:
     """Refuse a folder in which one of these files is missing or has changed."""
     if fault := first_fault(folder, manifest):
         raise InputError(f"{folder}: is not whole, as {fault}; restore it, or make it anew")

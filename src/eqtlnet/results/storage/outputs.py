@@ -38,7 +38,7 @@ def _is_same_file(source: object, path: Path) -> bool:
 
 
 @contextmanager
-def filling_folder(folder: Path) -> Iterator[Path]:
+def new_output_folder(folder: Path) -> Iterator[Path]:
     """Yield a draft folder, whose files move into a new or empty ``folder`` if all goes well."""
     if folder.exists() and not _is_empty_folder(folder):
         raise InputError(f"{folder}: is not an empty folder; choose another --out")

@@ -26,7 +26,7 @@ _LIBRARIES = (
 )
 # A fingerprint reads this many bytes at this many offsets. Results folders store fingerprints, so a
 # change to either would make their inputs look modified.
-_PIECE = 1 << 16
+_PIECE_BYTES = 1 << 16
 _N_PIECES = 64
 
 
@@ -51,25 +51,27 @@ def fingerprint(path: Path) -> Fingerprint:
     if path.is_file():
         with path.open("rb") as file:
             for i in range(_N_PIECES):
-                evenly_spread_offset = (size - _PIECE) * i // (_N_PIECES - 1)
-                file.seek(max(i * _PIECE, evenly_spread_offset))
-                checksum.update(file.read(_PIECE))
+                evenly_spread_offset = (size - _PIECE_BYTES) * i // (_N_PIECES - 1)
+                file.seek(max(i * _PIECE_BYTES, evenly_spread_offset))
+                checksum.update(file.read(_PIECE_BYTES))
     else:
         for member in sorted(filter(Path.is_file, path.rglob("*"))):
             checksum.update(bytes(member.relative_to(path)))
             with member.open("rb") as file:
-                checksum.update(file.read(_PIECE // _N_PIECES))
+                checksum.update(file.read(_PIECE_BYTES // _N_PIECES))
     return {"path": str(path.resolve()), "bytes": size, "digest": checksum.hexdigest()}
 
 
-def stamp_of(identity: object, files: Iterable[Path]) -> str:
+def work_stamp(identity: object, files: Iterable[Path]) -> str:
     """Return a digest that tells a piece of work from any other: of its identity, and of eqtlnet.
 
     A fingerprint only samples a large file or a folder, and could miss an edit. So the modification
     times of such ``files`` count too.
     """
-    sampled_paths = [path for path in files if path.is_dir() or size_of(path) > _PIECE * _N_PIECES]
-    return digest(identity, [_last_modified(path) for path in sampled_paths], _program())
+    sampled_paths = [
+        path for path in files if path.is_dir() or size_of(path) > _PIECE_BYTES * _N_PIECES
+    ]
+    return digest(identity, [_last_modified(path) for path in sampled_paths], _source_digest())
 
 
 def _last_modified(path: Path) -> int:
@@ -78,7 +80,7 @@ def _last_modified(path: Path) -> int:
 
 
 @cache
-def _program() -> str:
+def _source_digest() -> str:
     """Return a digest of eqtlnet's source, since many commits share one version number."""
     package_folder = Path(str(resources.files("eqtlnet")))
     sources = sorted(package_folder.rglob("*.py"))

@@ -40,7 +40,7 @@ _SWAP_FILE = "swapping"
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """What a run is to make.
 
     Attributes
@@ -68,7 +68,7 @@ class Plan:
         return all(record.get(key) == value for key, value in identity.items())
 
 
-def is_finished(folder: Path, plan: Plan) -> bool:
+def is_finished(folder: Path, plan: RunPlan) -> bool:
     """Tell whether the folder holds this very run, with all that it wrote.
 
     A swap that was interrupted is finished first.
@@ -84,7 +84,7 @@ def is_finished(folder: Path, plan: Plan) -> bool:
 
 
 @contextmanager
-def staged(folder: Path, plan: Plan, overwrite: bool) -> Iterator[Path]:
+def staged(folder: Path, plan: RunPlan, overwrite: bool) -> Iterator[Path]:
     """Yield a staging folder, whose contents replace any earlier results if the block succeeds.
 
     It still holds whatever an earlier attempt at the same plan left. The run's checkpoints belong
@@ -158,7 +158,7 @@ def _swap(folder: Path) -> None:
     remove(unfinished)
 
 
-def _replaceable_files(folder: Path, plan: Plan, overwrite: bool) -> list[str]:
+def _replaceable_files(folder: Path, plan: RunPlan, overwrite: bool) -> list[str]:
     """Return the files of earlier results, or refuse if the run would cost the user anything."""
     record = read_record(folder) if os.path.lexists(folder / RECORD) else None
     earlier_files = list(record["files"]) if record else []
@@ -182,7 +182,7 @@ def _replaceable_files(folder: Path, plan: Plan, overwrite: bool) -> list[str]:
     return earlier_files
 
 
-def _conflicting_files(folder: Path, plan: Plan) -> Iterator[str]:
+def _conflicting_files(folder: Path, plan: RunPlan) -> Iterator[str]:
     """Yield the files that a run could replace, or that readers would take for its output."""
     names = list(TABLE_FILES)
     if plan.writes_report:
@@ -198,7 +198,7 @@ def _conflicting_files(folder: Path, plan: Plan) -> Iterator[str]:
             yield f"{INDIVIDUAL}/{path.name}"
 
 
-def _describe_earlier_work(folder: Path, record: RunRecord | None, plan: Plan) -> str | None:
+def _describe_earlier_work(folder: Path, record: RunRecord | None, plan: RunPlan) -> str | None:
     """Describe the work that this run would discard, if there is any."""
     unfinished = _unfinished_folder(folder)
     if _has_checkpoints(unfinished):

@@ -58,7 +58,7 @@ def require_same_files(results: Results, fingerprints: Fingerprints) -> None:
 
 
 @contextmanager
-def open_genotypes_of(
+def reopen_genotypes(
     results: Results, replacement: GenotypesLike | None, job: Job
 ) -> Iterator[tuple[Genotypes, pd.Index]]:
     """Yield the genotypes of the donors whom a scan analysed, and those donors' ids.

@@ -16,13 +16,13 @@ import pyarrow.parquet as pq
 
 from eqtlnet.errors import InputError
 from eqtlnet.execute.checkpoints import RemoteWorkers
-from eqtlnet.execute.files import DRAFT_PATTERN, draft_of, remove
+from eqtlnet.execute.files import DRAFT_PATTERN, draft_path, remove
 from eqtlnet.input_types import GenotypesLike, PathLike
 from eqtlnet.results.record import Fingerprint, Fingerprints
 from eqtlnet.results.results import Results
 from eqtlnet.results.storage import folder, layout, manifest
 from eqtlnet.results.storage.private import OWNER_ONLY, locked_private_folder
-from eqtlnet.results.storage.provenance import stamp_of
+from eqtlnet.results.storage.provenance import work_stamp
 from eqtlnet.results.tables import files_of_step, steps_derived_from
 from eqtlnet.results.tables.declaration import Table
 from eqtlnet.settings import Settings
@@ -51,7 +51,7 @@ class LaterStep:
     def __init__(self, results: Results, private: Path) -> None:
         self.results = results
         self.scan = results.reopen()
-        self.private = private
+        self.private_folder = private
         self.drafts: dict[str, Path] = {}
         self._inputs: Fingerprints = {}  # the genotypes, if the step reads them
 
@@ -60,7 +60,7 @@ class LaterStep:
         path = self.scan.path / name
         if os.path.lexists(path) and name not in self.scan.record["files"]:
             raise InputError(f"{path}: was not written by eqtlnet; move it away")
-        return self.drafts.setdefault(name, draft_of(self.scan.path / path.name))
+        return self.drafts.setdefault(name, draft_path(self.scan.path / path.name))
 
     def save(self, table: Table, parts: "list[pa.Table]") -> "pa.Table":
         """Write a table from its parts, of which there may be none, and return it whole."""
@@ -86,7 +86,7 @@ class LaterStep:
         They are reused only with the same scan, options and genotypes.
         """
         stamp = self._checkpoint_stamp(options, genotypes)
-        checkpoint_folder = self.private / f"{layout.UNFINISHED}-{key}"
+        checkpoint_folder = self.private_folder / f"{layout.UNFINISHED}-{key}"
         checkpoint_folder.mkdir(OWNER_ONLY, exist_ok=True)
         with (
             start_job(settings) as job,
@@ -143,7 +143,7 @@ class LaterStep:
         is_new_object = files is None and genotypes is not None
         genotype_identity = secrets.token_hex() if is_new_object else files
         identity = (self.scan.record.get("stamp"), options, genotype_identity)
-        return stamp_of(identity, input_paths(self._inputs))
+        return work_stamp(identity, input_paths(self._inputs))
 
 
 @contextmanager

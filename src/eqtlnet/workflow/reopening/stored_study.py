@@ -34,7 +34,7 @@ from eqtlnet.stats.fdr import bh_threshold
 from eqtlnet.study.joining.covariates import parse_names
 from eqtlnet.study.matching.genes import number_chromosomes, tss_loci
 from eqtlnet.workflow.job import Job
-from eqtlnet.workflow.reopening.recorded_inputs import open_genotypes_of
+from eqtlnet.workflow.reopening.recorded_inputs import reopen_genotypes
 
 Outcome = TypeVar("Outcome")
 # A row of `StoredStudy.genes`, as the named tuple that ``itertuples`` yields.
@@ -50,7 +50,7 @@ class Region:
     """Which variants count as a gene's."""
 
     window: int  # the greatest distance from the gene, in bases
-    body: bool = False  # whether that is measured from the whole gene, and not from its TSS
+    is_gene_body: bool = False  # whether that is measured from the whole gene, and not from its TSS
 
 
 class StoredStudy:
@@ -74,7 +74,7 @@ class StoredStudy:
     def __init__(self, results: Results, genotypes: Genotypes, samples: pd.Index, job: Job) -> None:
         self.results = results
         self.genotypes = genotypes
-        self.samples = samples
+        self.sample_ids = samples
         self.job = job
         settings = results.settings
         self.variant_filter = VariantFilter(settings.maf, settings.max_missing)
@@ -178,7 +178,7 @@ class StoredGroup:
 
         study.job.memory.require(2 * self.fit.model.scores_nbytes, "one group's donor scores")
         self.score_sets = self.fit.model.score_sets(study.job.workers)
-        self.donor_columns = study.samples.get_indexer(self.fit.donor_ids)
+        self.donor_columns = study.sample_ids.get_indexer(self.fit.donor_ids)
         # For each fitted gene's row of the table: its score set, and its index in that set.
         self._score_locations = {
             table_row: (score_set, index_in_set)
@@ -194,7 +194,7 @@ class StoredGroup:
         return CisWindows(tss, last_tss, self.study.cis_region.window)
 
     @cached_property
-    def set_members(self) -> pd.DataFrame:
+    def credible_set_members(self) -> pd.DataFrame:
         """The variants of the group's credible sets; no rows if `finemap` has not run."""
         results = self.study.results
         columns = ["gene_id", "variant_id", "pos", "credible_set"]
@@ -223,8 +223,8 @@ class StoredGroup:
         """Return the numbers of all variants in a gene's region, before any filter."""
         if region is None:
             region = self.study.cis_region
-        first_locus = gene.start_locus if region.body else gene.tss_locus
-        last_locus = gene.end_locus if region.body else gene.last_tss_locus
+        first_locus = gene.start_locus if region.is_gene_body else gene.tss_locus
+        last_locus = gene.end_locus if region.is_gene_body else gene.last_tss_locus
         return self.study.variant_index.between(
             first_locus - region.window, last_locus + region.window
         )
@@ -272,16 +272,16 @@ class StoredGene:
     group: StoredGroup
     row: GeneRow
     scores: GeneScores
-    donors: Indices  # the genotypes' column of each donor whom the scores cover
+    donor_columns: Indices  # the genotypes' column of each donor whom the scores cover
     locus: Locus  # the region's variants that pass the scan's filter
 
     @property
-    def keys(self) -> dict[str, str]:
+    def key_columns(self) -> dict[str, str]:
         """The columns that identify this gene's rows in any table."""
         return {"group": self.group.name, "gene_id": self.row.gene_id}
 
     @cached_property
-    def lead(self) -> int:
+    def lead_index(self) -> int:
         """The index of the lead variant among the locus's variants."""
         return lead_row(self.locus.r, self.tss_distances(self.locus.variants))
 
@@ -292,14 +292,16 @@ class StoredGene:
     def unit_dosages(self) -> Floats:
         """Return the locus's centred dosages as rows of length 1, whose products are LD."""
         dosages = self.group.study.genotypes.dosages(self.locus.variants)
-        return unit_rows(centre_dosages(dosages.take(self.donors, axis=1)))
+        return unit_rows(centre_dosages(dosages.take(self.donor_columns, axis=1)))
 
     def conditioning_basis(self, variants: Indices) -> Floats:
         """Return orthonormal columns (donors, k) that span these variants, however rare."""
         if len(variants) == 0:
-            return np.empty((len(self.donors), 0))
+            return np.empty((len(self.donor_columns), 0))
         dosages = self.group.study.genotypes.dosages(variants)
-        locus = Locus.from_dosages(self.scores, variants, dosages, self.donors, PERMISSIVE_FILTER)
+        locus = Locus.from_dosages(
+            self.scores, variants, dosages, self.donor_columns, PERMISSIVE_FILTER
+        )
         return locus.orthonormal_basis(np.arange(len(locus.variants)))
 
     def signals(self, basis: Floats | None = None) -> list[Signal]:
@@ -320,5 +322,5 @@ def reopen_study(
     results: Results, genotypes: GenotypesLike | None, job: Job
 ) -> Iterator[StoredStudy]:
     """Yield a scan beside its genotypes. Pass ``genotypes`` only if the scan's have moved."""
-    with open_genotypes_of(results, genotypes, job) as (loaded_genotypes, sample_ids):
+    with reopen_genotypes(results, genotypes, job) as (loaded_genotypes, sample_ids):
         yield StoredStudy(results, loaded_genotypes, sample_ids, job)

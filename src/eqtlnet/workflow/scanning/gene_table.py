@@ -39,9 +39,9 @@ def gene_table(genes: pd.DataFrame, group: GroupOutcome, schema: "pa.Schema") ->
         "n_donors": len(group.donors),
         "n_variants": 0,
         "batch_suspect": False,
-        **group.columns,
+        **group.gene_columns,
     }
-    frame = genes.assign(group=group.name, status=group.status, **columns)
+    frame = genes.assign(group=group.name, status=group.gene_status, **columns)
     null_columns = {name: None for name in schema.names if name not in frame}
     table = pa.Table.from_pandas(frame.assign(**null_columns), schema, nthreads=1)
     return table.replace_schema_metadata()
@@ -49,8 +49,8 @@ def gene_table(genes: pd.DataFrame, group: GroupOutcome, schema: "pa.Schema") ->
 
 def strongest_egenes(genes: pd.DataFrame, group: GroupOutcome) -> list[str]:
     """Return the names of the group's few most significant eGenes, strongest first."""
-    egenes = np.flatnonzero(group.columns["qvalue"] <= REPORTED_FDR)
+    egenes = np.flatnonzero(group.gene_columns["qvalue"] <= REPORTED_FDR)
     if len(egenes) == 0:
         return []
-    order = np.argsort(-group.columns["mlog10p"][egenes], kind="stable")
+    order = np.argsort(-group.gene_columns["mlog10p"][egenes], kind="stable")
     return genes["gene_name"].iloc[egenes[order[:_N_TOP_EGENES]]].tolist()

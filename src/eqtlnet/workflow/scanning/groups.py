@@ -31,7 +31,7 @@ from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.scanning.inputs import GenotypePanel, OpenedInputs
 
 # The names of the covariates that are added to the user's.
-ANCESTRY = "genotype PC"
+GENOTYPE_PC = "genotype PC"
 _HIDDEN_FACTOR = "factor"
 _LOG_DEPTH = "ln depth"
 
@@ -71,12 +71,12 @@ class GroupOutcome:
     """
 
     number: int
-    status: Array
+    gene_status: Array
     record: GroupRecord
     donors: Indices
     scores_nbytes: int = 0
-    columns: dict[str, Array] = field(default_factory=dict)
-    files: list[str] = field(default_factory=list)
+    gene_columns: dict[str, Array] = field(default_factory=dict)
+    part_files: list[str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -85,20 +85,20 @@ class GroupOutcome:
     def skip(self, reason: str) -> None:
         """Mark the group, and its remaining genes, as not analysed."""
         self.record["skipped"] = reason
-        self.status[self.status == "ok"] = "group_skipped"
+        self.gene_status[self.gene_status == "ok"] = "group_skipped"
 
     def skip_for_lack_of_genes(self) -> None:
         """Skip the group, and give the commonest status of its genes as the reason."""
-        status, n_genes = Counter(self.status).most_common(1)[0]
+        status, n_genes = Counter(self.gene_status).most_common(1)[0]
         hint = "; see --min-gene-cells and --no-qc" if status.startswith("detected") else ""
         self.skip(f"no gene is left ({n_genes:,} have the status {status}{hint})")
 
     def set_columns(self, genes: Indices, columns: dict[str, Floats]) -> None:
         """Store some input genes' values of each column. Genes that are never set have NaN."""
         for name, values in columns.items():
-            if name not in self.columns:
-                self.columns[name] = np.full(len(self.status), np.nan)
-            self.columns[name][genes] = values
+            if name not in self.gene_columns:
+                self.gene_columns[name] = np.full(len(self.gene_status), np.nan)
+            self.gene_columns[name][genes] = values
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class PreparedGroup:
 
         A gene with no position is not fitted, but still counts towards depth and hidden factors.
         """
-        return np.flatnonzero(self.outcome.status[self.measured_genes] == "ok")
+        return np.flatnonzero(self.outcome.gene_status[self.measured_genes] == "ok")
 
     @cached_property
     def normaliser(self) -> Normaliser:
@@ -139,10 +139,10 @@ class PreparedGroup:
         return self.normaliser.moments()
 
     @cached_property
-    def donor_covariates(self) -> list[InferredCovariate]:
+    def inferred_covariates(self) -> list[InferredCovariate]:
         """The genotype PCs, and then the hidden factors, which are estimated given those PCs."""
         pcs = self.structure.pcs
-        covariates = _numbered_covariates(ANCESTRY, pcs)
+        covariates = _numbered_covariates(GENOTYPE_PC, pcs)
         n_factors = self.job.settings.factors
         if n_factors:
             factors = hidden_factors(self.moments, np.hstack([self.donor_design, pcs]), n_factors)
@@ -163,7 +163,7 @@ class PreparedGroup:
         The covariates' names, and the number of donors who have each gene, go into the outcome.
         """
         moments = self.moments.select(self.genes_to_fit)
-        inferred = self.donor_covariates
+        inferred = self.inferred_covariates
         if inferred:
             values = np.column_stack([covariate.values for covariate in inferred])
             moments = moments.with_donor_covariates(values)
@@ -171,9 +171,9 @@ class PreparedGroup:
         outcome = self.outcome
         inferred_names = [covariate.name for covariate in inferred]
         outcome.record["covariates"] = self.design.names + inferred_names
-        n_donors = np.full(len(outcome.status), len(outcome.donors))
+        n_donors = np.full(len(outcome.gene_status), len(outcome.donors))
         n_donors[self.measured_genes[self.genes_to_fit]] = (~np.isnan(moments.means)).sum(axis=1)
-        outcome.columns["n_donors"] = n_donors
+        outcome.gene_columns["n_donors"] = n_donors
         return moments
 
     def gene_blocks(self) -> GeneBlockRunner:
@@ -206,7 +206,7 @@ class PreparedGroup:
             # With a free coefficient beside it, the offset only brings the first guess close.
             if model.takes_counts:
                 offset += np.log(cells.depth / cells.depth.mean())
-        new_columns += [covariate.for_cells(cells.donor) for covariate in self.donor_covariates]
+        new_columns += [covariate.for_cells(cells.donor) for covariate in self.inferred_covariates]
         design = design.with_columns(new_columns)
         self.outcome.record["covariates"] = design.names
 
@@ -293,7 +293,7 @@ class GroupRunner:
                 return outcome
 
             outcomes = [
-                job.workers.once(f"group {number}", partial(analyse, number, group))
+                job.workers.run_once(f"group {number}", partial(analyse, number, group))
                 for number, group in enumerate(groups)
             ]
         self._require_analysed_group(outcomes)
@@ -340,7 +340,7 @@ class GroupRunner:
         if n_donors < MIN_DONORS:
             outcome.skip(f"it has {n_donors} donors, and a scan needs {MIN_DONORS}")
             return None
-        if not (outcome.status == "ok").any():
+        if not (outcome.gene_status == "ok").any():
             outcome.skip_for_lack_of_genes()
             return None
 

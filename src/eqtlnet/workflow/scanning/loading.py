@@ -98,7 +98,7 @@ def _read_cells_and_genotypes(
     return cells, panel
 
 
-def keep_genotype_object(inputs: OpenedInputs, panel: GenotypePanel, folder: Path) -> None:
+def save_in_memory_genotypes(inputs: OpenedInputs, panel: GenotypePanel, folder: Path) -> None:
     """Copy genotypes that came as a Python object into the results, for later steps to read."""
     if inputs.fingerprints["genotypes"] is not None:
         return

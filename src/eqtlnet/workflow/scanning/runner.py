@@ -10,7 +10,7 @@ from eqtlnet.input_types import PathLike
 from eqtlnet.results.results import Results
 from eqtlnet.settings import RESOURCE_SETTINGS, Settings
 from eqtlnet.workflow.job import Job, start_job
-from eqtlnet.workflow.new_folder import LaterSteps, Writer, into_folder
+from eqtlnet.workflow.new_folder import LaterStepsRunner, Writer, write_results_folder
 from eqtlnet.workflow.scanning.dry_run import MATCHING_STEP, forecast_scan
 from eqtlnet.workflow.scanning.inputs import InputSources, OpenedInputs, Perturbation, open_inputs
 
@@ -23,7 +23,7 @@ def run_scan(
     out: PathLike | None,
     *,
     perturbation: Perturbation | None = None,
-    later_steps: LaterSteps | None = None,
+    later_steps: LaterStepsRunner | None = None,
 ) -> Results:
     """Open the inputs, and have the command's analysis write its results into ``out``.
 
@@ -42,9 +42,9 @@ def run_scan(
         if settings.dry_run:
             has_later_steps = later_steps is not None
             forecast = partial(forecast_scan, write, out=out, has_later_steps=has_later_steps)
-            results = into_folder(None, identity, forecast, job)
+            results = write_results_folder(None, identity, forecast, job)
         else:
-            results = into_folder(out, identity, write, job, later_steps)
+            results = write_results_folder(out, identity, write, job, later_steps)
     results.sources = sources
     for reason, donor_ids in inputs.metadata.removed_donor_examples.items():
         results.remarks.append(f"Donors left out for {reason.replace('_', ' ')}: {donor_ids}")

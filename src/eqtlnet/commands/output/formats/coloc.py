@@ -54,7 +54,7 @@ def _gene_tables(gene: StoredGene, *, with_ld: bool) -> _GeneTables:
         "beta": beta,
         "varbeta": se**2,
         "type": "quant",
-        "N": len(gene.donors),
+        "N": len(gene.donor_columns),
         "MAF": np.minimum(locus.af, 1 - locus.af),
         "sdY": gene.scores.sd,
         "chrom": labels["chrom"],

@@ -25,13 +25,13 @@ def locus_variants(gene: StoredGene) -> pd.DataFrame:
     variants = gene.locus.variants
     unit_dosages = gene.unit_dosages()
     table = genotypes.label_frame(variants)
-    table["r2"] = (unit_dosages @ unit_dosages[gene.lead]) ** 2
+    table["r2"] = (unit_dosages @ unit_dosages[gene.lead_index]) ** 2
 
     empty_basis = gene.conditioning_basis(variants[:0])
     marginal_tests = ConditionalTests.from_basis(gene.locus, gene.scores, empty_basis)
     table["mlog10p"] = marginal_tests.columns()["mlog10p"]
 
-    set_members = gene.group.set_members
+    set_members = gene.group.credible_set_members
     set_members = set_members[set_members["gene_id"] == gene.row.gene_id]
     return table.merge(set_members.drop(columns="gene_id"), how="left")
 
@@ -48,9 +48,9 @@ def expression_by_genotype(gene: StoredGene) -> pd.DataFrame:
         of a genotype with too few donors is NaN.
     """
     locus = gene.locus
-    lead = gene.lead
+    lead = gene.lead_index
     genotypes = gene.group.study.genotypes
-    dosages = genotypes.dosages(locus.variants[[lead]])[0, gene.donors].astype(float)
+    dosages = genotypes.dosages(locus.variants[[lead]])[0, gene.donor_columns].astype(float)
     # The locus holds expression at unit length, so its residuals are scaled back.
     unit_residuals = locus.y - locus.r[lead] * locus.x[lead]
     residuals = unit_residuals * gene.scores.sd * np.sqrt(len(dosages))
@@ -73,7 +73,7 @@ class StateEffect(NamedTuple):
     state: str
 
 
-def along_state(results: Results, gene: pd.Series, state: str | None) -> StateEffect:
+def effect_along_state(results: Results, gene: pd.Series, state: str | None) -> StateEffect:
     """Return the effect of a gene's lead along a state, by default the one it interacts with most.
 
     ``gene`` is a row of the table of genes.
