@@ -14,11 +14,11 @@ for (case in 1:5) {
   z <- cor(x)[, c(10, 12, 25, 10, 10)[case]] * c(7, 5, 9, 0, 45)[case] + rnorm(30)
   trait <- list(beta = signif(z * se, 6), varbeta = se^2, snp = paste0("v", 1:30))
   for (type in c("quant", "cc")) {
-    found <- suppressWarnings(coloc.abf(
+    posteriors <- suppressWarnings(coloc.abf(
       list(beta = ours[, 1], varbeta = ours[, 2]^2, snp = trait$snp, type = "quant", sdY = sd(y)),
       c(trait, type = type, if (type == "quant") list(MAF = frequency, N = 5000))
     ))$summary
-    results[[length(results) + 1]] <- data.frame(case, type, t(setNames(found[-1], paste0("h", 0:4))))
+    results[[length(results) + 1]] <- data.frame(case, type, t(setNames(posteriors[-1], paste0("h", 0:4))))
   }
   inputs[[case]] <- data.frame(
     case, variant = c(trait$snp, "y"), beta = c(trait$beta, NA), se = c(se, NA), rbind(t(x), y)
