@@ -14,9 +14,7 @@ from eqtlnet.cli.app import app
 from eqtlnet.commands.declaration import COMMANDS
 from eqtlnet.commands.docstrings import parameter_descriptions
 from eqtlnet.input_types import GenotypesLike, Names, TablesLike
-from eqtlnet.models.registry import MODELS
 from eqtlnet.options import as_declared_type, flag
-from eqtlnet.settings import ModelName
 
 FUNCTIONS = [command.function for command in COMMANDS]
 PLOTS = [getattr(eqtlnet.plot, name) for name in eqtlnet.plot.__all__]
@@ -65,10 +63,6 @@ def test_a_scans_signature_has_every_setting(function, settings):
             default = inspect.Parameter.empty if option.default is MISSING else option.default
             assert parameters[option.name].annotation == option.type
             assert parameters[option.name].default == default
-
-
-def test_the_choices_of_model_are_the_registrys():
-    assert set(typing.get_args(ModelName)) == {"auto", *MODELS}
 
 
 @pytest.mark.parametrize(

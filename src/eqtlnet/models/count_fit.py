@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import linalg
@@ -40,7 +40,7 @@ class CountFit:
     related: RelatedVariances | None  # None without kinship
 
     @classmethod
-    def estimate(cls, group: GroupData, advance: Advance) -> tuple["CountFit", Array]:
+    def estimate(cls, group: GroupData, advance: Advance) -> tuple[Self, Array]:
         """Return the fit of the genes that can be fitted, and every gene's status."""
         blocks = group.gene_blocks()
         genes_to_fit = group.genes_to_fit
@@ -135,7 +135,7 @@ class CountFit:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "CountFit":
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """Rebuild the fit from the result of `to_arrays`."""
         sizes, means, within, n_batches = _stored_fields(arrays, DonorDesign, _DESIGN_PREFIX)
         design = DonorDesign(sizes, means, within, int(n_batches))

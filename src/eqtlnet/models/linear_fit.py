@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class LinearFit:
     ratio: Floats  # (genes,): λ, the ratio of donor to residual variance
 
     @classmethod
-    def estimate(cls, group: GroupData, advance: Advance) -> tuple["LinearFit", Array]:
+    def estimate(cls, group: GroupData, advance: Advance) -> tuple[Self, Array]:
         """Return the fit of the genes that can be fitted, and every gene's status."""
         moments = group.adjusted_moments()
         kinship = group.kinship
@@ -88,7 +88,7 @@ class LinearFit:
         return arrays
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> "LinearFit":
+    def from_arrays(cls, arrays: Mapping[str, Array]) -> Self:
         """Rebuild the fit from the result of `to_arrays`."""
         moments = DonorMoments(*(arrays[field.name] for field in fields(DonorMoments)))
         return cls(moments, arrays.get("kinship"), arrays["variance_ratio"])
