@@ -16,9 +16,15 @@ if TYPE_CHECKING:
 
 
 class _DeferredErrorFile(io.FileIO):
-    """A file that records its first error instead of raising it, and then only feigns writing."""
+    """A file that records its first error instead of raising it, and then writes to memory.
 
-    error: OSError | None = None
+    HDF5 reads back some of what it has written, and crashes if that is not there.
+    """
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "w+")
+        self.error: OSError | None = None
+        self._unwritten_by_offset: list[tuple[int, bytes]] = []
 
     def write(self, data: Any) -> int:
         """Write all of the data, and report that it was written even if it was not."""
@@ -30,9 +36,25 @@ class _DeferredErrorFile(io.FileIO):
                 unwritten = unwritten[n_written:]
         except OSError as error:
             self.error = error
+        if unwritten:
+            self._unwritten_by_offset.append((self.tell(), bytes(unwritten)))
         return n_bytes
 
+    def readinto(self, buffer: Any) -> int:
+        """Read from the disk, and lay over that whatever could not be written."""
+        target = memoryview(buffer).cast("B")
+        start = self.tell()
+        n_read = super().readinto(target) or 0
+        target[n_read:] = bytes(len(target) - n_read)
+        for offset, data in self._unwritten_by_offset:
+            first = max(offset, start)
+            stop = min(offset + len(data), start + len(target))
+            if first < stop:
+                target[first - start : stop - start] = data[first - offset : stop - offset]
+        return len(target)
+
     def truncate(self, size: int | None = None) -> int:
+        """Set the file's size, and record a failure as for a write."""
         try:
             return super().truncate(size)
         except OSError as error:
@@ -47,7 +69,7 @@ def write_h5ad(path: Path, data: "AnnData", x_blocks: Iterable[Any] = ()) -> Non
     import h5py
 
     data.strings_to_categoricals()
-    with _DeferredErrorFile(path, "w+") as file:
+    with _DeferredErrorFile(path) as file:
         try:
             with h5py.File(file, "w") as store:
                 anndata.io.write_elem(store, "/", data)

@@ -20,8 +20,7 @@ def as_mudata(cells):
     rna.obs = rna.obs[[]]
     proteins.obs = proteins.obs[[]]
     proteins.var_names = list("abc")
-    with mudata.set_options(pull_on_update=False):
-        multimodal = mudata.MuData({"prot": proteins, "rna": rna})
+    multimodal = mudata.MuData({"prot": proteins, "rna": rna})
     multimodal.obs["donor"] = cells.obs["donor"]
     return multimodal
 
