@@ -12,7 +12,7 @@ import eqtlnet
 from tests.helpers.paths import REPOSITORY
 
 SOURCE = Path(eqtlnet.__file__).parent
-MOST_LOOSE_MODULES = 15
+MAX_LOOSE_MODULES = 15
 
 
 def module_name(path):
@@ -94,7 +94,7 @@ def test_no_folder_has_too_many_loose_modules():
     for folder in ("tests", "benchmarks", "validation"):
         paths += (REPOSITORY / folder).rglob("*.py")
     counts = Counter(path.parent for path in paths if not path.name.startswith("__"))
-    assert {folder: n for folder, n in counts.items() if n > MOST_LOOSE_MODULES} == {}
+    assert {folder: n for folder, n in counts.items() if n > MAX_LOOSE_MODULES} == {}
 
 
 def test_no_two_classes_share_a_name():

@@ -8,13 +8,13 @@ import pandas as pd
 from eqtlnet.results.record import GroupRecord, RunRecord, ScanRecord, kind_of
 from eqtlnet.results.tables.declaration import Table
 
-_MOST_GROUPS_SHOWN = 30
+_MAX_GROUPS_SHOWN = 30
 
 
 def as_text(path: Path, record: RunRecord, tables: list[Table]) -> str:
     """Return a few lines: the folder, what each group has, and the tables' names."""
     lines = [f"Results of {kind_of(record)} in {path}"]
-    lines.append(_findings(record).to_string(index=False, max_rows=_MOST_GROUPS_SHOWN))
+    lines.append(_findings(record).to_string(index=False, max_rows=_MAX_GROUPS_SHOWN))
     if tables:
         lines.append("Tables: " + ", ".join(table.name for table in tables))
     return "\n".join(lines)
@@ -23,7 +23,7 @@ def as_text(path: Path, record: RunRecord, tables: list[Table]) -> str:
 def as_html(path: Path, record: RunRecord, tables: list[Table]) -> str:
     """Return the same for a notebook, with what each table holds."""
     title = f"<p><b>Results of {kind_of(record)}</b> in <code>{escape(str(path))}</code></p>"
-    findings = _findings(record).to_html(index=False, max_rows=_MOST_GROUPS_SHOWN)
+    findings = _findings(record).to_html(index=False, max_rows=_MAX_GROUPS_SHOWN)
     items = [f"<li><code>.{table.name}</code>: {escape(table.meaning)}</li>" for table in tables]
     return f"{title}{findings}<ul>{''.join(items)}</ul>"
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from eqtlnet.arrays import Array, Floats, Indices, chunk_slices
 
-_MAF_RANGE = (0.05, 0.5)
+_MAF_RANGE = (0.05, 0.5)  # the variants that a scan's default filter keeps
 _MAJOR_ALT_FRACTION = 0.25  # of the variants, whose alternative allele is the major one
 _CALLS_PER_CHUNK = 2_000_000  # decides the order of the draws; LD does not cross chunks
 

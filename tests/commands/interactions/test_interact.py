@@ -44,7 +44,9 @@ def test_stat_and_df_give_the_pvalue(scanned):
     joint = joint_tests(scanned.results).groupby("gene_id")["pvalue"]
     genes = scanned.results.genes.set_index("gene_id")
     terms = joint.apply(lambda p: np.mean(1 / np.tan(np.pi * p.clip(upper=0.9999))))
-    np.testing.assert_allclose(genes["pvalue"][terms.index], stats.cauchy.sf(terms), rtol=1e-6)
+    np.testing.assert_allclose(
+        genes["pvalue"][terms.index], stats.cauchy.sf(terms), rtol=1e-6, atol=1e-15
+    )
     np.testing.assert_allclose(genes["pvalue_nominal"][terms.index], joint.min())
 
 

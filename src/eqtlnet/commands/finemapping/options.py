@@ -33,6 +33,7 @@ class FinemapOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        """Refuse values out of range, and a rule for the size that cannot apply."""
         require_range("max_p", self.max_p, 0, 1)
         for penalty in self.penalties or ():
             require_range("penalties", penalty, 0, 1)
@@ -67,6 +68,7 @@ class ColocOptions:
     r2: float = 0.5  # as in Nathan et al. (2022)
 
     def __post_init__(self) -> None:
+        """Refuse values out of range."""
         require_range("p12", self.p12, 1e-12, 1e-4)
         require_range("r2", self.r2, 0.01, 1)
         if self.trait_sd is not None:

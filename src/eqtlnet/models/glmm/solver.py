@@ -19,6 +19,7 @@ from eqtlnet.models.glmm.units import Terms
 
 MIN_VARIANCE = 1e-10  # stands for 0 in a random effect's variance, by which the solver divides
 
+# After this many passes a gene is called not converged. Chosen by judgement; a few usually do.
 _MAX_PASSES = 60
 _START_BATCH_RATIO = 0.3  # the first guess of the batches' variance, over that of donors' means
 _DISPERSION_RATIO_RANGE = (0.1, 100)  # what Newton's step may multiply the dispersion by
