@@ -9,7 +9,7 @@ import pandas as pd
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.io.tables.columns import as_ids, read_frame, require_unique
-from eqtlnet.io.tables.text import existing_file, line_chunks, text_lines
+from eqtlnet.io.text_files import existing_file, line_chunks, text_lines
 
 # Sparse expression, dense expression and genotypes.
 MATRIX_FILE_NAMES = "de.mtx.gz", "de.tsv.gz", "dg.tsv.gz"

@@ -19,7 +19,8 @@ from eqtlnet.io.tables.columns import (
     read_frame,
     require_column,
 )
-from eqtlnet.io.tables.text import TextTable, existing_file, line_chunks
+from eqtlnet.io.tables.text import TextTable
+from eqtlnet.io.text_files import existing_file, line_chunks
 
 NO_STRAND = "."
 _STRAND_SPELLINGS = {

@@ -10,7 +10,8 @@ from eqtlnet.errors import InputError
 from eqtlnet.input_types import TableLike
 from eqtlnet.io.genes import parse_gene_table
 from eqtlnet.io.tables.columns import read_frame, select_columns
-from eqtlnet.io.tables.text import TextTable, text_lines
+from eqtlnet.io.tables.text import TextTable
+from eqtlnet.io.text_files import text_lines
 
 _EDGE_SPELLINGS = {
     "regulator": (

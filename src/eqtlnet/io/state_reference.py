@@ -13,7 +13,7 @@ from eqtlnet.cell_states.axes import StateAxes
 from eqtlnet.cell_states.batch_correction import ReferenceClusters
 from eqtlnet.errors import InputError
 from eqtlnet.io.expression import read_element
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 
 # The entry of ``uns`` that stores the fields of the axes and the clusters, under their own names.
 _UNS_KEY = "eqtlnet_states"

@@ -56,7 +56,7 @@ def find_gene(genes: pd.DataFrame, gene: str, group: str | None, *, source: Path
     groups = genes["group"].unique()
     if group is not None and group not in groups:
         raise InputError(f"{source}: has no group {group!r}; it has {quote_examples(groups, 9)}")
-    gene = str(gene)
+    gene = str(gene)  # Entrez ids are numbers
     if (genes["gene_id"] == gene).any():
         return gene
 

@@ -32,7 +32,8 @@ from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.new_folder import LaterStepsRunner, Writer
 from eqtlnet.workflow.scanning.disk_space import require_disk_space
 from eqtlnet.workflow.scanning.gene_table import gene_table, strongest_egenes
-from eqtlnet.workflow.scanning.groups import GroupOutcome, GroupRunner
+from eqtlnet.workflow.scanning.group_runner import GroupRunner
+from eqtlnet.workflow.scanning.groups import GroupOutcome
 from eqtlnet.workflow.scanning.inputs import (
     GenotypePanel,
     InputSources,

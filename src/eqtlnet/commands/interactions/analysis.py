@@ -21,7 +21,8 @@ from eqtlnet.workflow.job import Job
 from eqtlnet.workflow.new_folder import Writer
 from eqtlnet.workflow.scanning.disk_space import require_disk_space
 from eqtlnet.workflow.scanning.gene_table import gene_table
-from eqtlnet.workflow.scanning.groups import GroupOutcome, GroupRunner, PreparedGroup
+from eqtlnet.workflow.scanning.group_runner import GroupRunner
+from eqtlnet.workflow.scanning.groups import GroupOutcome, PreparedGroup
 from eqtlnet.workflow.scanning.inputs import GenotypePanel, InputSources, OpenedInputs, Perturbation
 from eqtlnet.workflow.scanning.loading import (
     count_analysed_donors,

@@ -12,7 +12,7 @@ import psutil
 from eqtlnet.errors import InputError
 from eqtlnet.execute.memory import MemoryPlan
 from eqtlnet.input_types import PathLike
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 
 _FAILURE_LINE = re.compile(r"Exception\b|Error\b|ERROR")
 # Java echoes JAVA_TOOL_OPTIONS after these words, and an option's name may contain "Error".

@@ -14,7 +14,7 @@ from eqtlnet.execute.files import WORK_FOLDER, workspace
 from eqtlnet.execute.scratch import Scratch
 from eqtlnet.input_types import GenotypesLike, PathLike
 from eqtlnet.io.genotypes.formats import open_genotypes
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 from eqtlnet.options import require_range
 from eqtlnet.results.storage.outputs import check_output_file
 from eqtlnet.settings import Settings

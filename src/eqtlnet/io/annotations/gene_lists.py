@@ -15,7 +15,8 @@ from eqtlnet.arrays import Array
 from eqtlnet.errors import InputError
 from eqtlnet.input_types import TableLike
 from eqtlnet.io.tables.columns import find_column_by_spelling, read_frame, select_columns
-from eqtlnet.io.tables.text import TextTable, text_lines
+from eqtlnet.io.tables.text import TextTable
+from eqtlnet.io.text_files import text_lines
 
 if TYPE_CHECKING:
     from networkx import MultiDiGraph

@@ -11,7 +11,7 @@ import numpy as np
 
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 
 # Added to each base's count, so that no log odds is infinite: one observation, spread evenly over
 # the four bases. Chosen by judgement, not tuned.

@@ -15,7 +15,8 @@ from eqtlnet.io.expression.base import Expression
 from eqtlnet.io.expression.blocks import Block, matrix_blocks
 from eqtlnet.io.expression.matrix_market import matrix_market_blocks
 from eqtlnet.io.genes import parse_gene_table
-from eqtlnet.io.tables.text import MISSING_SPELLINGS, existing_file, text_lines
+from eqtlnet.io.tables.text import MISSING_SPELLINGS
+from eqtlnet.io.text_files import existing_file, text_lines
 
 
 class _CovariateFile(NamedTuple):

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from eqtlnet.arrays import Array, chunk_slices, offsets_from_sizes, weighted_chunk_slices
 from eqtlnet.errors import InputError
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 
 _VALUES_PER_BLOCK = 1 << 21
 _MAX_CAUSE_LENGTH = 200  # characters of a library's error that a message quotes

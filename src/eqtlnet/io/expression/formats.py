@@ -12,7 +12,7 @@ from eqtlnet.io.expression.anndata import is_anndata_store, open_anndata_object,
 from eqtlnet.io.expression.base import Expression
 from eqtlnet.io.expression.table import open_table
 from eqtlnet.io.expression.tenx import open_tenx_hdf5, open_tenx_matrix_market
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 
 # Known formats that have no reader. They get a clear message, in place of a failure as a table.
 _UNSUPPORTED_SUFFIXES = (".loom", ".rds", ".rdata", ".h5seurat", ".qs")

@@ -14,7 +14,8 @@ from scipy import sparse
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError
 from eqtlnet.io.expression.blocks import Block
-from eqtlnet.io.tables.text import TextTable, line_chunks, numeric_matrix
+from eqtlnet.io.tables.text import TextTable, numeric_matrix
+from eqtlnet.io.text_files import line_chunks
 
 _BANNER = rb"(?i)%%MatrixMarket +matrix +coordinate +(integer|real|unsigned-integer) +general"
 

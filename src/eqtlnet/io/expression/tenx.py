@@ -17,7 +17,7 @@ from eqtlnet.io.expression.base import Expression
 from eqtlnet.io.expression.blocks import Block, BlockReader, compressed_blocks, open_store
 from eqtlnet.io.expression.matrix_market import matrix_market_blocks
 from eqtlnet.io.tables.columns import as_ids
-from eqtlnet.io.tables.text import existing_file, text_lines
+from eqtlnet.io.text_files import existing_file, text_lines
 
 _GENE_FEATURE_TYPE = "Gene Expression"
 

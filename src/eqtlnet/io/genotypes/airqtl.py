@@ -20,7 +20,7 @@ from eqtlnet.io.tables.columns import (
     require_column,
     require_unique,
 )
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 
 _MATRIX_FILE = "dg.tsv.gz"  # calls (variants, columns), with no labels
 _VARIANT_FILE = "dmeta_g.tsv.gz"  # the variants' positions and alleles

@@ -16,7 +16,7 @@ from eqtlnet.io.genotypes.base import Genotypes
 from eqtlnet.io.genotypes.parsed import ParsedGenotypes, VariantRecord
 from eqtlnet.io.genotypes.site_filter import MULTIALLELIC
 from eqtlnet.io.tables.columns import as_ids
-from eqtlnet.io.tables.text import text_lines
+from eqtlnet.io.text_files import text_lines
 
 # Four decimals are finer than the usual 8 bits of a BGEN probability, and they let the dosages be
 # stored as int16, in half the memory of float32.

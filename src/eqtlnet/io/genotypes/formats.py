@@ -24,7 +24,7 @@ from eqtlnet.io.genotypes.table import GenotypeTable
 from eqtlnet.io.genotypes.vcf import VcfFile
 from eqtlnet.io.genotypes.views import GenotypeSubset
 from eqtlnet.io.tables.columns import natural_sort_key, require_unique
-from eqtlnet.io.tables.text import existing_file
+from eqtlnet.io.text_files import existing_file
 
 # Indexes and other files that lie beside genotypes, so that a pattern such as chr* matches them.
 _SIDECAR_SUFFIXES = (".tbi", ".csi", ".bgi", ".sample", ".log", ".nosex", ".md5")

@@ -28,7 +28,8 @@ from eqtlnet.io.genotypes.site_filter import (
     SiteFilter,
 )
 from eqtlnet.io.tables.columns import as_ids, require_column
-from eqtlnet.io.tables.text import TextTable, existing_file, line_chunks
+from eqtlnet.io.tables.text import TextTable
+from eqtlnet.io.text_files import existing_file, line_chunks
 
 _FILESET_SUFFIXES = ((".pgen", ".pvar", ".psam"), (".bed", ".bim", ".fam"))
 # A .bim has no header. Its first allele is the one that the .bed counts, so that one is alt.

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 from eqtlnet.arrays import Floats, Indices
 from eqtlnet.errors import InputError, quote_examples
 from eqtlnet.input_types import TableLike, TablesLike
-from eqtlnet.io.tables.text import MISSING_SPELLINGS, TextTable, existing_file
+from eqtlnet.io.tables.text import MISSING_SPELLINGS, TextTable
+from eqtlnet.io.text_files import existing_file
 
 # Any number of tables. The keys of a dictionary are their names.
 

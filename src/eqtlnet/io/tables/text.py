@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from eqtlnet.arrays import Floats
 from eqtlnet.errors import InputError
-from eqtlnet.io.tables.workbooks import WORKBOOK_SUFFIXES, sheet_as_text
+from eqtlnet.io.text_files import encoding_error, existing_file, line_chunks
 
 # The ways in which a missing value is written.
 MISSING_SPELLINGS = (
@@ -37,9 +37,6 @@ MISSING_SPELLINGS = (
     "null",
 )
 
-_CHUNK_BYTES = 8 << 20
-# This limit keeps a file with no line breaks from filling the memory.
-_MAX_LINE_BYTES = 64 << 20
 
 # A table's format is inferred from its first lines, and from fewer if they are very long. The
 # numbers trade time against the chance of missing a telling line, and were chosen by judgement.
@@ -59,58 +56,6 @@ class _CommaStyle(NamedTuple):
 
 _DECIMAL_COMMA = _CommaStyle(r"^\s*[-+]?\d*,\d+([eE][-+]?\d+)?\s*$", ".")
 _THOUSANDS_COMMA = _CommaStyle(r"^\s*[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?\s*$", "")
-
-
-def existing_file(path: str | Path) -> Path:
-    """Return a path with ~ expanded, and refuse it unless it is a file."""
-    path = Path(path).expanduser()
-    if not path.is_file():
-        problem = "is not a file" if path.exists() else "no such file"
-        raise InputError(f"{path}: {problem}")
-    return path
-
-
-def line_chunks(path: Path) -> Iterator[bytes]:
-    """Yield a file's bytes in chunks of whole lines.
-
-    The file is decompressed as its suffix says, and a workbook is converted to tab-separated text.
-    """
-    suffix = path.suffix.lower()
-    if suffix in WORKBOOK_SUFFIXES:
-        yield sheet_as_text(path)
-        return
-    compression = "gzip" if suffix in (".gz", ".bgz") else "detect"
-    try:
-        with pa.input_stream(path, compression=compression) as stream:
-            partial_line = b""
-            # The stream's plain read method leaks its buffer if it fails.
-            while chunk := stream.read_buffer(_CHUNK_BYTES).to_pybytes():
-                last_line_end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1
-                if last_line_end:
-                    yield partial_line + chunk[:last_line_end]
-                    partial_line = chunk[last_line_end:]
-                else:
-                    partial_line += chunk
-                if len(partial_line) > _MAX_LINE_BYTES:
-                    raise InputError(f"{path}: a line is over {_MAX_LINE_BYTES >> 20} MiB long")
-            if partial_line:
-                yield partial_line
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read to its end ({error})") from error
-
-
-def text_lines(path: str | Path) -> Iterator[str]:
-    """Yield the lines of a UTF-8 file, which may be compressed, without their line endings."""
-    path = existing_file(path)
-    try:
-        for chunk in line_chunks(path):
-            yield from chunk.decode("utf-8-sig").splitlines()
-    except UnicodeDecodeError as error:
-        raise _encoding_error(path) from error
-
-
-def _encoding_error(path: Path) -> InputError:
-    return InputError(f"{path}: is not UTF-8 text; save it as such")
 
 
 class TextTable:
@@ -207,7 +152,7 @@ class TextTable:
             try:
                 line = raw_line.decode("utf-8-sig")
             except UnicodeDecodeError as error:
-                raise _encoding_error(self.path) from error
+                raise encoding_error(self.path) from error
             if line.strip('\t ,;"') and not line.startswith(comment_prefixes):
                 sample[line_number] = line
             is_long = len(line) > _LONG_LINE_CHARACTERS

@@ -13,7 +13,7 @@ import pandas as pd
 from eqtlnet.arrays import Array
 from eqtlnet.errors import InputError
 from eqtlnet.io.chromosomes import match_chromosomes
-from eqtlnet.io.tables.text import line_chunks
+from eqtlnet.io.text_files import line_chunks
 
 # The bases added on either side of a region, so that variants at its edges have flanking
 # haplotypes. A wider flank costs time. Chosen by judgement, not tuned.

@@ -19,7 +19,8 @@ from eqtlnet.io.genotypes.views import GenotypeSubset, ShuffledGenotypes
 from eqtlnet.models.glmm.blocks import GeneBlock
 from eqtlnet.models.registry import POISSON
 from eqtlnet.simulation.perturbations import shuffle_state_columns, thin_along_state
-from eqtlnet.workflow.scanning.groups import GroupWork, PreparedGroup
+from eqtlnet.workflow.scanning.group_runner import GroupWork
+from eqtlnet.workflow.scanning.groups import PreparedGroup
 from eqtlnet.workflow.scanning.inputs import GenotypePanel, Perturbation
 from eqtlnet.workflow.scanning.replaced_counts import with_counts
 
